@@ -1,0 +1,120 @@
+"""What every measure needs: a scratch folder, the search server, timed processes and medians."""
+
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+LOGPIPE = (sys.executable, "-m", "logpipe")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("LOGPIPE_", "PYTHON"))}
+"""Without what would change how logpipe or Python behaves, such as unbuffered output."""
+
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class BenchmarkError(Exception):
+    """A run failed or gave a wrong result, so its time means nothing."""
+
+
+class Row(NamedTuple):
+    name: str
+    value: float
+    unit: str
+    bound: Literal["at least", "under"] | None = None
+    """None for a figure that has no target."""
+    target: float = 0
+    peer: str = ""
+    """What else was measured in the same run, in words."""
+
+    @property
+    def is_met(self) -> bool:
+        return self.bound is None or (self.value >= self.target) == (self.bound == "at least")
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float
+    output: bytes
+
+
+@dataclass
+class Bench:
+    folder: Path
+    """Scratch space of this measure alone."""
+    url: str
+    runs: int
+    scale: float
+    _numbers: Iterator[int] = field(default_factory=itertools.count)
+
+    def size(self, full: int) -> int:
+        return max(round(full * self.scale), 1)
+
+    def medians(self, run: Callable[[], Sequence[float]]) -> list[float]:
+        """The median of each figure that `run` returns."""
+        return [statistics.median(figures) for figures in zip(*(run() for _ in range(self.runs)), strict=True)]
+
+    @contextmanager
+    def index_prefix(self) -> Iterator[str]:
+        """A prefix that nothing uses. Its indices and templates are deleted afterwards."""
+        prefix = f"bench{os.getpid()}x{next(self._numbers)}x"
+        try:
+            yield prefix
+        finally:
+            for index in self.request("GET", f"/_cat/indices/{prefix}*?format=json"):
+                self.request("DELETE", f"/{index['index']}")
+            for kind in ("index_template", "component_template"):
+                for template in self.request("GET", f"/_{kind}")[f"{kind}s"]:
+                    if template["name"].startswith(prefix):
+                        self.request("DELETE", f"/_{kind}/{template['name']}")
+
+    @contextmanager
+    def store(self, server: bool) -> Iterator[list[str]]:
+        """The flags for a new data directory and an empty store, which are deleted afterwards."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as data:
+            if not server:
+                yield ["--data-dir", data]
+                return
+            with self.index_prefix() as prefix:
+                yield ["--data-dir", data, "--es", self.url, "--index-prefix", prefix]
+
+    def request(self, method: str, target: str, body: bytes | None = None) -> Any:
+        request = urllib.request.Request(self.url + target, body, {"Content-Type": "application/json"}, method=method)
+        with _DIRECT.open(request) as reply:
+            return json.load(reply)
+
+
+def timed(*command: str | Path, keep_output: bool = True) -> Usage:
+    """Run a command to its end. The time and memory are those of the process and the children that it waited for."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        began = time.monotonic()
+        process = subprocess.Popen(
+            command, stdout=output if keep_output else subprocess.DEVNULL, stderr=errors, env=ENVIRONMENT
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        for file in (output, errors):
+            file.seek(0)
+        if process.returncode:
+            raise BenchmarkError(f"{process.args} exited with {process.returncode}: {errors.read()[-2000:].decode()}")
+        return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+
+
+def logpipe(*arguments: str | Path, keep_output: bool = True) -> Usage:
+    return timed(*LOGPIPE, *arguments, keep_output=keep_output)
+
+
+def require(found: object, expected: object, what: str) -> None:
+    if found != expected:
+        raise BenchmarkError(f"{what}: found {found}, expected {expected}")
