@@ -4,6 +4,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
 
 _LONG = 2**63
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*+[mK]")
@@ -40,22 +42,16 @@ def is_prompt(line: str, signs: str = "$#%>") -> bool:
     return match is not None and match["sign"] in signs
 
 
-def raw_lines(data: bytes, final: bool) -> Iterator[tuple[int, int, bytes]]:
-    """Yield the start, end and bytes of each line, less its line feed. An unended line comes only when `final`."""
-    *ended, rest = data.split(b"\n")
-    start = 0
-    for line in ended:
-        end = start + len(line) + 1
-        yield start, end, line
-        start = end
-    if final and rest:
-        yield start, len(data), rest
-
-
 def lines(data: bytes, final: bool) -> Iterator[tuple[int, int, str]]:
-    """As `raw_lines`, decoded and without trailing white space."""
-    for start, end, line in raw_lines(data, final):
-        yield start, end, decode(line).rstrip()
+    """The start, end and text of each line, without trailing white space. An unended line comes only when `final`."""
+    is_plain = data.isascii() and b"\0" not in data and b"\x1b" not in data  # then `decode` has nothing to do
+    pieces: list[Any] = data.decode().split("\n") if is_plain else data.split(b"\n")
+    sizes = [len(piece) + 1 for piece in pieces]
+    sizes[-1] -= 1
+    if not (final and sizes[-1]):
+        pieces.pop()
+    texts = map(str.rstrip, pieces if is_plain else map(decode, pieces))
+    return zip(accumulate(sizes, initial=0), accumulate(sizes), texts, strict=False)
 
 
 def storable(number: int) -> int:

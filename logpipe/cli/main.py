@@ -1,5 +1,6 @@
 """The `logpipe` command. Commands import what they need when they run, so that start-up stays quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -24,6 +25,9 @@ from logpipe.cli import (
 )
 from logpipe.cli.terminal import start_logging
 from logpipe.errors import LogpipeError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Events hold no cycles and come in thousands. At Python's default, looking for cycles takes a tenth of the time."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -70,6 +74,7 @@ def _logpipe(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     start_logging()
     try:
         try:

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 
 from logpipe.cli import options
 from logpipe.cli.options import inputs_of, settings
-from logpipe.cli.terminal import counted, print_json
+from logpipe.cli.terminal import counted, json_lines
 from logpipe.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -51,11 +51,12 @@ def parse(
         path = str(file) if str(file) == STANDARD_INPUT else _as_ingest_names_it(file)
         unparsed, first = 0, ""
         try:
-            for event in parse_file(path, source, enricher):
-                print_json(event)
-                if event["event.dataset"] == UNPARSED:
-                    unparsed += 1
-                    first = first or f"byte {event['log.offset']}: {event['error.message']}"
+            with json_lines() as print_line:
+                for event in parse_file(path, source, enricher):
+                    print_line(event)
+                    if event["event.dataset"] == UNPARSED:
+                        unparsed += 1
+                        first = first or f"byte {event['log.offset']}: {event['error.message']}"
         except InputError as error:
             log.error("%s: %s", as_text(str(file)), error)
             failed = True

@@ -6,7 +6,8 @@ import logging
 import re
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import orjson
 
@@ -38,6 +39,13 @@ def wrapped(lead: str, text: str) -> list[str]:
 
 def print_json(value: object, indent: bool = False) -> None:
     sys.stdout.buffer.write(as_json(value, orjson.OPT_APPEND_NEWLINE | (orjson.OPT_INDENT_2 if indent else 0)))
+
+
+@contextmanager
+def json_lines() -> Iterator[Callable[[object], object]]:
+    """As `print_json`, for many values: buffered even where PYTHONUNBUFFERED is set, as it is in many containers."""
+    with open(sys.stdout.fileno(), "wb", buffering=2**18, closefd=False) as output:
+        yield lambda value: output.write(as_json(value, orjson.OPT_APPEND_NEWLINE))
 
 
 def as_json(value: object, option: int = 0) -> bytes:

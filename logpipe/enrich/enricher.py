@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from logpipe.enrich.clustering import Assignment
 from logpipe.enrich.pseudonyms import Pseudonyms
-from logpipe.enrich.redaction import redact_event
+from logpipe.enrich.redaction import redact_events
 from logpipe.enrich.sites import Sites
 from logpipe.parsers.base import Fields
 
@@ -17,8 +17,12 @@ class Enricher:
     redact_secrets: bool = True
     pseudonyms: Pseudonyms | None = None
 
-    def apply(self, event: Fields, input_site: str | None) -> None:
-        self.redact(event)
+    def redact(self, *events: Fields) -> None:
+        if self.redact_secrets:
+            redact_events(events)
+
+    def label(self, event: Fields, input_site: str | None) -> None:
+        """Give a redacted event its pseudonyms, its site and its cause."""
         if self.pseudonyms:
             self.pseudonyms.apply(event)
         if site := self.sites.of(event) or input_site:
@@ -29,7 +33,3 @@ class Enricher:
             event["hold.cluster.id"] = cluster.id
             event["hold.cluster.template"] = cluster.template
             event["hold.category"] = cluster.category
-
-    def redact(self, event: Fields) -> None:
-        if self.redact_secrets:
-            redact_event(event)

@@ -1,6 +1,7 @@
 """Takes passwords and tokens out of text."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 import orjson
 
@@ -32,6 +33,9 @@ _SECRETS = re.compile(
 )
 _HINTS = b"pass token secret key bearer eyj authorization pwd curl mysql mariadb".split()
 """Every secret outside a URL comes with one of these, and most events have none."""
+_EVENTS_AT_ONCE = 1000
+_END_OF_GROUP = orjson.Fragment(b"\n")
+"""The only line feed that JSON leaves as it is."""
 
 
 def redact(text: str) -> str:
@@ -39,16 +43,44 @@ def redact(text: str) -> str:
 
 
 def redact_event(event: Fields) -> None:
-    if not _may_hold_secret(orjson.dumps(event)):
-        return
-    for name, value in event.items():
-        if isinstance(value, str):
-            if _may_hold_secret(value.encode()):
-                event[name] = redact(value)
-        elif isinstance(value, list):
-            event[name] = [redact(item) for item in value]
+    redact_events([event])
 
 
-def _may_hold_secret(text: bytes) -> bool:
-    lowered = text.lower().replace(b"tokens", b"s")  # SCITOKENS is in every line of an authentication storm
-    return any(map(lowered.count, _HINTS)) or (b"://" in lowered and b"@" in lowered)
+def redact_events(events: Sequence[Fields]) -> None:
+    """Many at once cost far less than each by itself, since one pass over their text finds the few with a hint."""
+    for start in range(0, len(events), _EVENTS_AT_ONCE):
+        some = events[start : start + _EVENTS_AT_ONCE]
+        for number in _hinting(map(dict.values, some)):
+            _redact_values(some[number])
+
+
+def _redact_values(event: Fields) -> None:
+    items = list(event.items())
+    for number in _hinting(zip(event.values())):
+        name, value = items[number]
+        event[name] = redact(value) if isinstance(value, str) else [redact(item) for item in value]
+
+
+def _hinting(groups: Iterable[Iterable[object]]) -> set[int]:
+    """The positions of the groups of values that may hold a secret."""
+    values: list[object] = []
+    for group in groups:
+        values += group
+        values.append(_END_OF_GROUP)
+    text = orjson.dumps(values).lower().replace(b"tokens", b"s")  # SCITOKENS is in every line of some storms
+    found = {number for hint in _HINTS if hint in text for number in _lines_with(hint, text)}
+    if b"@" in text and b"://" in text:
+        found |= _lines_with(b"@", text) & _lines_with(b"://", text)
+    return found
+
+
+def _lines_with(part: bytes, text: bytes) -> set[int]:
+    numbers: set[int] = set()
+    number = start = 0
+    while (found := text.find(part, start)) >= 0:
+        number += text.count(b"\n", start, found)
+        numbers.add(number)
+        start = text.find(b"\n", found)
+        if start < 0:
+            break
+    return numbers

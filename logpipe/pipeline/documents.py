@@ -1,9 +1,11 @@
 """Turns a parser's records into finished documents: ids, origin and enrichment."""
 
-from base64 import urlsafe_b64encode
-from collections.abc import Iterator
+from binascii import b2a_base64
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from typing import NamedTuple
+
+import orjson
 
 from logpipe.enrich.enricher import Enricher
 from logpipe.parsers.base import Fields, Record, State, present
@@ -14,6 +16,9 @@ from logpipe.sources.names import as_text
 from logpipe.stores.base import month_of
 
 _SUBMIT_HOST_LOGS = ("htcondor.gridmanager", "htcondor.userlog")
+# Copying a hash costs less than making one, and `base64`'s wrappers cost as much as their work.
+_ID_HASH = blake2b(digest_size=12)
+_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
 
 class Origin(NamedTuple):
@@ -25,8 +30,9 @@ class Origin(NamedTuple):
 
 def event_id(host: str, name: str, offset: int, key: str, ordinal: int, time_ms: int, snapshot: str = "") -> str:
     """Six bytes of time, so that a store's look-ups stay local, then twelve of hash. This never changes."""
-    text = f"{host}\0{name}\0{offset}\0{ordinal}\0{snapshot}\0{key}"
-    return urlsafe_b64encode(time_ms.to_bytes(6) + blake2b(text.encode(), digest_size=12).digest()).decode()
+    hashed = _ID_HASH.copy()
+    hashed.update(f"{host}\0{name}\0{offset}\0{ordinal}\0{snapshot}\0{key}".encode())
+    return b2a_base64(time_ms.to_bytes(6) + hashed.digest(), newline=False).translate(_URL_SAFE).decode()
 
 
 def fingerprint(*parts: str) -> str:
@@ -38,16 +44,18 @@ def time_of(record: Record) -> int:
     return record.time_ms
 
 
-def events_by_id(record: Record, origin: Origin) -> Iterator[tuple[str, Fields]]:
-    # A state dump is one line of megabytes with thousands of events, so a long key is hashed once.
-    key = record.key if len(record.key) <= 1024 else fingerprint(record.key)
-    host, time_ms = origin.input.host, time_of(record)
-    for ordinal, event in enumerate(record.events):
-        if event["event.dataset"] in REVISED_DATASETS:
-            yield fingerprint(record.key), event
-        else:
-            snapshot = event.get("snapshot.time", "")
-            yield event_id(host, origin.name, record.offset, key, ordinal, time_ms, snapshot), event
+def identified(records: Iterable[Record], origin: Origin) -> Iterator[tuple[Record, str, Fields]]:
+    """Each event, after its record and its id."""
+    host, name = origin.input.host, origin.name
+    for record in records:
+        # A state dump is one line of megabytes with thousands of events, so a long key is hashed once.
+        key = record.key if len(record.key) <= 1024 else fingerprint(record.key)
+        offset, time_ms = record.offset, time_of(record)
+        for ordinal, event in enumerate(record.events):
+            if event["event.dataset"] in REVISED_DATASETS:
+                yield record, fingerprint(record.key), event
+            else:
+                yield record, event_id(host, name, offset, key, ordinal, time_ms, event.get("snapshot.time", "")), event
 
 
 def month_for(dataset: str, timestamp: str) -> str:
@@ -55,38 +63,54 @@ def month_for(dataset: str, timestamp: str) -> str:
     return "" if dataset in REVISED_DATASETS else month_of(timestamp)
 
 
+def body_of(document: Fields) -> bytes:
+    """A copy of the JSON, since orjson's own result holds on to 8 KiB however short it is."""
+    return orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)[:-1]
+
+
 def documents(records: list[Record], origin: Origin, state: State, enricher: Enricher) -> Iterator[Fields | None]:
     """Yield a document for each event, or None for one that the input drops. `state` is the stream's."""
+    if not records:
+        return
     config = origin.input.config
+    site, submit_host, drop_actions, interval = (
+        config.site,
+        config.host,
+        config.drop_actions,
+        config.state_dump_interval,
+    )
     path = as_text(origin.path)
-    about = present({"host.name": origin.input.host, "log.file.path": path, "observer.site": config.site})
-    for record in records:
-        time_ms = time_of(record)
-        thinned = config.state_dump_interval and _is_surplus_dump(record, time_ms, config.state_dump_interval, state)
-        for id_, event in events_by_id(record, origin):
-            dataset = event["event.dataset"]
-            if "fingerprint" not in state:
-                state["fingerprint"] = fingerprint(id_, path.rpartition("/")[0])
-            if event.get("event.action") in config.drop_actions or (thinned and dataset == "yarn.queue"):
-                yield None
-                continue
-            document = {"@timestamp": iso(time_ms), **event, **about}
-            if config.host and dataset in _SUBMIT_HOST_LOGS:
-                document["job.submit_host"] = config.host
-            document["log.offset"] = record.offset
-            enricher.apply(document, config.site)
-            document["log.file.fingerprint"] = state["fingerprint"]
-            document["event.time_source"] = record.time_source
-            document["event.id"] = id_
-            yield document
+    about = present({"host.name": origin.input.host, "log.file.path": path, "observer.site": site})
+    enricher.redact(about, *[event for record in records for event in record.events])
+    surplus = {id(record) for record in records if _is_surplus_dump(record, interval, state)} if interval else ()
+    last_time, timestamp = None, ""
+    for record, id_, event in identified(records, origin):
+        if "fingerprint" not in state:
+            state["fingerprint"] = fingerprint(id_, path.rpartition("/")[0])
+        if (drop_actions and event.get("event.action") in drop_actions) or (
+            surplus and id(record) in surplus and event["event.dataset"] == "yarn.queue"
+        ):
+            yield None
+            continue
+        if record.time_ms != last_time:
+            last_time, timestamp = record.time_ms, iso(time_of(record))
+        document = {"@timestamp": timestamp, **event, **about}
+        if submit_host and event["event.dataset"] in _SUBMIT_HOST_LOGS:
+            document["job.submit_host"] = submit_host
+        document["log.offset"] = record.offset
+        enricher.label(document, site)
+        document["log.file.fingerprint"] = state["fingerprint"]
+        document["event.time_source"] = record.time_source
+        document["event.id"] = id_
+        yield document
 
 
-def _is_surplus_dump(record: Record, time_ms: int, interval: float, state: State) -> bool:
+def _is_surplus_dump(record: Record, interval: float, state: State) -> bool:
     """Whether this interval already had a dump of the same queues, for the same reason."""
     top = next((event for event in record.events if event["event.dataset"] == "yarn.queue"), None)
     if top is None:
         return False
-    period = int(time_ms / 1000 // interval)
+    period = int(time_of(record) / 1000 // interval)
     if state.get("dump_period") != period:
         state["dump_period"], state["dumps"] = period, {}
     kind = f"{top['yarn.dump.source']} {top['yarn.queue.name']}"

@@ -10,8 +10,6 @@ from contextlib import ExitStack
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-import orjson
-
 from logpipe.enrich.redaction import redact
 from logpipe.errors import InputError
 from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Record, Sample, State
@@ -20,7 +18,7 @@ from logpipe.parsers.registry import choose
 from logpipe.parsers.stream import Stream
 from logpipe.parsers.text import decode
 from logpipe.parsers.times import iso
-from logpipe.pipeline.documents import Origin, documents, month_for
+from logpipe.pipeline.documents import Origin, body_of, documents, month_for
 from logpipe.pipeline.follower import Step
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.parsing import records_of
@@ -164,7 +162,7 @@ class Poller:
 def _write(document: Fields) -> Write:
     dataset = document["event.dataset"]
     month = month_for(dataset, document["@timestamp"])
-    return Write("create" if month else "index", dataset, month, document["event.id"], orjson.dumps(document))
+    return Write("create" if month else "index", dataset, month, document["event.id"], body_of(document))
 
 
 def _says_it_is_empty(errors: bytes, context: Context) -> list[Record]:

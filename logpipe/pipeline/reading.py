@@ -18,10 +18,10 @@ from logpipe.parsers.stream import Stream
 from logpipe.parsers.times import iso
 from logpipe.pipeline.batch import Batch
 from logpipe.pipeline.checkpoint import Checkpoint, Provisional
-from logpipe.pipeline.documents import Origin, documents, events_by_id, fingerprint, month_for, time_of
+from logpipe.pipeline.documents import Origin, body_of, documents, fingerprint, identified, month_for, time_of
 from logpipe.sources.content import CHUNK_BYTES, Content
 from logpipe.sources.trail import Trail
-from logpipe.stores.base import Write, month_of
+from logpipe.stores.base import Action, Write, month_of
 
 _INCIDENTAL = dict.fromkeys(
     ("log.file.path", "log.file.fingerprint", "hold.cluster.id", "hold.cluster.template", "hold.category")
@@ -85,10 +85,8 @@ class Reading:
             data = content.read(position, min(left, max(CHUNK_BYTES, len(stream.held))))
             if not data:
                 break
-            for record in stream.feed(data):
-                month = month_of(iso(time_of(record)))
-                for id_, event in events_by_id(record, self.origin):
-                    batch.writes.append(Write("delete", event["event.dataset"], month, id_, b""))
+            for record, id_, event in identified(stream.feed(data), self.origin):
+                batch.writes.append(Write("delete", event["event.dataset"], month_of(iso(time_of(record))), id_, b""))
             if batch.is_full:
                 batch.commit()
         self._withdraw(list(point.provisional))
@@ -120,8 +118,8 @@ class Reading:
         self.checkpoint.provisional = provisional
 
     def saved(self) -> Checkpoint:
-        for event in self._stream.waiting_events():
-            self._outlet.enricher.redact(event)
+        if waiting := self._stream.waiting_events():
+            self._outlet.enricher.redact(*waiting)
         point = self.checkpoint
         point.mark, point.offset, point.state = self.trail.mark(), self._stream.offset, self._stream.state
         return point
@@ -137,33 +135,45 @@ class Reading:
 
     def _emit(self, records: list[Record], stream: Stream, provisional: dict[str, Provisional] | None) -> None:
         earlier, writes = self.checkpoint.provisional, self._outlet.batch.writes
-        datasets: Counter[str] = Counter()
-        dropped = 0
+        before, dropped = len(writes), 0
+        timestamp = dataset = month = ""
         for document in documents(records, self.origin, stream.state, self._outlet.enricher):
             if document is None:
                 dropped += 1
                 continue
-            id_, dataset = document["event.id"], document["event.dataset"]
-            month = month_for(dataset, document["@timestamp"])
+            if document["@timestamp"] != timestamp or document["event.dataset"] != dataset:
+                timestamp, dataset = document["@timestamp"], document["event.dataset"]
+                month = month_for(dataset, timestamp)
             if dataset == SNAPSHOT:
                 self.checkpoint.undated = self.form.listing and document["event.time_source"] == "mtime"
-            sent = earlier.pop(id_, None)
-            if sent or provisional is not None:
-                digest = fingerprint(orjson.dumps(document | _INCIDENTAL).decode())
-                if provisional is not None:
-                    provisional[id_] = Provisional(dataset, month, digest, self.trail.end)
-                if sent and sent.digest == digest:
-                    continue
-            if sent:
-                self._count_events(sent.dataset, -1)
-            overwrite = sent or self.overwrite or not month
-            writes.append(Write("index" if overwrite else "create", dataset, month, id_, orjson.dumps(document)))
-            datasets[dataset] += 1
-            if "hold.cluster.id" in document:
-                self._outlet.observe(document)
-        for dataset, amount in datasets.items():
+            action: Action | None = "index" if self.overwrite or not month else "create"
+            if earlier or provisional is not None:
+                action = self._revise(document, month, provisional, action)
+            if action:
+                writes.append(Write(action, dataset, month, document["event.id"], body_of(document)))
+                if "hold.cluster.id" in document:
+                    self._outlet.observe(document)
+        for dataset, amount in Counter([write.dataset for write in writes[before:]]).items():
             self._count_events(dataset, amount)
         self._count_dropped(dropped, provisional is not None)
+
+    def _revise(
+        self, document: Fields, month: str, provisional: dict[str, Provisional] | None, action: Action | None
+    ) -> Action | None:
+        """How to write a document that may have come out provisionally before. None if the store has it as it is."""
+        id_ = document["event.id"]
+        sent = self.checkpoint.provisional.pop(id_, None)
+        if not sent and provisional is None:
+            return action
+        digest = fingerprint(orjson.dumps(document | _INCIDENTAL).decode())
+        if provisional is not None:
+            provisional[id_] = Provisional(document["event.dataset"], month, digest, self.trail.end)
+        if not sent:
+            return action
+        if sent.digest == digest:
+            return None
+        self._count_events(sent.dataset, -1)
+        return "index"
 
     def _count_dropped(self, amount: int, provisional: bool) -> None:
         """Those of an unfinished record come by again, and count once."""

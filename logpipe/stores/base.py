@@ -12,11 +12,13 @@ from logpipe.stores.query import Query
 INDEX_PREFIX = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 """Short, since a search names two patterns for each dataset, and servers refuse a request line of over 4 kB."""
 
+Action = Literal["create", "index", "delete"]
+
 
 class Write(NamedTuple):
     """One change to a store. A document is identified by its dataset, month and id."""
 
-    action: Literal["create", "index", "delete"]
+    action: Action
     """`create` keeps a document that is already there; `index` overwrites it."""
     dataset: str
     month: str
