@@ -20,6 +20,7 @@ from logpipe.cli import (
     outages,
     queues,
     reading,
+    report,
     search,
     status,
 )
@@ -48,6 +49,7 @@ for command in (
     queues.queues,
     accounting.accounting,
     job.job,
+    report.report,
     correlate.correlate,
     status.status,
     status.check,

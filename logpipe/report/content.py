@@ -1,0 +1,83 @@
+"""Runs each analysis once, and keeps as much of its answer as a page shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from logpipe.analysis import accounting
+from logpipe.analysis.causes import Causes
+from logpipe.analysis.holds.model import ADS, SOURCES, TABLES, USERLOG
+from logpipe.analysis.holds.ranking import matches
+from logpipe.analysis.lookups import newest, where
+from logpipe.analysis.outages import Incident, survey
+from logpipe.analysis.queues import find_queues
+from logpipe.analysis.silence import SilentSource
+from logpipe.analysis.window import milliseconds
+from logpipe.config import Config
+from logpipe.enrich.clustering import load_rules
+from logpipe.report import limits
+from logpipe.report.accounting import Accounts, read_audit
+from logpipe.report.causes import Holds, rank_causes
+from logpipe.report.incidents import Incidents, tell_incidents
+from logpipe.report.limits import Some, first
+from logpipe.report.question import Question
+from logpipe.report.queues import Queues, measure_queues
+from logpipe.report.timeline import Timeline, draw_timeline
+from logpipe.stores.base import Store
+from logpipe.stores.query import Equals
+
+
+@dataclass(frozen=True)
+class Content:
+    question: Question
+    silent: Some[SilentSource]
+    heard_ms: int | None
+    """The time of the last HTCondor event that the question covers."""
+    sees_holds: bool
+    """Whether a hold would have shown. A GridmanagerLog alone seldom has them."""
+    timeline: Timeline | None
+    incidents: Incidents
+    holds: Holds
+    queues: Queues
+    accounts: Accounts
+
+
+def gather(
+    store: Store, config: Config, sites: Sequence[accounting.Site], question: Question, silent: Sequence[SilentSource]
+) -> Content:
+    """`sites` are the APEL configurations."""
+    now_ms, window, site = question
+    rules = load_rules(config.holds.rules)
+    found = survey(store, Causes.load(store, rules), config.outages, window)
+    incidents = [each for each in found.during(window) if site is None or _is_at(each, site)]
+    holds = [
+        each for each in found.holds if window.covers(each.time_ms) and (site is None or matches(each, "site", site))
+    ]
+    ranking = rank_causes(holds, incidents, rules, window.until_ms)
+    heard_ms = _last_heard(store, question, SOURCES)
+    timeline = None
+    if incidents or holds or heard_ms is not None:
+        timeline = draw_timeline(store, question, found.traffic.recorded, incidents, holds, ranking.keys)
+    with accounting.audit(store, sites, accounting.Question(now_ms // 1000, window, site)) as audit:
+        accounts = read_audit(audit)
+    return Content(
+        question=question,
+        silent=first(silent, limits.NOTES),
+        heard_ms=heard_ms,
+        sees_holds=bool(holds) or _last_heard(store, question, (USERLOG, ADS, TABLES)) is not None,
+        timeline=timeline if timeline and timeline.lanes else None,
+        incidents=tell_incidents(incidents, found, rules),
+        holds=ranking,
+        queues=measure_queues(store, question, find_queues(store, config.queues, window, site)),
+        accounts=accounts,
+    )
+
+
+def _is_at(incident: Incident, site: str) -> bool:
+    return any(fnmatchcase(each.lower(), site.lower()) for each in incident.sites)
+
+
+def _last_heard(store: Store, question: Question, datasets: tuple[str, ...]) -> int | None:
+    at_site = [Equals("site.name", question.site)] if question.site else []
+    event = newest(store, where(datasets, question.window.on(), *at_site))
+    return milliseconds(event["@timestamp"]) if event else None
