@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +19,15 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.sta
 """Without what would change how logpipe or Python behaves, such as unbuffered output."""
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_STOPWATCH = """
+import os, sys, time
+began = time.monotonic()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as figures:
+    print(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, file=figures)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+"""A small process of its own, since Linux starts a child's peak memory at that of its parent."""
 
 
 class BenchmarkError(Exception):
@@ -96,19 +104,22 @@ class Bench:
 
 def timed(*command: str | Path, keep_output: bool = True) -> Usage:
     """Run a command to its end. The time and memory are those of the process and the children that it waited for."""
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        began = time.monotonic()
-        process = subprocess.Popen(
-            command, stdout=output if keep_output else subprocess.DEVNULL, stderr=errors, env=ENVIRONMENT
+    with tempfile.NamedTemporaryFile() as figures:
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", _STOPWATCH, figures.name, *command],
+            stdout=subprocess.PIPE if keep_output else subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            env=ENVIRONMENT,
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        for file in (output, errors):
-            file.seek(0)
-        if process.returncode:
-            raise BenchmarkError(f"{process.args} exited with {process.returncode}: {errors.read()[-2000:].decode()}")
-        return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+        if done.returncode:
+            raise BenchmarkError(f"{command} exited with {done.returncode}: {done.stderr[-2000:].decode()}")
+        return Usage(*map(float, figures.read().split()), done.stdout or b"")
+
+
+def peak_mib(pid: int) -> float:
+    """Of a process that is running."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def logpipe(*arguments: str | Path, keep_output: bool = True) -> Usage:
