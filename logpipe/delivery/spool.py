@@ -1,11 +1,11 @@
 """Writes that wait for the store, in order, as compressed batches."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
+from isal import isal_zlib as zlib
 
 from logpipe.delivery.state import State
 from logpipe.errors import DataDirError
@@ -13,14 +13,23 @@ from logpipe.stores.base import Write
 
 _BATCH_WRITES = 4000
 _BATCH_BYTES = 4 * 2**20
+_PARCEL_WRITES = 10_000
+_PARCEL_BYTES = 5 * 2**20
 
 
 class Parcel(NamedTuple):
-    """Batches in a row, small enough for one request."""
+    """Batches in a row, as many as a store is given at once."""
 
     first: int
     last: int
     writes: list[Write]
+
+
+class Packed(NamedTuple):
+    """One batch, as it is stored."""
+
+    writes: int
+    data: bytes
 
 
 class Backlog(NamedTuple):
@@ -42,13 +51,16 @@ class Spool:
         return Backlog.of(self._state.counters())
 
     def add(self, writes: Sequence[Write]) -> None:
-        for batch in _batches(writes):
+        self.add_packed(pack(writes))
+
+    def add_packed(self, batches: Sequence[Packed]) -> None:
+        for batch in batches:
             self._insert(None, batch)
 
     def next_after(self, position: int) -> Parcel | None:
         writes: list[Write] = []
         first = size = 0
-        while size < _BATCH_BYTES // 2 and len(writes) < _BATCH_WRITES // 2:
+        while size < _PARCEL_BYTES and len(writes) < _PARCEL_WRITES:
             rows = self._state.execute("SELECT id, batch FROM spool WHERE id > ? ORDER BY id LIMIT 1", position)
             if not rows:
                 break
@@ -66,7 +78,7 @@ class Spool:
         self._state.execute(f"DELETE {span}", *parcel[:2])
         self._state.count({"spool_writes": -writes, "spool_bytes": -size})
         if left:
-            self._insert(parcel.last, left)
+            self._insert(parcel.last, _packed(left))
 
     def _unpack(self, packed: bytes) -> bytes:
         try:
@@ -77,11 +89,19 @@ class Spool:
                 "every file is then read again, which repeats nothing"
             ) from error
 
-    def _insert(self, position: int | None, writes: Sequence[Write]) -> None:
-        heads = orjson.dumps([write[:4] for write in writes])
-        packed = zlib.compress(b"\n".join([heads, *(write.body for write in writes)]), level=1)
-        self._state.execute("INSERT INTO spool VALUES (?, ?, ?)", position, len(writes), packed)
-        self._state.count({"spool_writes": len(writes), "spool_bytes": len(packed)})
+    def _insert(self, position: int | None, batch: Packed) -> None:
+        self._state.execute("INSERT INTO spool VALUES (?, ?, ?)", position, *batch)
+        self._state.count({"spool_writes": batch.writes, "spool_bytes": len(batch.data)})
+
+
+def pack(writes: Sequence[Write]) -> list[Packed]:
+    """The costly part of spooling, which needs no transaction and can be done in another process."""
+    return [_packed(batch) for batch in _batches(writes)]
+
+
+def _packed(writes: Sequence[Write]) -> Packed:
+    heads = orjson.dumps([write[:4] for write in writes])
+    return Packed(len(writes), zlib.compress(b"\n".join([heads, *[write.body for write in writes]]), level=1))
 
 
 def _batches(writes: Sequence[Write]) -> Iterator[Sequence[Write]]:

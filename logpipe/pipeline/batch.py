@@ -2,27 +2,29 @@
 
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
-from logpipe.delivery.checkpoints import Checkpoints, FileRow
-from logpipe.delivery.spool import Spool
-from logpipe.delivery.state import State
-from logpipe.pipeline.catalogue import Catalogue
+from logpipe.delivery.checkpoints import FileRow
+from logpipe.delivery.spool import Packed, pack
 from logpipe.stores.base import Write
 
 _FULL_WRITES = 2000
 _FULL_FILES = 500
 
 
+class Load(NamedTuple):
+    """A batch as it goes into the state, perhaps by way of another process."""
+
+    writes: list[Packed]
+    rows: list[FileRow]
+    counts: Counter[str]
+
+
 class Batch:
-    def __init__(
-        self, state: State, checkpoints: Checkpoints, catalogue: Catalogue, on_commit: Callable[[], None]
-    ) -> None:
+    def __init__(self, keep: Callable[[Load], None]) -> None:
         self.writes: list[Write] = []
         self.counts: Counter[str] = Counter()
-        self._state = state
-        self._checkpoints = checkpoints
-        self._catalogue = catalogue
-        self._on_commit = on_commit
+        self._keep = keep
         self._rows: dict[int, Callable[[], FileRow]] = {}
         self._identities: set[str] = set()
 
@@ -42,11 +44,5 @@ class Batch:
         """After an error the batch is still whole, and can be committed later."""
         if not (self.writes or self._rows):
             return
-        with self._state.transaction():
-            Spool(self._state).add([*self._catalogue.save(), *self.writes])
-            for row in self._rows.values():
-                self._checkpoints.save(row())
-            self._state.count(self.counts)
-        self._catalogue.saved()
+        self._keep(Load(pack(self.writes), [row() for row in self._rows.values()], self.counts))
         self.writes, self.counts, self._rows, self._identities = [], Counter(), {}, set()
-        self._on_commit()

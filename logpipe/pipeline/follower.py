@@ -9,12 +9,12 @@ from pathlib import Path
 from logpipe.delivery.checkpoints import FileRow
 from logpipe.errors import InputError
 from logpipe.parsers.registry import FORMATS
+from logpipe.pipeline.desk import Desk
 from logpipe.pipeline.identification import Known, New, continues, identify, mtime_ms
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.pacing import Activity, Patience
 from logpipe.pipeline.reading import Reading
 from logpipe.pipeline.recognition import UnknownFormatError, sample_of
-from logpipe.pipeline.session import Session
 from logpipe.sources.content import CHUNK_BYTES, Content
 from logpipe.sources.discovery import Found, describe, identity, signature
 from logpipe.sources.names import stem
@@ -33,7 +33,7 @@ class Step(Enum):
 class Follower:
     """Making one only opens the file, so that it is safe from rotation while it waits for its turn."""
 
-    def __init__(self, found: Found, source: Input, session: Session, patience: Patience) -> None:
+    def __init__(self, found: Found, source: Input, desk: Desk, patience: Patience) -> None:
         self.path = found.path
         self.source = source
         self._named = found.named
@@ -41,7 +41,7 @@ class Follower:
         self.counts: Counter[str] = Counter()
         self.reading: Reading | None = None
         self.step = Step.BUSY
-        self._session = session
+        self._desk = desk
         self._patience = patience
         self._file = Path(found.path).open("rb", buffering=0)  # noqa: SIM115
         self.activity = Activity(self._status_now())
@@ -112,10 +112,10 @@ class Follower:
         self._file.close()
         skipped = self.problem is None or isinstance(self.problem, UnknownFormatError)
         if self.reading is None and skipped and self.is_done:
-            settings, status = self._session.settings_of(self.source), self.activity.status
-            row_id = self._session.checkpoints.new_id()
+            settings, status = self._desk.settings_of(self.source), self.activity.status
+            row_id = self._desk.checkpoints.new_id()
             row = FileRow(row_id, self.path, self.identity, signature(status), settings, problem=self.reason)
-            self._session.batch.save(row_id, self.identity, lambda: row)
+            self._desk.batch.save(row_id, self.identity, lambda: row)
 
     def _status_now(self) -> os.stat_result:
         return os.fstat(self._file.fileno())
@@ -151,7 +151,7 @@ class Follower:
         try:
             self._content = Content(self._file, self.source.config.max_expansion)
             if found := self._identify():
-                self.reading = self._session.begin_reading(self.path, self.source, found, self._content, self.counts)
+                self.reading = self._desk.begin_reading(self.path, self.source, found, self._content, self.counts)
                 self._flushed = False
                 if isinstance(found, Known):
                     self._reconsider_format(self.reading)
@@ -162,14 +162,14 @@ class Follower:
 
     def _identify(self) -> Known | New | None:
         """Checkpoints are looked up on disk, so one that has moved since the last commit is committed first."""
-        session = self._session
-        if session.batch.has(self.identity):
-            session.batch.commit()
-        found = identify(self.path, self.activity.status, self._content, self.source, session.checkpoints)
+        desk = self._desk
+        if desk.batch.has(self.identity):
+            desk.batch.commit()
+        found = identify(self.path, self.activity.status, self._content, self.source, desk.checkpoints)
         if not isinstance(found, Known):
             return found
-        if found.row.identity and session.batch.has(found.row.identity):
-            session.batch.commit()
+        if found.row.identity and desk.batch.has(found.row.identity):
+            desk.batch.commit()
             return self._identify()
         return found._replace(row=found.row._replace(path=self.path, identity=self.identity))
 
@@ -252,10 +252,10 @@ class Follower:
                 reading.origin.path,
                 None if retired else self.identity,
                 settled,
-                self._session.settings_of(self.source),
+                self._desk.settings_of(self.source),
                 reading.trail.key(stem(reading.origin.path)),
                 reading.form.name,
                 checkpoint=reading.saved().dump(),
             )
 
-        self._session.batch.save(reading.row_id, self.identity, row)
+        self._desk.batch.save(reading.row_id, self.identity, row)

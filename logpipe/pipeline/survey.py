@@ -14,12 +14,13 @@ from logpipe.errors import InputError
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.checkpoint import Checkpoint
 from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.desk import settings_of
 from logpipe.pipeline.follower import EMPTY
 from logpipe.pipeline.identification import New, identify
 from logpipe.pipeline.inputs import Input, scan
 from logpipe.pipeline.poller import note_name
 from logpipe.pipeline.recognition import UnknownFormatError
-from logpipe.pipeline.session import destination_of, is_there, settings_of, unchanged_row
+from logpipe.pipeline.session import destination_of, is_there, unchanged_row
 from logpipe.sources.content import Content
 from logpipe.sources.discovery import Found, Passed, describe, identity
 from logpipe.sources.names import as_text
