@@ -22,6 +22,7 @@ from logpipe.cli import (
     reading,
     report,
     search,
+    setup,
     status,
 )
 from logpipe.cli.terminal import start_logging
@@ -53,7 +54,7 @@ for command in (
     correlate.correlate,
     status.status,
     status.check,
-    maintenance.setup,
+    setup.setup,
     maintenance.dead_letters,
     maintenance.expire,
 ):

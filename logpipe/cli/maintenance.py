@@ -1,4 +1,4 @@
-"""`setup`, `dead-letters` and `expire`."""
+"""`dead-letters` and `expire`."""
 
 import logging
 import time
@@ -16,31 +16,6 @@ if TYPE_CHECKING:
     from logpipe.delivery.dead_letters import DeadLetter
 
 log = logging.getLogger(__name__)
-
-
-def setup(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
-    only_print: Annotated[
-        bool, Option("--print", help="Print the templates and roles for an administrator, and contact no server.")
-    ] = False,
-) -> None:
-    """Install the index templates, and add new fields to existing indices. Can be repeated."""
-    from logpipe.pipeline.datadir import DataDir
-
-    config = options.settings(config_file, data_dir, es, index_prefix)
-    if only_print:
-        from logpipe.stores.elastic import setup_script
-
-        print_json(setup_script(config.index_prefix), indent=True)
-        return
-    directory = DataDir(config)
-    with closing(directory.open_store()) as store:
-        directory.make_writable(store)
-        for line in store.setup():
-            say(line)
 
 
 def dead_letters(

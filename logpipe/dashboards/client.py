@@ -1,0 +1,131 @@
+"""Requests to Kibana or OpenSearch Dashboards, with the search server's credentials and certificates."""
+
+import re
+from collections.abc import Container
+from urllib.parse import unquote
+
+import orjson
+from elastic_transport import ConnectionTimeout, HttpHeaders, TlsError, TransportError
+from pydantic import SecretStr
+
+from logpipe.config import ServerConfig
+from logpipe.dashboards.model import Json
+from logpipe.errors import LogpipeError, UsageError
+from logpipe.stores.base import ServerSettings
+from logpipe.stores.elastic.nodes import nodes_from
+from logpipe.stores.elastic.replies import dig, one_line
+
+_HOST = r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9a-fA-F:]+\]"
+_URL = re.compile(rf"https?://(?:{_HOST})(?::(?P<port>[0-9]{{1,5}}))?(?P<path>(?:/[\w.~%-]*)*)", re.ASCII)
+_USER_IN_URL = re.compile(r"\s*\w+://([^/:]*)(?::([^/]*))?@")
+
+NOT_KIBANA = "that is no reply of Kibana or OpenSearch Dashboards; check the URL's port and base path"
+
+
+class KibanaError(LogpipeError):
+    """Kibana or OpenSearch Dashboards cannot be reached, or refuses."""
+
+
+class Client:
+    def __init__(self, url: str, server: ServerConfig) -> None:
+        (node,) = nodes_from(_settings(_checked(url), server))
+        self.url = node.url
+        self._authorization = node.authorization
+        self._timeout = server.timeout_seconds
+        # Below the transport, which sends no forms. It follows no redirect, so the credentials go nowhere else.
+        self._http = node.transport.node_pool.get()
+
+    def request(
+        self, doing: str, path: str, body: bytes | None = None, headers: Json | None = None, allow: Container[int] = ()
+    ) -> Json | None:
+        """The reply's JSON object, or None if its status is in `allow`. `doing` completes "cannot ..."."""
+        sent = HttpHeaders({"accept": "application/json", **(headers or {})})
+        if self._authorization:
+            sent["authorization"] = self._authorization
+        try:
+            meta, raw = self._http.perform_request("POST" if body else "GET", path, body, sent, self._timeout)
+        except TransportError as error:
+            raise KibanaError(f"cannot {doing}: {self.url} {self._no_answer(error)}") from None
+        reply = self._decoded(raw)
+        if meta.status == 200 and reply is not None:
+            return reply
+        if meta.status in allow:
+            return None
+        message = dig(reply, "message")
+        said = f" ({one_line(message)})" if message else ""
+        advice = self._advice(meta.status, meta.headers.get("location") or "", reply)
+        raise KibanaError(f"cannot {doing}: {self.url} answered {meta.status}{said}; {advice}")
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _decoded(self, raw: bytes) -> Json | None:
+        if self._authorization:
+            # Some gateways quote the header that they refuse.
+            raw = raw.replace(self._authorization.partition(" ")[2].encode(), b"[hidden]")
+        try:
+            reply = orjson.loads(raw)
+        except orjson.JSONDecodeError:
+            return None
+        return reply if isinstance(reply, dict) else None
+
+    def _advice(self, status: int, location: str, reply: Json | None) -> str:
+        if 300 <= status < 400:
+            target = one_line(location.partition("?")[0])
+            return f"it redirects to {target}, and the credentials are not sent on; give the URL that needs no redirect"
+        if status == 401:
+            verb = "check" if self._authorization else "give"
+            return f"{verb} the credentials: elasticsearch.api_key, or username and password"
+        if status == 403:
+            return "the credentials lack the right to manage saved objects there"
+        if status in (502, 503, 504):
+            return "it is not ready yet, or cannot reach its search server; try again in a minute"
+        if status == 413:
+            return "a proxy's limit or savedObjects.maxImportPayloadBytes is too low"
+        if status == 422:
+            return "it is too old for these objects"
+        return NOT_KIBANA if status == 404 or not dig(reply, "statusCode") else "its own log may say more"
+
+    def _no_answer(self, error: TransportError) -> str:
+        if isinstance(error, ConnectionTimeout):
+            return f"did not answer within {self._timeout:g} s, which is elasticsearch.timeout_seconds"
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        why = one_line(getattr(cause, "strerror", None) or cause)
+        if isinstance(error, TlsError):
+            return f"failed TLS ({why}); check that it serves HTTPS, and that elasticsearch.ca_file holds its CA"
+        return f"did not answer ({why}); check that it runs, and the URL's scheme, host and port"
+
+
+def _checked(url: str) -> str:
+    """Messages never quote it, since it may hold a password."""
+    match = _URL.fullmatch(url)
+    if not match or not 0 < int(match["port"] or 1) < 2**16 or re.search(r"/(app|s)/", match["path"]):
+        raise UsageError(
+            "--kibana: write http[s]://HOST[:PORT][/BASE_PATH], with no user, password, /app/... or /s/SPACE; "
+            "the credentials are those of [elasticsearch], and a space goes in --space"
+        )
+    return url
+
+
+def _settings(url: str, server: ServerConfig) -> ServerSettings:
+    in_url = _USER_IN_URL.match(server.url[0].get_secret_value()) if server.url else None
+    username, password = map(unquote, in_url.groups("")) if in_url else ("", "")
+    # Kibana often serves plain HTTP beside a search server that has a CA of its own.
+    files = (server.ca_file, server.client_cert, server.client_key) if url.startswith("https:") else [None] * 3
+    ca_file, client_cert, client_key = (str(path) if path else None for path in files)
+    return ServerSettings(
+        urls=(url,),
+        api_key=_revealed(server.api_key),
+        username=username or server.username,
+        password=password or _revealed(server.password),
+        ca_file=ca_file,
+        client_cert=client_cert,
+        client_key=client_key,
+        insecure_skip_tls_verify=server.insecure_skip_tls_verify,
+    )
+
+
+def _revealed(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

@@ -1,0 +1,99 @@
+"""What does APEL publish, and what does it lose?
+
+A summary is stamped with the start of its month, where a time range would mostly miss it, so those panels have none.
+"""
+
+from logpipe.dashboards.model import ALL_TIME, Chart, Dashboard, Documents, Metric, Number, Row, Table, Terms
+from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, ACCOUNTING_SUMMARY
+
+PUBLISHED = f"event.dataset:{ACCOUNTING_JOB} AND accounting.published:true"
+CONFIRMED = f"event.dataset:{ACCOUNTING_FINDING} AND accounting.status:confirmed"
+
+_SUMMARIES = f"event.dataset:{ACCOUNTING_SUMMARY}"
+_MONTH = Terms("Month", "accounting.month", 13, "z-a", rest=False)
+_SITE = Terms("Site", "site.name", 100)
+_VO = Terms("VO", "vo.name")
+_FINDING = Terms("Finding", "accounting.finding", 50)
+
+_JOBS = Metric("Jobs published", "sum", "accounting.jobs")
+_LOST_JOBS = Metric("Jobs lost", "sum", "accounting.lost_jobs")
+_HOURS = Metric("HS06 wall hours published", "sum", "accounting.hs06_wall_hours")
+_LOST_HOURS = Metric("HS06 wall hours lost", "sum", "accounting.lost_hs06_wall_hours")
+
+
+def _in_latest_month(panel_id: str, title: str, metric: Metric) -> Number:
+    description = "In the latest month that has jobs, whatever the time range."
+    return Number(
+        panel_id, title, _SUMMARIES, description=description, view=ALL_TIME, metric=metric, per=_MONTH._replace(size=1)
+    )
+
+
+LOST = _in_latest_month("accounting-lost-jobs", "How many jobs does APEL lose?", _LOST_JOBS)
+_HEADLINES = (
+    _in_latest_month("accounting-jobs", "How many jobs does APEL publish?", _JOBS),
+    LOST,
+    _in_latest_month("accounting-hours", "How much work is published?", _HOURS),
+    _in_latest_month("accounting-lost-hours", "How much work is lost?", _LOST_HOURS),
+)
+_WORK = Chart(
+    "accounting-work",
+    "Whose work is published?",
+    PUBLISHED,
+    description="Each job's whole wall time, at its end. As in APEL's records, it is not multiplied by cores.",
+    metrics=(_HOURS,),
+    split=(_VO,),
+)
+_FINDINGS_OVER_TIME = Chart(
+    "accounting-findings-over-time",
+    "When did accounting go wrong?",
+    f"{CONFIRMED} AND accounting.severity:(critical OR warning)",
+    description="Confirmed findings by which usage is lost or miscounted, at the job's end. One job can have several.",
+    metrics=(Metric("Findings"),),
+    split=(_FINDING,),
+)
+_FIXES = Table(
+    "accounting-fixes",
+    "What is wrong, and what fixes it?",
+    CONFIRMED,
+    description="Critical means that usage is lost, and a warning that it is miscounted.",
+    groups=(_FINDING, Terms("Severity", "accounting.severity"), _SITE, Terms("Fix", "accounting.fix", 10)),
+    metrics=(Metric("Jobs", "distinct", "job.id"),),
+)
+_MONTHS = Table(
+    "accounting-months",
+    "What is published and lost each month?",
+    _SUMMARIES,
+    description="The last 13 months, whatever the time range. A job whose blah line is unusable has no VO.",
+    view=ALL_TIME,
+    groups=(_MONTH, _SITE, _VO),
+    metrics=(
+        _JOBS,
+        _LOST_JOBS,
+        Metric("Jobs withheld", "sum", "accounting.withheld_jobs"),
+        Metric("Jobs pending", "sum", "accounting.pending_jobs"),
+        Metric("Jobs unverified", "sum", "accounting.unverified_jobs"),
+        _HOURS,
+        _LOST_HOURS,
+    ),
+)
+_LIST = Documents(
+    "accounting-findings-list",
+    "Which jobs are affected?",
+    f"event.dataset:{ACCOUNTING_FINDING}",
+    description="Every finding, also pending and unverified ones, with the file and the byte of the line at fault.",
+    columns=("site.name", "job.id", "accounting.finding", "accounting.status", "log.file.path", "log.offset"),
+)
+
+DASHBOARD = Dashboard(
+    id="accounting",
+    title="Accounting",
+    description="What APEL publishes and loses. Filter for a finding, and the last table lists its jobs.",
+    since="now-30d",
+    rows=(
+        Row(7, _HEADLINES),
+        Row(13, (_WORK, _FINDINGS_OVER_TIME)),
+        Row(13, (_FIXES,)),
+        Row(13, (_MONTHS,)),
+        Row(18, (_LIST,)),
+    ),
+)

@@ -1,0 +1,84 @@
+"""How do the sites fare, and the pipeline itself?"""
+
+from logpipe.dashboards.definition import accounting, holds, outages
+from logpipe.dashboards.model import ALL_TIME, TIMESTAMP, Chart, Dashboard, Documents, Metric, Row, Table, Terms
+from logpipe.parsers.base import UNPARSED
+from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, EVENT_DATASETS, HEARTBEAT, HOLD, INCIDENT
+
+_EVENTS = f"event.dataset:({' OR '.join(EVENT_DATASETS)})"
+_STALEST_HOSTS = Terms("Host", "host.name", 500, "smallest", rest=False)
+
+_SITES = Table(
+    "sites",
+    "How does each site fare?",
+    f"event.dataset:({HOLD} OR {INCIDENT} OR {ACCOUNTING_JOB} OR {ACCOUNTING_FINDING})",
+    description="By the site where jobs run. An incident that spans several sites is shown as missing.",
+    groups=(Terms("Site", "site.name", 200, "a-z"),),
+    metrics=(
+        Metric("Incidents", only=outages.INCIDENTS),
+        Metric("Holds", only=holds.HOLDS),
+        Metric("Jobs published", only=accounting.PUBLISHED),
+        Metric("Critical findings", only=f"{accounting.CONFIRMED} AND accounting.severity:critical"),
+    ),
+)
+_HOLDS_BY_SITE = Chart(
+    "holds-by-site",
+    "At which sites were jobs held?",
+    holds.HOLDS,
+    description="Each hold once, at the time when it began.",
+    metrics=(Metric("Holds"),),
+    split=(Terms("Site", "site.name", 10),),
+)
+_AGENTS = Table(
+    "agents",
+    "Are the agents alive, and do they keep up?",
+    f"event.dataset:{HEARTBEAT}",
+    description="The last heartbeat of each input of `logpipe run`, the longest silent first.",
+    groups=(_STALEST_HOSTS, Terms("Input", "heartbeat.input", 50, "smallest", rest=False)),
+    metrics=(
+        Metric("Last heartbeat", "max", TIMESTAMP),
+        Metric("Files", "latest", "heartbeat.files"),
+        Metric("Unreadable", "latest", "heartbeat.failing_files"),
+        Metric("Yet to be read", "latest", "heartbeat.lag_bytes"),
+        Metric("Agent's spool", "latest", "heartbeat.spool_bytes"),
+    ),
+)
+_SOURCES = Table(
+    "sources",
+    "When was each source's last event?",
+    _EVENTS,
+    description="The longest silent first, whatever the time range.",
+    view=ALL_TIME,
+    groups=(_STALEST_HOSTS, Terms("Dataset", "event.dataset", 50, "smallest", rest=False)),
+    metrics=(Metric("Last event", "max", TIMESTAMP),),
+)
+_VOLUME = Chart(
+    "volume",
+    "How many events are stored?",
+    _EVENTS,
+    description="Log records and rows of listings, by their own time.",
+    metrics=(Metric("Events"),),
+    split=(Terms("Dataset", "event.dataset"),),
+)
+_UNPARSED = Documents(
+    "unparsed-list",
+    "Which records were not understood?",
+    f"event.dataset:{UNPARSED}",
+    description="They are kept as text, and no other panel knows what they say.",
+    columns=("host.name", "log.file.path", "error.message", "message"),
+)
+
+DASHBOARD = Dashboard(
+    id="overview",
+    title="Overview",
+    description="All sites, and the pipeline's own health. Holds, incidents and accounting need `logpipe correlate`.",
+    since="now-7d",
+    rows=(
+        Row(7, (outages.OPEN_NOW, holds.HELD_NOW, holds.TOTAL, accounting.LOST)),
+        Row(13, (_SITES, _HOLDS_BY_SITE)),
+        Row(10, (outages.OPEN_LIST,)),
+        Row(12, (_AGENTS,)),
+        Row(15, (_SOURCES, _VOLUME)),
+        Row(12, (_UNPARSED,)),
+    ),
+)

@@ -1,0 +1,127 @@
+"""The terms in which dashboards are defined. Both products can draw all that these can say."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, NamedTuple
+
+Json = dict[str, Any]
+
+TIMESTAMP = "@timestamp"
+
+
+class View(NamedTuple):
+    """A data view. All cover the same indices, and differ in what the time picker goes by."""
+
+    id: str
+    name: str
+    time_field: str | None
+
+
+EVENTS = View("events", "events", TIMESTAMP)
+LISTINGS = View("listings", "by time of listing", "snapshot.time")
+"""A listed job's own `@timestamp` can be days before the listing."""
+ALL_TIME = View("all-time", "regardless of time", None)
+"""For what began before the chosen range and still holds, and for a source that fell silent before it."""
+VIEWS = (EVENTS, LISTINGS, ALL_TIME)
+
+
+class Metric(NamedTuple):
+    label: str
+    operation: Literal["count", "distinct", "sum", "average", "min", "max", "latest"] = "count"
+    field: str = ""
+    only: str = ""
+    """A Lucene query that narrows this metric alone. For `count` and `distinct`."""
+
+
+class Terms(NamedTuple):
+    label: str
+    field: str
+    size: int = 20
+    order: Literal["largest", "smallest", "a-z", "z-a"] = "largest"
+    """The first two go by the panel's first metric, which then cannot be `latest` or have `only`."""
+    rest: bool = True
+    """Also a group for the values beyond `size`, and one for documents that lack the field."""
+
+    @property
+    def by_name(self) -> bool:
+        return self.order in ("a-z", "z-a")
+
+    @property
+    def direction(self) -> str:
+        return "asc" if self.order in ("smallest", "a-z") else "desc"
+
+
+@dataclass(frozen=True)
+class _Panel:
+    id: str
+    """Part of the saved object's id. An import cannot remove the object of an id that was given up."""
+    title: str
+    query: str
+    """In Lucene syntax, which the search server itself reads."""
+    _: KW_ONLY
+    description: str
+    view: View = EVENTS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number(_Panel):
+    metric: Metric
+    per: Terms | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart(_Panel):
+    metrics: tuple[Metric, ...]
+    split: tuple[Terms, ...] = ()
+    """A series for each value or, with several, for each combination. Lens takes the first one's settings."""
+    ranks: Terms | None = None
+    """Horizontal bars for these values, in place of a time axis."""
+    lines: bool = False
+    """In place of stacked bars."""
+    dots: Metric | None = None
+    """Drawn against an axis of its own."""
+    axis_title: str = ""
+    """Needed where several metrics share the axis."""
+
+    @property
+    def unit(self) -> str:
+        return self.axis_title or self.metrics[0].label
+
+    @property
+    def time_field(self) -> str:
+        return self.view.time_field or TIMESTAMP
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(_Panel):
+    groups: tuple[Terms, ...]
+    metrics: tuple[Metric, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Documents(_Panel):
+    """A saved search, newest first."""
+
+    columns: tuple[str, ...]
+
+
+Panel = Number | Chart | Table | Documents
+
+
+class Row(NamedTuple):
+    height: int
+    panels: tuple[Panel, ...]
+    """They share the width evenly."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dashboard:
+    id: str
+    title: str
+    description: str
+    rows: tuple[Row, ...]
+    since: str | None = None
+    """The range that opening it sets. With none it keeps the current one, so that links carry a zoomed range along."""
+
+
+def lucene(query: str) -> Json:
+    return {"query": query, "language": "lucene"}

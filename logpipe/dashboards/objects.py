@@ -1,0 +1,168 @@
+"""The saved objects of one index prefix, for one product."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import orjson
+
+from logpipe.dashboards import lens, portable
+from logpipe.dashboards.definition import DASHBOARDS
+from logpipe.dashboards.fields import FORMATS, fields
+from logpipe.dashboards.model import TIMESTAMP, VIEWS, Dashboard, Documents, Json, Panel, View, lucene
+from logpipe.stores.elastic.names import index_patterns
+
+Product = Literal["kibana", "opensearch-dashboards"]
+
+# The formats that these objects are written in. A server migrates from them, and refuses any newer than its own.
+_KIBANA_STAMPS = {
+    "index-pattern": "8.0.0",
+    "search": "8.0.0",
+    "visualization": "8.5.0",
+    "lens": "8.9.0",
+    "dashboard": "8.9.0",
+}
+_PORTABLE_STAMPS = {"index-pattern": "7.6.0", "search": "7.9.3", "visualization": "7.10.0", "dashboard": "7.9.3"}
+
+_GRID_WIDTH = 48
+_LINKS_HEIGHT = 5
+_REFRESH_MS = 300_000
+_VIEW_REFERENCE = "kibanaSavedObjectMeta.searchSourceJSON.index"
+
+
+def ndjson(product: Product, prefix: str) -> bytes:
+    objects = _Renderer(product == "kibana", prefix).objects()
+    return b"".join(orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in objects)
+
+
+def link_to(prefix: str, dashboard: Dashboard) -> str:
+    """Relative to the dashboards' own page, so that it stays in the space and under any base path."""
+    return f"#/view/{_object_id(prefix, dashboard.id)}"
+
+
+def _object_id(prefix: str, name: str) -> str:
+    """No prefix has a dot, so the ids of two prefixes never meet."""
+    return f"{prefix}.{name}"
+
+
+def _text(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _search_source(query: Json, **more: str) -> Json:
+    return {"kibanaSavedObjectMeta": {"searchSourceJSON": _text({"query": query, "filter": [], **more})}}
+
+
+_NO_SEARCH = _search_source({"query": "", "language": "kuery"})
+
+
+@dataclass(frozen=True)
+class _Renderer:
+    is_kibana: bool
+    prefix: str
+
+    def objects(self) -> Iterator[Json]:
+        yield from map(self._view, VIEWS)
+        panels = dict.fromkeys(panel for dashboard in DASHBOARDS for row in dashboard.rows for panel in row.panels)
+        yield from map(self._panel, panels)
+        yield from map(self._links, DASHBOARDS)
+        yield from map(self._dashboard, DASHBOARDS)
+
+    def _object(self, kind: str, name: str, attributes: Json, references: list[Json]) -> Json:
+        stamps: Json = (
+            {"coreMigrationVersion": "8.8.0", "typeMigrationVersion": _KIBANA_STAMPS[kind]}
+            if self.is_kibana
+            else {"migrationVersion": {kind: _PORTABLE_STAMPS[kind]}}
+        )
+        head = {"type": kind, "id": _object_id(self.prefix, name)}
+        return {**head, **stamps, "attributes": attributes, "references": references}
+
+    def _named(self, title: str, description: str) -> Json:
+        return {"title": f"{self.prefix}: {title}", "description": description}
+
+    def _view(self, view: View) -> Json:
+        patterns = index_patterns(self.prefix)
+        if self.is_kibana:
+            attributes = {"name": f"{self.prefix}: {view.name}", "title": ",".join(patterns), "fields": "[]"}
+        else:
+            # Here a view is known by its patterns alone. One that matches no index tells the three apart.
+            title = ",".join([f"{_object_id(self.prefix, view.id)}*", *patterns])
+            attributes = {"title": title, "fields": _text(list(fields().values()))}
+        if view.time_field:
+            attributes["timeFieldName"] = view.time_field
+        return self._object("index-pattern", view.id, attributes | {"fieldFormatMap": _text(FORMATS)}, [])
+
+    def _panel(self, panel: Panel) -> Json:
+        names = [_VIEW_REFERENCE]
+        attributes = _search_source(lucene(panel.query), indexRefName=_VIEW_REFERENCE)
+        if isinstance(panel, Documents):
+            kind = "search"
+            attributes |= {"columns": panel.columns, "sort": [[TIMESTAMP, "desc"]]}
+        elif self.is_kibana:
+            kind = "lens"
+            drawn_as, state = lens.lens_state(panel)
+            attributes, names = {"visualizationType": drawn_as, "state": state}, lens.reference_names(state)
+        else:
+            kind = "visualization"
+            attributes |= _visualization(panel.title, portable.vis_state(panel))
+        view = {"type": "index-pattern", "id": _object_id(self.prefix, panel.view.id)}
+        references = [view | {"name": name} for name in names]
+        return self._object(kind, panel.id, self._named(panel.title, panel.description) | attributes, references)
+
+    def _links(self, current: Dashboard) -> Json:
+        links = (
+            f"**{each.title}**" if each is current else f"[{each.title}]({link_to(self.prefix, each)})"
+            for each in DASHBOARDS
+        )
+        params = {
+            "markdown": f"{' · '.join(links)}\n\n{current.description}",
+            "fontSize": 12,
+            "openLinksInNewTab": False,
+        }
+        title = f"Links from {current.title}"
+        state = {"type": "markdown", "aggs": [], "params": params}
+        attributes = self._named(title, "") | _NO_SEARCH | _visualization(title, state)
+        return self._object("visualization", f"{current.id}-links", attributes, [])
+
+    def _dashboard(self, dashboard: Dashboard) -> Json:
+        rows = [(_LINKS_HEIGHT, [(self._links(dashboard), "")])]
+        rows += [(row.height, [(self._panel(each), each.title) for each in row.panels]) for row in dashboard.rows]
+        panels: list[Json] = []
+        references: list[Json] = []
+        top = 0
+        for height, members in rows:
+            width = _GRID_WIDTH // len(members)
+            for column, (shown, title) in enumerate(members):
+                place = {"x": column * width, "y": top, "w": width, "h": height}
+                panel, reference = self._placed(len(panels), shown, title, place)
+                panels.append(panel)
+                references.append(reference)
+            top += height
+        attributes = self._named(dashboard.title, dashboard.description) | _NO_SEARCH | _time_range(dashboard.since)
+        options = {"useMargins": True, "hidePanelTitles": False}
+        attributes |= {"version": 1, "panelsJSON": _text(panels), "optionsJSON": _text(options)}
+        return self._object("dashboard", dashboard.id, attributes, references)
+
+    def _placed(self, number: int, shown: Json, title: str, place: Json) -> tuple[Json, Json]:
+        """A dashboard's entry for a saved object, and the reference by which it finds that."""
+        index, name = str(number), f"panel_{number}"
+        panel = {
+            "panelIndex": index,
+            "gridData": place | {"i": index},
+            "title": title,
+            "embeddableConfig": {"hidePanelTitles": not title},
+            "panelRefName": name,
+        }
+        panel |= {"version": "8.9.0", "type": shown["type"]} if self.is_kibana else {"version": "7.10.0"}
+        return panel, {"type": shown["type"], "id": shown["id"], "name": f"{index}:{name}" if self.is_kibana else name}
+
+
+def _visualization(title: str, state: Json) -> Json:
+    return {"version": 1, "uiStateJSON": "{}", "visState": _text({"title": title, **state})}
+
+
+def _time_range(since: str | None) -> Json:
+    if not since:
+        return {"timeRestore": False}
+    refresh = {"pause": False, "value": _REFRESH_MS}
+    return {"timeRestore": True, "timeFrom": since, "timeTo": "now", "refreshInterval": refresh}

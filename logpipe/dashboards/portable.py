@@ -1,0 +1,131 @@
+"""A panel as a visualisation of the kind that Kibana 7.10 had, which OpenSearch Dashboards still uses."""
+
+from collections.abc import Sequence
+
+from logpipe.dashboards.model import TIMESTAMP, Chart, Json, Metric, Number, Table, Terms, lucene
+
+_OPERATIONS = {"distinct": "cardinality", "average": "avg", "latest": "top_hits"}
+_LATEST = {"aggregate": "concat", "size": 1, "sortField": TIMESTAMP, "sortOrder": "desc"}
+
+_NUMBER = {
+    "type": "metric",
+    "addTooltip": True,
+    "addLegend": False,
+    "metric": {
+        "percentageMode": False,
+        "useRanges": False,
+        "colorSchema": "Green to Red",
+        "metricColorMode": "None",
+        "colorsRange": [{"from": 0, "to": 1}],
+        "invertColors": False,
+        "labels": {"show": True},
+        "style": {"bgFill": "#000", "bgColor": False, "labelColor": False, "subText": "", "fontSize": 36},
+    },
+}
+_TABLE = {
+    "perPage": 10,
+    "showPartialRows": False,
+    "showMetricsAtAllLevels": False,
+    "showTotal": False,
+    "totalFunc": "sum",
+    "percentageCol": "",
+}
+
+
+def vis_state(panel: Number | Chart | Table) -> Json:
+    if isinstance(panel, Number):
+        groups = [_terms("group0", "group", panel.per)] if panel.per else []
+        return {"type": "metric", "aggs": _metrics([panel.metric]) + groups, "params": _NUMBER}
+    if isinstance(panel, Table):
+        groups = [_terms(f"group{number}", "bucket", group) for number, group in enumerate(panel.groups)]
+        return {"type": "table", "aggs": _metrics(panel.metrics) + groups, "params": _TABLE}
+    return _chart(panel)
+
+
+def _chart(panel: Chart) -> Json:
+    split = [_terms(f"split{number}", "group", group) for number, group in enumerate(panel.split)]
+    # The first group picks its top values overall, and the second within each of those.
+    groups = [_terms("x", "segment", panel.ranks), *split] if panel.ranks else [*split, _time(panel)]
+    metrics = _metrics(panel.metrics)
+    style = "line" if panel.lines else "histogram"
+    series = [_series(metric, style, "values") for metric in metrics]
+    axes = [_axis("values", "value", "bottom" if panel.ranks else "left", panel.unit)]
+    if panel.dots:
+        metrics.append(_metric("dots", panel.dots))
+        series.append(_series(metrics[-1], "line", "dots") | {"drawLinesBetweenPoints": False})
+        axes.append(_axis("dots", "value", "right", panel.dots.label))
+    params = {
+        "type": style,
+        "categoryAxes": [_axis("categories", "category", "left" if panel.ranks else "bottom")],
+        "valueAxes": axes,
+        "seriesParams": series,
+        "grid": {"categoryLines": False},
+        "addTooltip": True,
+        "addLegend": True,
+        # Unlike a legend at the side, whose width varies, this leaves the time axes of stacked panels in line.
+        "legendPosition": "bottom",
+    }
+    return {"type": "horizontal_bar" if panel.ranks else style, "aggs": metrics + groups, "params": params}
+
+
+def _axis(axis_id: str, kind: str, position: str, title: str = "") -> Json:
+    axis = {"id": axis_id, "type": kind, "position": position, "show": True, "style": {}}
+    labels = {"show": True, "rotate": 0, "filter": position == "bottom", "truncate": 200}
+    if kind == "category":
+        return axis | {"labels": labels, "scale": {"type": "linear"}, "title": {}}
+    scale = {"type": "linear", "mode": "normal"}
+    return axis | {"labels": labels, "scale": scale, "title": {"text": title}, "name": title}
+
+
+def _series(metric: Json, style: str, axis: str) -> Json:
+    return {
+        "data": {"id": metric["id"], "label": metric["params"]["customLabel"]},
+        "show": True,
+        "type": style,
+        "mode": "normal" if style == "line" else "stacked",
+        "valueAxis": axis,
+        "drawLinesBetweenPoints": True,
+        "interpolate": "linear",
+        "lineWidth": 2,
+        "showCircles": True,
+    }
+
+
+def _agg(agg_id: str, kind: str, schema: str, params: Json) -> Json:
+    return {"id": agg_id, "enabled": True, "type": kind, "schema": schema, "params": params}
+
+
+def _time(panel: Chart) -> Json:
+    params = {"field": panel.time_field, "interval": "auto", "min_doc_count": 1, "extended_bounds": {}}
+    return _agg("x", "date_histogram", "segment", params)
+
+
+def _terms(agg_id: str, schema: str, terms: Terms) -> Json:
+    params = {
+        "customLabel": terms.label,
+        "field": terms.field,
+        "size": terms.size,
+        "orderBy": "_key" if terms.by_name else "metric0",
+        "order": terms.direction,
+        "otherBucket": terms.rest,
+        "otherBucketLabel": "Other",
+        "missingBucket": terms.rest,
+        "missingBucketLabel": "(missing value)",
+    }
+    return _agg(agg_id, "terms", schema, params)
+
+
+def _metrics(metrics: Sequence[Metric]) -> list[Json]:
+    return [_metric(f"metric{number}", metric) for number, metric in enumerate(metrics)]
+
+
+def _metric(agg_id: str, metric: Metric) -> Json:
+    kind = _OPERATIONS.get(metric.operation, metric.operation)
+    params: Json = ({"field": metric.field} if metric.field else {}) | (_LATEST if kind == "top_hits" else {})
+    if metric.only:
+        # A metric cannot have a filter of its own here. A sum over the one bucket of that filter is the same.
+        only = {"filters": [{"input": lucene(metric.only), "label": metric.label}]}
+        bucket = {"id": f"{agg_id}-bucket", "enabled": True, "type": "filters", "params": only}
+        inner = {"id": f"{agg_id}-metric", "enabled": True, "type": kind, "params": params}
+        kind, params = "sum_bucket", {"customBucket": bucket, "customMetric": inner}
+    return _agg(agg_id, kind, "metric", params | {"customLabel": metric.label})
