@@ -25,9 +25,10 @@ class BatchParser(LineParser):
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
         self._state = state
+        self._kind = _TYPES.get(state.get("type", ""))
 
     def read(self, line: str, offset: int, size: int) -> Record | None:
-        kind = _TYPES.get(self._state.get("type", ""))
+        kind = self._kind
         match = kind.well_formed.fullmatch(line) if kind else None
         if kind is None or match is None:
             if is_prompt(line):
@@ -35,7 +36,7 @@ class BatchParser(LineParser):
             kind, match = _well_formed(line) or (kind or _resembled(line), None)
             if kind is None:
                 return None
-            self._state["type"] = kind.name
+            self._kind, self._state["type"] = kind, kind.name
         try:
             job = kind.read(match, self._context, self._state) if match else (None, _malformed(kind, line))
         except (ValueError, OverflowError):

@@ -1,7 +1,7 @@
 """Blah lines: double-quoted `key=value` items that tie a batch job to its owner and its CE."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
@@ -13,19 +13,13 @@ DATASET = "apel.blah"
 
 _OPENING = '"timestamp='
 _ITEM = re.compile(r'"(?:timestamp|userDN|userFQAN|ceID|jobID|lrmsID|localUser|clientID)=')
-_BETWEEN_ITEMS = re.compile(r'"\s++"(?=\w++=)')
-_LAST_ITEM = re.compile(r'(.*?)"(?: "\w*+)?')  # the next item may be cut within its key
+_BEFORE_VALUE = re.compile(r'"\s++"(\w++)=')
+_LAST_VALUE = re.compile(r'(.*?)"(?: "\w*+)?')  # the next item may be cut within its key
 _ESCAPED = re.compile(r'\\(["\\])')
-_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\dZ?", re.ASCII)
+_TIMESTAMP = re.compile(r"\d\d\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\dZ?", re.ASCII)
 _CE_ID = re.compile(r"(?:\w+://)?(\[[^\]]*\]|[^:/]*)(?::([0-9]{1,5})(?:/|$))?")
 _REQUIRED = frozenset(("timestamp", "userDN", "userFQAN", "ceID", "jobID", "lrmsID"))
-_COPIED = {
-    "lrmsID": "job.id",
-    "jobID": "apel.grid_job_id",
-    "clientID": "apel.client_id",
-    "userDN": "user.dn",
-    "localUser": "user.name",
-}
+_EPOCH, _MILLISECOND = datetime.fromisoformat("1970-01-01"), timedelta(milliseconds=1)
 
 
 class BlahParser(LineParser):
@@ -33,7 +27,7 @@ class BlahParser(LineParser):
         self._state = state
         # A file repeats a few CEs and FQANs on every line.
         self._ce_fields = lru_cache(maxsize=16)(ce_fields)
-        self._vo_fields = lru_cache(maxsize=16)(_vo_fields)
+        self._vo_fields = lru_cache(maxsize=256)(_vo_fields)
 
     def read(self, line: str, offset: int, size: int) -> Record | None:
         if not _ITEM.match(line):
@@ -59,11 +53,18 @@ class BlahParser(LineParser):
             **self._ce_fields(items.get("ceID", "")),
             **self._vo_fields(fqan),
         }
-        for key, field in _COPIED.items():
-            if value := items.get(key):
-                event[field] = value
-        if short_id := condor_id(items.get("lrmsID", "")):
-            event["apel.condor_id"] = short_id
+        if job_id := items.get("lrmsID"):
+            event["job.id"] = job_id
+            if short_id := condor_id(job_id):
+                event["apel.condor_id"] = short_id
+        if grid_job_id := items.get("jobID"):
+            event["apel.grid_job_id"] = grid_job_id
+        if client_id := items.get("clientID"):
+            event["apel.client_id"] = client_id
+        if dn := items.get("userDN"):
+            event["user.dn"] = dn
+        if user := items.get("localUser"):
+            event["user.name"] = user
         if fqans:
             event["apel.fqans"] = fqans
         if not items.keys() >= _REQUIRED:
@@ -75,15 +76,15 @@ class BlahParser(LineParser):
 
 def _items(line: str) -> tuple[dict[str, str], list[str]]:
     """The first value of each key, and every FQAN. An item that was cut short is left out."""
-    texts = _BETWEEN_ITEMS.split(line[1:])
-    if last := _LAST_ITEM.fullmatch(texts.pop()):
-        texts.append(last[1])
+    parts = _BEFORE_VALUE.split('" ' + line)
+    keys, values = parts[1::2], parts[2::2]
+    if last := _LAST_VALUE.fullmatch(values.pop()):
+        values.append(last[1])
     if "\\" in line:
-        texts = [_ESCAPED.sub(r"\1", text) for text in texts]
+        values = [_ESCAPED.sub(r"\1", value) for value in values]
     items: dict[str, str] = {}
     fqans = []
-    for text in texts:
-        key, _, value = text.partition("=")
+    for key, value in zip(keys, values, strict=False):
         if key not in items:
             items[key] = value
         if key == "userFQAN" and value:
@@ -95,7 +96,7 @@ def _time(text: str) -> int:
     """Every writer uses UTC, whatever the host's zone."""
     if not _TIMESTAMP.fullmatch(text):
         raise ValueError("it is not YYYY-MM-DD HH:MM:SS")
-    return checked(int(datetime.fromisoformat(text[:19] + "Z").timestamp()) * 1000)
+    return checked((datetime.fromisoformat(text[:19]) - _EPOCH) // _MILLISECOND)
 
 
 def ce_fields(ce_id: str) -> Fields:

@@ -1,6 +1,7 @@
 """HTCondor's batch lines: `id|owner|wall|user CPU|system CPU|start|end|resident KiB|virtual KiB|cores|factor|`."""
 
 import re
+from functools import lru_cache
 
 from ..base import Context, Fields, State
 from ..text import finite, storable
@@ -9,17 +10,17 @@ from .common import condor_id
 from .usage import BatchType, Job, columns_at
 
 # An undefined attribute takes its column with it. The two epochs show whether the others are still in place.
-_INTEGER = r"([+-]?[0-9]{1,15})"  # as KiB, this still fits 64 bits in bytes
-_EPOCH = r"\+?[1-9][0-9]{9,11}"
+_INTEGER = r"([+-]?[0-9]{1,15}+)"  # as KiB, this still fits 64 bits in bytes
+_EPOCH = r"\+?[1-9][0-9]{9,11}+"
 _LINE = re.compile(
     rf"([^|]*+)\|([^|]*+)\|{_INTEGER}\|{_INTEGER}\|{_INTEGER}\|([+-]?0{{1,18}}|{_EPOCH})\|({_EPOCH})"
     rf"\|{_INTEGER}\|{_INTEGER}\|{_INTEGER}(?:\|([^|]*+)\|?)?"
 )
 _RESEMBLES = re.compile(r"(?=[^0-9]*+[0-9])[^\s|=:]*+\|")  # a row of column names has no digit
+_factor = lru_cache(maxsize=256)(finite)  # a site has one for each kind of worker node
 
 
 def _read(match: re.Match[str], context: Context, state: State) -> Job:
-    """Large sites write these lines by the million, so only known values are set and none need weeding out."""
     columns = match.groups()
     job_id, user, factor = columns[0], columns[1], columns[10]
     wall, user_cpu, system_cpu, start, end, resident, virtual, cores = map(int, columns[2:10])
@@ -53,7 +54,7 @@ def _add_scaled(fields: Fields, wall: int, cpu: int, factor: str | None) -> None
     scale = 1.0
     if factor:
         try:
-            scale = fields["apel.scaling_factor"] = finite(factor)
+            scale = fields["apel.scaling_factor"] = _factor(factor)
         except ValueError:
             fields["apel.problem"] = "scaling_undefined"
             return

@@ -2,9 +2,9 @@
 
 import re
 
-from ..base import Context, Fields, State, present
+from ..base import Context, State
 from ..text import storable
-from .usage import BatchType, Job, date, duration, durations, integer, negative_value, size
+from .usage import BatchType, Job, add_durations, add_memory, add_times, duration, integer, names, negative_value
 
 # The server's own log has the same date, but a four-digit code in place of the letter.
 _START = r"[0-9]{2}/[0-9]{2}/[0-9]{4} [0-9]{2}:[0-9]{2}:[0-9]{2};([A-Za-z]);"
@@ -21,7 +21,7 @@ def _read(match: re.Match[str], context: Context, state: State) -> Job | None:
     if kind != "E":
         return None
     values, plain = _values(rest)
-    submit, start, end = (_time(values.get(key, "")) for key in ("ctime", "start", "end"))
+    start, end = _time(values.get("start", "")), _time(values.get("end", ""))
     if not end:
         raise ValueError("a finished job has no end")
     wall = duration(values.get("resources_used.walltime", ""))
@@ -31,25 +31,19 @@ def _read(match: re.Match[str], context: Context, state: State) -> Job | None:
     hosts, cores = _placement(values.get("exec_host", ""))
     user, group = values.get("user"), values.get("group")
     loaded = plain and start is not None and start <= end and None not in (user, group, resident, virtual)
-    fields: Fields = {
-        "job.id": job_id,
-        "job.name": values.get("jobname"),
-        "user.name": user,
-        "group.name": group,
-        "job.queue": values.get("queue"),
-        "job.submit_time": date(submit),
-        "job.start_time": date(start),
-        "job.end_time": date(end),
-        "job.cores": cores or None,
-        "job.nodes": len(hosts) or None,
-        "job.exec_hosts": hosts,
-        "job.memory_max_bytes": size(resident),
-        "apel.memory_virtual_bytes": size(virtual),
-        "apel.exit_status": integer(values.get("Exit_status", "")),
-        "apel.problem": negative_value(wall, cpu, resident, virtual),
-        **durations(wall, cpu, loaded),
-    }
-    return end, present(fields)
+    fields = names(job_id, values.get("jobname"), user, group, values.get("queue"))
+    add_times(fields, _time(values.get("ctime", "")), start, end)
+    if cores:
+        fields["job.cores"] = cores
+    if hosts:
+        fields["job.nodes"], fields["job.exec_hosts"] = len(hosts), hosts
+    add_memory(fields, resident, virtual)
+    if (status := integer(values.get("Exit_status", ""))) is not None:
+        fields["apel.exit_status"] = status
+    if problem := negative_value(wall, cpu, resident, virtual):
+        fields["apel.problem"] = problem
+    add_durations(fields, wall, cpu, loaded)
+    return end, fields
 
 
 def _values(text: str) -> tuple[dict[str, str], bool]:

@@ -2,37 +2,54 @@
 
 import re
 
-from ..base import Context, Fields, State, present
-from .usage import BatchType, Job, columns_at, date, durations, integer, negative_value, number, size
+from ..base import Context, State
+from .usage import (
+    INTEGER,
+    NUMBER,
+    BatchType,
+    Job,
+    add_durations,
+    add_memory,
+    add_times,
+    columns_at,
+    names,
+    negative_value,
+    number,
+)
 
 _START = r"(?:[^:]*+:){5}[0-9]++:[^:]*+:[^:]*+:(?:[0-9]{1,15}:){3}"
-_LINE = re.compile(rf"{_START}(?:[^:]*+:){{31}}.*")
+_ANY = "[^:]*+"
+_CAPTURED = {  # counted from 1, as in accounting(5)
+    **dict.fromkeys((1, 2, 3, 4, 5), f"({_ANY})"),
+    6: "([0-9]++)",
+    **dict.fromkeys((9, 10, 11), "([0-9]{1,15}+)"),
+    # If one of these is no number, the line still matches and its group is None.
+    **dict.fromkeys((13, 35), f"(?:({INTEGER})(?![^:])|{_ANY})"),
+    **dict.fromkeys((14, 37, 43), f"(?:({NUMBER})(?![^:])|{_ANY})"),
+}
+_LINE = re.compile(":".join(_CAPTURED.get(column, _ANY) for column in range(1, 44)) + ".*")
 _FIRST_EPOCH_IN_MS = 10**11
 
 
 def _read(match: re.Match[str], context: Context, state: State) -> Job:
-    column = ["", *match.string.split(":", 43)]  # counted from 1, as in accounting(5)
-    submit, start, end = _time(column[9]), _time(column[10]), _time(column[11])
-    wall, cpu, cores, virtual = number(column[14]), number(column[37]), integer(column[35]), number(column[43])
-    if wall is None or cpu is None or cores is None:
+    queue, host, group, user, name, job_id, submit, start, ended, status, elapsed, slots, used, peak = match.groups()
+    if not (elapsed and used and slots):
         raise ValueError("a number is unreadable")
-    fields: Fields = {
-        "job.id": column[6],
-        "job.name": column[5],
-        "user.name": column[4],
-        "group.name": column[3],
-        "job.queue": column[1],
-        "job.exec_hosts": [column[2]] if column[2] else None,
-        "job.submit_time": date(submit),
-        "job.start_time": date(start),
-        "job.end_time": date(end),
-        "job.cores": cores,
-        "apel.memory_virtual_bytes": None if virtual is None else size(int(virtual)),
-        "apel.exit_status": integer(column[13]),
-        "apel.problem": negative_value(wall, cpu, cores, virtual),
-        **durations(wall, cpu, loaded=end > 0 and virtual is not None),
-    }
-    return end or None, present(fields)
+    wall, cpu, cores, end = number(elapsed), number(used), int(slots), _time(ended)
+    virtual = number(peak) if peak else None
+    fields = names(job_id, name, user, group, queue)
+    if host:
+        fields["job.exec_hosts"] = [host]
+    add_times(fields, _time(submit), _time(start), end)
+    fields["job.cores"] = cores
+    if virtual is not None:
+        add_memory(fields, None, int(virtual))
+    if status:
+        fields["apel.exit_status"] = int(status)
+    if problem := negative_value(wall, cpu, cores, virtual):
+        fields["apel.problem"] = problem
+    add_durations(fields, wall, cpu, loaded=end > 0 and virtual is not None)
+    return end or None, fields
 
 
 def _time(text: str) -> int:

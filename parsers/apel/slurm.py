@@ -4,12 +4,23 @@ import re
 from datetime import datetime
 from itertools import product
 
-from ..base import Context, Fields, State, present
+from ..base import Context, State
 from ..text import storable
 from ..times import Clock, LogTimes, to_utc
-from .usage import BatchType, Job, columns_at, date, duration, durations, integer, negative_value
+from .usage import (
+    BatchType,
+    Job,
+    add_durations,
+    add_memory,
+    add_times,
+    columns_at,
+    duration,
+    integer,
+    names,
+    negative_value,
+)
 
-_STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
+_STAMP = r"\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d"
 _TIME = rf"(?:({_STAMP})|Unknown|None)"
 _LINE = re.compile(
     r"(\d[^|]*+)\|" + r"([^|]*+)\|" * 3 + rf"{_TIME}\|{_TIME}\|" + r"([^|]*+)\|" * 8 + r"([A-Z][^|]*+)\|?", re.ASCII
@@ -39,29 +50,27 @@ def _read(match: re.Match[str], context: Context, state: State) -> Job:
         and start is not None
         and end is not None
         and start <= end
-        and None not in (cores, nodes)
-        and all(memory[-1:] in _KIB for memory in (rss, vm))
+        and cores is not None
+        and nodes is not None
+        and rss[-1:] in _KIB
+        and vm[-1:] in _KIB
     )
-    fields: Fields = {
-        "event.action": "job_step" if "." in job_id else "job_finished",
-        "job.id": job_id,
-        "job.name": name,
-        "user.name": user,
-        "group.name": group,
-        "job.queue": queue,
-        "job.start_time": date(start),
-        "job.end_time": date(end),
-        "job.cores": cores,
-        "job.nodes": nodes,
-        "job.memory_max_bytes": _bytes(rss),
-        "apel.memory_virtual_bytes": _bytes(vm),
-        "job.status": _STATUS.get(outcome.partition(" ")[0].rstrip("+"), "failed"),
-        "apel.state": outcome,
-        "apel.cpu_is_allocation": ":" not in used,
-        "apel.problem": problem,
-        **durations(wall, cpu, loaded),
-    }
-    return end, present(fields)
+    fields = names(job_id, name, user, group, queue)
+    add_times(fields, None, start, end)
+    if cores is not None:
+        fields["job.cores"] = cores
+    if nodes is not None:
+        fields["job.nodes"] = nodes
+    add_memory(fields, _bytes(rss), _bytes(vm))
+    fields["job.status"] = _STATUS.get(outcome.partition(" ")[0].rstrip("+"), "failed")
+    fields["apel.state"] = outcome
+    fields["apel.cpu_is_allocation"] = ":" not in used
+    if problem:
+        fields["apel.problem"] = problem
+    add_durations(fields, wall, cpu, loaded)
+    if "." in job_id:
+        fields["event.action"] = "job_step"
+    return end, fields
 
 
 def _problem(outcome: str, resident: str, virtual: str) -> str | None:

@@ -1,4 +1,7 @@
-"""What the readers of each batch system's lines share."""
+"""What the readers of each batch system's lines share.
+
+Large sites write these lines by the million, so only known values are set and none need weeding out.
+"""
 
 import re
 from collections.abc import Callable
@@ -7,11 +10,15 @@ from dataclasses import dataclass
 from ..base import Context, Fields, State
 from ..times import iso
 
+INTEGER = r"-?[0-9]{1,18}+"
+NUMBER = rf"{INTEGER}(?:\.[0-9]++)?"
+
 Job = tuple[int | None, Fields]
 """A job's end time and fields."""
 
-_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
-_DURATION = re.compile(r"(?:(?:(\d{1,9})-)?(\d{1,9}):)?(\d{1,9}):(\d{1,9})(\.\d+)?", re.ASCII)
+_INTEGER = re.compile(INTEGER)
+_NUMBER = re.compile(NUMBER)
+_DURATION = re.compile(r"(?:(?:(\d{1,9}+)-)?(\d{1,9}+):)?(\d{1,9}+):(\d{1,9}+)(\.\d++)?", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,47 +44,73 @@ def columns_at(separator: str, id_index: int, user_index: int) -> Callable[[str]
 
 
 def integer(text: str) -> int | None:
-    match = _NUMBER.fullmatch(text)
-    return int(text) if match and not match[1] else None
+    return int(text) if _INTEGER.fullmatch(text) else None
 
 
-def number(text: str) -> float | None:
-    match = _NUMBER.fullmatch(text)
-    if not match:
-        return None
-    return float(text) if match[1] else int(text)
+def number(text: str) -> float:
+    """Convert a match of `NUMBER`."""
+    return float(text) if "." in text else int(text)
 
 
 def duration(text: str) -> float | None:
     """The seconds in `[D-]H:M:S`, `M:S.fff` or a plain number."""
     match = _DURATION.fullmatch(text)
     if not match:
-        return number(text)
+        return number(text) if _NUMBER.fullmatch(text) else None
     days, hours, minutes, seconds, fraction = match.groups()
-    whole = ((int(days or 0) * 24 + int(hours or 0)) * 60 + int(minutes)) * 60 + int(seconds)
+    whole = int(minutes) * 60 + int(seconds)
+    if hours:
+        whole += int(hours) * 3600
+    if days:
+        whole += int(days) * 86_400
     return float(f"{whole}{fraction}") if fraction else whole
 
 
-def date(time_ms: int | None) -> str | None:
+def names(job_id: str, name: str | None, user: str | None, group: str | None, queue: str | None) -> Fields:
+    fields = {}
+    if job_id:
+        fields["job.id"] = job_id
+    if name:
+        fields["job.name"] = name
+    if user:
+        fields["user.name"] = user
+    if group:
+        fields["group.name"] = group
+    if queue:
+        fields["job.queue"] = queue
+    return fields
+
+
+def add_times(fields: Fields, submit_ms: int | None, start_ms: int | None, end_ms: int | None) -> None:
     """Batch systems write 0 for a time that never came."""
-    return iso(time_ms) if time_ms else None
+    if submit_ms:
+        fields["job.submit_time"] = iso(submit_ms)
+    if start_ms:
+        fields["job.start_time"] = iso(start_ms)
+    if end_ms:
+        fields["job.end_time"] = iso(end_ms)
 
 
-def size(amount: int | None) -> int | None:
-    return None if amount is None or amount < 0 else amount
+def add_memory(fields: Fields, resident_bytes: int | None, virtual_bytes: int | None) -> None:
+    if resident_bytes is not None and resident_bytes >= 0:
+        fields["job.memory_max_bytes"] = resident_bytes
+    if virtual_bytes is not None and virtual_bytes >= 0:
+        fields["apel.memory_virtual_bytes"] = virtual_bytes
+
+
+def add_durations(fields: Fields, wall: float | None, cpu: float | None, loaded: bool) -> None:
+    """The durations as written and, if APEL loads the line, as it rounds them."""
+    if wall is not None:
+        fields["job.wall_seconds"] = wall
+    if cpu is not None:
+        fields["job.cpu_seconds"] = cpu
+    if loaded and wall is not None and cpu is not None and wall >= 0 and cpu >= 0:
+        fields["apel.scaled_wall_seconds"] = round(wall)
+        fields["apel.scaled_cpu_seconds"] = round(cpu)
 
 
 def negative_value(*values: float | None) -> str | None:
     for value in values:
-        if value is not None and value < 0:
+        if value and value < 0:
             return "negative_value"
     return None
-
-
-def durations(wall: float | None, cpu: float | None, loaded: bool) -> Fields:
-    """The durations as written and, if APEL loads the line, as it rounds them."""
-    fields: Fields = {"job.wall_seconds": wall, "job.cpu_seconds": cpu}
-    if loaded and wall is not None and cpu is not None and wall >= 0 and cpu >= 0:
-        fields["apel.scaled_wall_seconds"] = round(wall)
-        fields["apel.scaled_cpu_seconds"] = round(cpu)
-    return fields

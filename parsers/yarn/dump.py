@@ -17,14 +17,6 @@ _NAME = "{Name: "
 _AFTER_NAME = ", Weight: "
 _PAIR = re.compile(r", (\w++): (<[^<>]{0,2000}+>|[^,<}]{0,2000}+)(?=[,}])")
 _MEMORY_WEIGHT = re.compile(r"<memory weight=([0-9]+)[.,]([0-9]+),")  # Java prints the locale's decimal mark
-_SHARES = {
-    "FairShare": "yarn.queue.fair_share",
-    "SteadyFairShare": "yarn.queue.steady_fair_share",
-    "MaxShare": "yarn.queue.max_share",
-    "MinShare": "yarn.queue.min_share",
-    "ResourceUsage": "yarn.queue.usage",
-    "Demand": "yarn.queue.demand",
-}
 _NO_AM_LIMIT = -1
 
 
@@ -60,12 +52,13 @@ class Dump:
             start = end + 2 if text.startswith(", ", end) else end
 
     def _queue(self, block: str, name: str, values: dict[str, str]) -> Fields:
+        is_leaf = "NumPendingApps" in values
         event = {
             **self._shared,
             "message": block,
             "yarn.queue.name": name,
             "yarn.queue.depth": name.count("."),
-            "yarn.queue.leaf": "NumPendingApps" in values,
+            "yarn.queue.leaf": is_leaf,
             "yarn.queue.weight": _weight(values["Weight"]),
             "yarn.queue.max_am_share": finite(values["MaxAMShare"]),
             "yarn.queue.runnable_apps": storable(int(values["Runnable"])),
@@ -74,13 +67,19 @@ class Dump:
             event["yarn.queue.parent"] = parent
         if policy := values["Policy"].lower():
             event["yarn.queue.policy"] = policy
-        shares = {key: _add(event, prefix, values[key]) for key, prefix in _SHARES.items()}
+        fair_share = _add(event, "yarn.queue.fair_share", values["FairShare"])
+        _add(event, "yarn.queue.steady_fair_share", values["SteadyFairShare"])
+        cap = _add(event, "yarn.queue.max_share", values["MaxShare"])
+        min_share = _add(event, "yarn.queue.min_share", values["MinShare"])
+        usage = _add(event, "yarn.queue.usage", values["ResourceUsage"])
+        demand = _add(event, "yarn.queue.demand", values["Demand"])
         if name == "root":
-            self._capacity = shares["FairShare"]
-        if event["yarn.queue.leaf"]:
+            self._capacity = fair_share
+        if is_leaf:
             self._add_applications(event, values)
-            self._add_starvation(event, shares, policy)
-        self._add_caps(event, shares, name)
+            event["yarn.queue.starved_min_share"] = rules.below_min_share(usage, demand, min_share)
+            self._add_starved_fair_share(event, usage, rules.fair_target(fair_share, demand, self._threshold), policy)
+        self._add_caps(event, name, usage, demand, cap)
         return event
 
     def _add_applications(self, event: Fields, values: dict[str, str]) -> None:
@@ -94,21 +93,17 @@ class Dump:
             blocked = pending > kept_back and rules.no_room(used, self._am_request, limit)
         event["yarn.queue.am_blocked"] = blocked
 
-    def _add_starvation(self, event: Fields, shares: dict[str, Resource], policy: str) -> None:
-        usage, demand = shares["ResourceUsage"], shares["Demand"]
-        event["yarn.queue.starved_min_share"] = rules.below_min_share(usage, demand, shares["MinShare"])
-        target = rules.fair_target(shares["FairShare"], demand, self._threshold)
+    def _add_starved_fair_share(self, event: Fields, usage: Resource, target: Resource, policy: str) -> None:
         if policy != "drf":
             event["yarn.queue.starved_fair_share"] = usage[MEMORY] < target[MEMORY]
         elif self._capacity:
-            has, needs = (rules.dominant_share(amounts, self._capacity) for amounts in (usage, target))
+            has, needs = rules.dominant_share(usage, self._capacity), rules.dominant_share(target, self._capacity)
             event["yarn.queue.starved_fair_share"] = has < needs
 
-    def _add_caps(self, event: Fields, shares: dict[str, Resource], name: str) -> None:
-        cap = shares["MaxShare"]
+    def _add_caps(self, event: Fields, name: str, usage: Resource, demand: Resource, cap: Resource) -> None:
         event["yarn.queue.max_share.unbounded"] = cap[MEMORY] == cap[VCORES] == UNBOUNDED
-        event["yarn.queue.demand_at_max_share"] = rules.reaches(shares["Demand"], cap)
-        at_cap = event["yarn.queue.at_max_share"] = rules.reaches(shares["ResourceUsage"], cap)
+        event["yarn.queue.demand_at_max_share"] = rules.reaches(demand, cap)
+        at_cap = event["yarn.queue.at_max_share"] = rules.reaches(usage, cap)
         capped = self._capped_ancestors
         while capped and not name.startswith(f"{capped[-1]}."):
             capped.pop()
@@ -128,7 +123,7 @@ def _block_ends(text: str, start: int) -> tuple[int, int]:
 
 def _add(event: Fields, prefix: str, text: str) -> Resource:
     resource, fields = _resource_and_fields(prefix, text)
-    event.update(fields)
+    event |= fields
     return resource
 
 

@@ -13,7 +13,7 @@ UNBOUNDED = math.inf
 Resource = dict[str, float]
 """Amounts by the last part of their field's name. YARN leaves out a custom resource whose amount is 0."""
 
-_USUAL = re.compile(r"<memory:(-?[0-9]{1,19}), vCores:(-?[0-9]{1,19})>")
+_USUAL = re.compile(r"<memory:([0-9]{1,9}), vCores:([0-9]{1,9})>")  # too short to be one of Java's maxima
 _COMPONENT = re.compile(r"([\w./-]{1,200}): ?(-?[0-9]{1,19}(?:\.[0-9]+)?)([pnumkMGTP]|[KMGTP]i|)", re.ASCII)
 _STANDARD = {"memory": MEMORY, "vCores": VCORES}
 _NOT_IN_A_KEY = re.compile(r"[^A-Za-z0-9]")
@@ -24,7 +24,7 @@ _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50}
 
 def parse(text: str) -> Resource:
     if usual := _USUAL.fullmatch(text):
-        return {MEMORY: _count(usual[1]), VCORES: _count(usual[2])}
+        return {MEMORY: int(usual[1]), VCORES: int(usual[2])}
     resource: Resource = {}
     for part in text.strip("<>").split(","):
         # Vendors add keys that are no resource, such as `max memory`. Those do not match.
