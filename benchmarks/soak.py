@@ -8,17 +8,15 @@ Exits 1 unless nothing is lost, repeated or stray, and then keeps its folder. A 
 
 import argparse
 import random
-import shutil
-import signal
 import sys
-import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from soaking.processes import Agent, Node, SoakError
+from soaking.processes import Agent, Node
 from soaking.records import FIELDS, Tally, tally
+from soaking.running import run_in_folder
 from soaking.writers import Writers
 
 BURSTS = 12
@@ -130,23 +128,9 @@ def read_options() -> argparse.Namespace:
     return options
 
 
-def interrupt(number: int, _frame: object) -> None:
-    raise SoakError("out of time (--timeout)" if number == signal.SIGALRM else "interrupted")
-
-
 def main() -> None:
     options = read_options()
-    for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, interrupt)
-    signal.alarm(options.timeout)
-    folder = Path(tempfile.mkdtemp(prefix="logpipe-soak-"))
-    folder.chmod(0o755)  # under root, the node runs as another user
-    try:
-        if not soak(options, folder):
-            raise SoakError("the store differs from what was written")
-    except SoakError as error:
-        sys.exit(f"soak: {error}. The files are in {folder}")
-    shutil.rmtree(folder)
+    run_in_folder("soak", options.timeout, lambda folder: soak(options, folder))
 
 
 if __name__ == "__main__":

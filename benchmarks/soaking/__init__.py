@@ -1,1 +1,1 @@
-"""The parts of benchmarks/soak.py."""
+"""The parts of benchmarks/soak.py and benchmarks/scale_out.py."""

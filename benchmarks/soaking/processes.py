@@ -1,4 +1,4 @@
-"""The agent and the search node of a soak. Each is ended by its own process id."""
+"""The agents and the search nodes of a soak. Each is ended by its own process id."""
 
 import json
 import os
@@ -18,16 +18,28 @@ class SoakError(Exception):
     pass
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def ask(url: str, method: str = "GET") -> Any:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(urllib.request.Request(url, method=method)) as reply:
+        return json.load(reply)
+
+
 class Node:
-    def __init__(self, kind: str, folder: Path) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
+    def __init__(self, kind: str, folder: Path, settings: dict[str, object] | None = None) -> None:
+        port = free_port()
+        self.name = folder.name
         self.url = f"http://127.0.0.1:{port}"
         self._arguments = [kind, "--port", str(port), "--dir", str(folder)]
+        self._arguments += [f"--set={key}={value}" for key, value in (settings or {}).items()]
         self._script: subprocess.Popen[bytes] | None = None
 
     def begin(self, command: str) -> None:
-        """Begin to `start` or `stop`, so that the writers can go on meanwhile."""
+        """Begin to `start`, `stop` or `kill`, so that the writers can go on meanwhile."""
         self.finish()
         self._script = subprocess.Popen([_SEARCH_SERVER, command, *self._arguments], stdout=subprocess.DEVNULL)
 
@@ -36,8 +48,7 @@ class Node:
             raise SoakError(f"{self._script.args} failed")
 
     def refresh(self) -> None:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        direct.open(urllib.request.Request(f"{self.url}/_refresh", method="POST")).close()
+        ask(f"{self.url}/_refresh", "POST")
 
     def close(self) -> None:
         if self._script:
@@ -47,9 +58,9 @@ class Node:
 
 
 class Agent:
-    def __init__(self, folder: Path, logs: Path, url: str | None) -> None:
+    def __init__(self, folder: Path, logs: Path, url: str | None, host: str | None = None) -> None:
         self._log = folder / "agent.log"
-        self._logs = logs
+        self._input = [*(["--host", host] if host else []), str(logs)]
         self._flags = ["--data-dir", str(folder / "data"), *(["--es", url] if url else [])]
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith("LOGPIPE_")}
         self._process: subprocess.Popen[bytes]
@@ -59,7 +70,7 @@ class Agent:
     def start(self) -> None:
         with self._log.open("ab") as log:
             self._log_start = log.tell()
-            self._process = self._spawn("run", "--timezone", "UTC", str(self._logs), stderr=log)
+            self._process = self._spawn("run", "--timezone", "UTC", *self._input, stderr=log)
 
     def wait_until_following(self) -> None:
         while b"following" not in self._log.read_bytes()[self._log_start :]:
