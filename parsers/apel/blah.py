@@ -8,17 +8,13 @@ from ..base import Context, Fields, Format, Record, Sample, State, present, unpa
 from ..text import is_prompt
 from ..times import checked
 from .common import LineParser, condor_id, mostly_records, sample_lines
+from .items import ITEM, Values, read_items
 
 DATASET = "apel.blah"
 
 _OPENING = '"timestamp='
-_ITEM = re.compile(r'"(?:timestamp|userDN|userFQAN|ceID|jobID|lrmsID|localUser|clientID)=')
-_BEFORE_VALUE = re.compile(r'"\s++"(\w++)=')
-_LAST_VALUE = re.compile(r'(.*?)"(?: "\w*+)?')  # the next item may be cut within its key
-_ESCAPED = re.compile(r'\\(["\\])')
 _TIMESTAMP = re.compile(r"\d\d\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\dZ?", re.ASCII)
 _CE_ID = re.compile(r"(?:\w+://)?(\[[^\]]*\]|[^:/]*)(?::([0-9]{1,5})(?:/|$))?")
-_REQUIRED = frozenset(("timestamp", "userDN", "userFQAN", "ceID", "jobID", "lrmsID"))
 _EPOCH, _MILLISECOND = datetime.fromisoformat("1970-01-01"), timedelta(milliseconds=1)
 
 
@@ -30,66 +26,48 @@ class BlahParser(LineParser):
         self._vo_fields = lru_cache(maxsize=256)(_vo_fields)
 
     def read(self, line: str, offset: int, size: int) -> Record | None:
-        if not _ITEM.match(line):
-            if is_prompt(line) or not (self._state.get("started") or _ITEM.search(line)):
+        if not ITEM.match(line):
+            if is_prompt(line) or not (self._state.get("started") or ITEM.search(line)):
                 return None
             return unparsed(offset, size, line, 'not a blah line: it does not start with a "key=value" item')
         self._state["started"] = True
         if line.count(_OPENING) > 1:
             return unparsed(offset, size, line, "two blah lines have run together")
-        items, fqans = _items(line)
+        values, fqans = read_items(line)
         try:
-            time_ms = _time(items["timestamp"]) if "timestamp" in items else None
+            time_ms = None if values[0] is None else _time(values[0])
         except ValueError as error:
             return unparsed(offset, size, line, f"cannot read the timestamp: {error}")
-        return Record(offset, size, line, time_ms, [self._event(line, items, fqans)])
+        return Record(offset, size, line, time_ms, [self._event(line, values, fqans)])
 
-    def _event(self, line: str, items: dict[str, str], fqans: list[str]) -> Fields:
-        fqan = items.get("userFQAN", "")
+    def _event(self, line: str, values: Values, fqans: list[str]) -> Fields:
+        timestamp, dn, fqan, ce_id, grid_job_id, job_id, user, client_id = values
         event: Fields = {
             "event.dataset": DATASET,
             "event.action": "job_mapped",
             "message": line,
-            **self._ce_fields(items.get("ceID", "")),
-            **self._vo_fields(fqan),
+            **self._ce_fields(ce_id or ""),
+            **self._vo_fields(fqan or ""),
         }
-        if job_id := items.get("lrmsID"):
+        if job_id:
             event["job.id"] = job_id
             if short_id := condor_id(job_id):
                 event["apel.condor_id"] = short_id
-        if grid_job_id := items.get("jobID"):
+        if grid_job_id:
             event["apel.grid_job_id"] = grid_job_id
-        if client_id := items.get("clientID"):
+        if client_id:
             event["apel.client_id"] = client_id
-        if dn := items.get("userDN"):
+        if dn:
             event["user.dn"] = dn
-        if user := items.get("localUser"):
+        if user:
             event["user.name"] = user
         if fqans:
             event["apel.fqans"] = fqans
-        if not items.keys() >= _REQUIRED:
+        if fqan is None or None in (timestamp, dn, ce_id, grid_job_id, job_id):
             event["apel.problem"] = "blah_missing_field"
         elif not fqan.startswith("/"):
             event["apel.problem"] = "fqan_unusable"
         return event
-
-
-def _items(line: str) -> tuple[dict[str, str], list[str]]:
-    """The first value of each key, and every FQAN. An item that was cut short is left out."""
-    parts = _BEFORE_VALUE.split('" ' + line)
-    keys, values = parts[1::2], parts[2::2]
-    if last := _LAST_VALUE.fullmatch(values.pop()):
-        values.append(last[1])
-    if "\\" in line:
-        values = [_ESCAPED.sub(r"\1", value) for value in values]
-    items: dict[str, str] = {}
-    fqans = []
-    for key, value in zip(keys, values, strict=False):
-        if key not in items:
-            items[key] = value
-        if key == "userFQAN" and value:
-            fqans.append(value)
-    return items, fqans
 
 
 def _time(text: str) -> int:
@@ -126,7 +104,7 @@ def _recognise(sample: Sample) -> bool:
     if opening not in sample.head and opening not in sample.tail:
         return False
     found = sample_lines(sample)
-    return any(line.startswith(_OPENING) for line in found) and mostly_records(found, _ITEM.match)
+    return any(line.startswith(_OPENING) for line in found) and mostly_records(found, ITEM.match)
 
 
 FORMAT = Format(DATASET, (DATASET,), _recognise, BlahParser)

@@ -51,6 +51,14 @@ def test_a_line_gives_every_field_and_its_time_is_utc_in_any_zone():
     }
 
 
+@pytest.mark.parametrize("fqan", ["/cms", "", '" "userFQAN=/ops', '/cms" "userFQAN=', '" "userFQAN='.join(["/a"] * 60)])
+@pytest.mark.parametrize("changes", [{}, {"clientID": "c1"}, {"localUser": None}, {"jobID": ""}])
+def test_the_order_of_the_keys_changes_nothing(fqan, changes):
+    items = ITEMS | changes | {"userFQAN": fqan}
+    backwards = " ".join(f'"{key}={value}"' for key, value in reversed(items.items()) if value is not None)
+    assert only(backwards) == only(line(**items)) | {"message": backwards}
+
+
 def test_the_first_fqan_counts_and_all_are_listed():
     event = only(line(userFQAN='/cms/Role=a" "userFQAN=/ops'))
     assert (event["vo.name"], event["apel.fqans"]) == ("cms", ["/cms/Role=a", "/ops"])
