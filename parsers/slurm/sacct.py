@@ -96,7 +96,7 @@ def _identity(cells: Cells) -> Fields:
         "event.action": "step_record" if steps else "job_record",
         **values.id_fields(job[1]),
         "slurm.job_id_raw": raw[1] if raw else None,
-        "slurm.step": max(map(_whole_step, steps), key=len, default=None),
+        "slurm.step": max(map(_whole_step, steps), key=len) if steps else None,
     }
 
 
@@ -123,16 +123,19 @@ def _seconds(cells: Cells, name: str, raw_unit: int) -> float | None:
 
 
 def _allocated(cells: Cells, names: tuple[str, ...], resource: str) -> int | None:
-    texts = [cells.get(name, "") for name in names]
+    texts = [cells[name] for name in names if name in cells]
     if not (tres := cells.get("ALLOCTRES", "")).endswith("+"):
         texts += [item.removeprefix(resource) for item in tres.split(",") if item.startswith(resource)]
-    return next((number for number in map(values.count, texts) if number is not None), None)
+    for text in texts:
+        if (number := values.count(text)) is not None:
+            return number
+    return None
 
 
 def _start_and_end(cells: Cells, zone: tzinfo, elapsed: float | None) -> tuple[int | None, int | None]:
     """When clocks go back, the elapsed time says which pass of the repeated hour is meant."""
     texts = cells.get("START", ""), cells.get("END", "")
-    start, end = (values.moment(text, zone) for text in texts)
+    start, end = values.moment(texts[0], zone), values.moment(texts[1], zone)
     if start is None or end is None or elapsed is None or end - start == elapsed * 1000:
         return start, end
     passes = product((start, values.moment(texts[0], zone, 1) or start), (end, values.moment(texts[1], zone, 1) or end))

@@ -41,9 +41,9 @@ def duration(text: str) -> float | None:
     match = _DURATION.fullmatch(text)
     if not match:
         return None
-    days, hours, minutes, seconds = (int(part or 0) for part in match.groups()[:4])
-    whole = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
-    return float(f"{whole}{match[5]}") if match[5] else whole
+    days, hours, minutes, seconds, fraction = match.groups()
+    whole = ((int(days or 0) * 24 + int(hours or 0)) * 60 + int(minutes)) * 60 + int(seconds)
+    return float(f"{whole}{fraction}") if fraction else whole
 
 
 def memory(text: str, bare_unit: int) -> int | None:
@@ -64,7 +64,7 @@ def moment(text: str, zone: tzinfo, fold: int = 0) -> int | None:
     match = _STAMP.fullmatch(text)
     if not match:
         return None
-    year, month, day, hour, minute, second = (int(part or 0) for part in match.groups())
+    year, month, day, hour, minute, second = map(int, match.groups("0"))
     try:
         return to_utc(zone, year, (month, day, hour, minute, second), fold)
     except ValueError:
@@ -115,6 +115,8 @@ def nodes(text: str) -> list[str] | None:
 
 def _expand(pattern: str, room: int) -> list[str]:
     """The size is checked before any name is made."""
+    if "[" not in pattern and room and len(pattern) <= _LONGEST_NODE_NAME:
+        return [pattern]
     pieces = pattern.replace("]", "[").split("[")
     literals, groups = pieces[::2], [[_range(part) for part in group.split(",")] for group in pieces[1::2]]
     longest = sum(map(len, literals)) + sum(max(width for _, width in group) for group in groups)
