@@ -83,7 +83,12 @@ class _Renderer:
     def _view(self, view: View) -> Json:
         patterns = index_patterns(self.prefix)
         if self.is_kibana:
-            attributes = {"name": f"{self.prefix}: {view.name}", "title": ",".join(patterns), "fields": "[]"}
+            # `setup` can run before there is any index.
+            attributes: Json = {
+                "title": ",".join(patterns),
+                "name": f"{self.prefix}: {view.name}",
+                "allowNoIndex": True,
+            }
         else:
             # Here a view is known by its patterns alone. One that matches no index tells the three apart.
             title = ",".join([f"{_object_id(self.prefix, view.id)}*", *patterns])

@@ -6,6 +6,7 @@ from logpipe.dashboards.model import TIMESTAMP, Chart, Json, Metric, Number, Tab
 
 _OPERATIONS = {"distinct": "cardinality", "average": "avg", "latest": "top_hits"}
 _LATEST = {"aggregate": "concat", "size": 1, "sortField": TIMESTAMP, "sortOrder": "desc"}
+_MAIN_AXIS, _DOTS_AXIS = "ValueAxis-1", "ValueAxis-2"
 
 _NUMBER = {
     "type": "metric",
@@ -48,15 +49,15 @@ def _chart(panel: Chart) -> Json:
     groups = [_terms("x", "segment", panel.ranks), *split] if panel.ranks else [*split, _time(panel)]
     metrics = _metrics(panel.metrics)
     style = "line" if panel.lines else "histogram"
-    series = [_series(metric, style, "values") for metric in metrics]
-    axes = [_axis("values", "value", "bottom" if panel.ranks else "left", panel.unit)]
+    series = [_series(metric, style, _MAIN_AXIS) for metric in metrics]
+    axes = [_axis(_MAIN_AXIS, "value", "bottom" if panel.ranks else "left", panel.unit)]
     if panel.dots:
         metrics.append(_metric("dots", panel.dots))
-        series.append(_series(metrics[-1], "line", "dots") | {"drawLinesBetweenPoints": False})
-        axes.append(_axis("dots", "value", "right", panel.dots.label))
+        series.append(_series(metrics[-1], "line", _DOTS_AXIS) | {"drawLinesBetweenPoints": False})
+        axes.append(_axis(_DOTS_AXIS, "value", "right", panel.dots.label))
     params = {
         "type": style,
-        "categoryAxes": [_axis("categories", "category", "left" if panel.ranks else "bottom")],
+        "categoryAxes": [_axis("CategoryAxis-1", "category", "left" if panel.ranks else "bottom")],
         "valueAxes": axes,
         "seriesParams": series,
         "grid": {"categoryLines": False},

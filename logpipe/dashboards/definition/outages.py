@@ -9,7 +9,7 @@ INCIDENTS = f"event.dataset:{INCIDENT}"
 
 _OPEN = f"{INCIDENTS} AND incident.open:true"
 _TROUBLE = (
-    "event.dataset:htcondor.gridmanager AND _exists_:ce.host AND "
+    "event.dataset:htcondor.gridmanager AND "
     "event.action:(resource_down OR resource_still_down OR submit_failed OR poll_failed OR operation_failed)"
 )
 _FACTS = ("incident.duration_seconds", "incident.declared", "incident.holds", "hold.category", "incident.id")

@@ -94,7 +94,7 @@ _SLURM_REASONS = Table(
 _SLURM_SHARES = Table(
     "slurm-shares",
     "Which Slurm accounts use more than their share?",
-    "event.dataset:slurm.share AND event.action:account_share AND _exists_:slurm.share.parent_account",
+    "event.dataset:slurm.share AND event.action:account_share AND NOT slurm.account:root",
     description="Each account in its last sshare in the time range. A LevelFS below 1 is over the share.",
     view=LISTINGS,
     groups=(_HOST._replace(order="a-z"), Terms("Account", "slurm.account", 200, "a-z", rest=False)),
