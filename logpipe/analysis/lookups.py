@@ -1,18 +1,21 @@
 """Small questions to a store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
-from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Not, Query
+from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Not, OneOf, Query
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 VALUES_PER_QUERY = 500
 """Both stores look up this many alternatives in their index."""
 _PAGE = 50
+_READERS = 3
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -21,12 +24,18 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
+def side_by_side(read: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """The results in order. While the store finds the events for one item, Python works on those of another."""
+    with ThreadPoolExecutor(_READERS) as threads:
+        return list(threads.map(read, items))
+
+
 def where(datasets: tuple[str, ...], *conditions: Condition) -> Query:
     return Query(datasets, AllOf(conditions))
 
 
 def one_of(field: str, values: Iterable[str]) -> Condition:
-    return AnyOf(tuple(Equals(field, value) for value in values))
+    return OneOf(field, wanted) if (wanted := tuple(values)) else AnyOf()
 
 
 def newest(store: Store, query: Query) -> Fields | None:

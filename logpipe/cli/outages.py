@@ -28,6 +28,7 @@ def outages(
 ) -> None:
     """Find the times when a CE or a submit host failed, and the holds that each caused. Times are UTC."""
     from logpipe.analysis.causes import Causes
+    from logpipe.analysis.lookups import side_by_side
     from logpipe.analysis.outages import survey
     from logpipe.analysis.outages.report import describe
     from logpipe.cli import outages_output
@@ -41,7 +42,7 @@ def outages(
     rules = load_rules(config.holds.rules)
     with closing(DataDir(config).open_store()) as store:
         found = survey(store, Causes.load(store, rules), config.outages, window)
-        incidents = [describe(each, found, rules) for each in _at_site(found.during(window), site)]
+        incidents = side_by_side(lambda each: describe(each, found, rules), _at_site(found.during(window), site))
         silent = name_silent_sources(store, config, window, check)
         has_events = bool(incidents) or found.traffic.has_events()
     if check:

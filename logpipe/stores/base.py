@@ -1,9 +1,11 @@
 """The protocol that both stores serve."""
 
+import math
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
+from operator import attrgetter
 from typing import Literal, NamedTuple, Protocol
 
 from logpipe.parsers.base import Fields
@@ -25,14 +27,26 @@ class Write(NamedTuple):
     """`YYYY.MM` of the document's time, or empty for a record that is revised under a natural key."""
     id: str
     body: bytes
-    """Flat JSON with dotted keys, `@timestamp`, `event.dataset` and `event.id`; empty for `delete`."""
+    """Flat, compact JSON with dotted keys, `@timestamp`, `event.dataset` and `event.id`; empty for `delete`."""
+
+
+INDEX_OF: Callable[[Write], tuple[str, str]] = attrgetter("dataset", "month")
 
 
 def month_of(timestamp: str) -> str:
     return f"{timestamp[:4]}.{timestamp[5:7]}"
 
 
-class Verdict(Enum):
+ORDER_FIELDS = ("@timestamp", "log.offset", "event.id")
+
+
+def order_of(document: Fields) -> tuple[str, float, str]:
+    """Searches give documents in descending order of this."""
+    offset = document.get("log.offset")
+    return document["@timestamp"], -math.inf if offset is None else offset, document.get("event.id", "")
+
+
+class Verdict(IntEnum):
     STORED = auto()
     """Also a delete, whether or not the document was there."""
     DUPLICATE = auto()
@@ -69,7 +83,10 @@ class ServerSettings:
 
 
 class Store(Protocol):
-    """Methods raise `StoreError` or one of its kinds. One thread uses a store at a time, not always the same one."""
+    """Methods raise `StoreError` or one of its kinds.
+
+    Several threads may read at once. For all else one thread uses a store at a time, not always the same one.
+    """
 
     @property
     def name(self) -> str:
@@ -86,6 +103,18 @@ class Store(Protocol):
 
     def search(self, query: Query, limit: int | None = None) -> Generator[Fields, None, None]:
         """Yield matches in bounded memory, by `@timestamp`, then `log.offset`, then `event.id`, all descending."""
+
+    def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
+        """As `search`, but only `fields` and `ORDER_FIELDS` are sure to be there, which can be much faster.
+
+        No field may be a list. A keyword that is too long to be searched for may be left out.
+        """
+
+    def earliest(self, query: Query, keywords: Sequence[str]) -> Generator[Fields, None, None]:
+        """Yield each combination of these keywords' values once, with the `@timestamp` of its first match.
+
+        They come in any order, and memory may grow with their number. Keywords are as for `select`.
+        """
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         """Yield every match in bounded memory and in any order, which can be much faster."""

@@ -24,6 +24,14 @@ class Equals:
 
 
 @dataclass(frozen=True)
+class OneOf:
+    """The same as `AnyOf` with an `Equals` for each value, and far cheaper to build and to plan for hundreds."""
+
+    field: str
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
 class Phrase:
     """A text field holds these words in a row. With no field, any text or keyword field does."""
 
@@ -77,7 +85,7 @@ class AnyOf:
     conditions: tuple["Condition", ...] = ()
 
 
-Condition = Equals | Phrase | Wildcard | Range | Exists | Not | AllOf | AnyOf
+Condition = Equals | OneOf | Phrase | Wildcard | Range | Exists | Not | AllOf | AnyOf
 
 
 @dataclass(frozen=True)

@@ -214,4 +214,4 @@ def test_values_of_the_wrong_type_match_nothing_and_break_nothing(embedded):
 )
 def test_common_queries_are_answered_by_the_index_alone(text):
     how = plan(query(text, since_ms=NINE_MS).condition, DATASET)
-    assert how.match and how.times and how.rest == EVERYTHING
+    assert how.matches and how.times and how.rest == EVERYTHING

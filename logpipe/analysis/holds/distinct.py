@@ -1,22 +1,19 @@
 """Finds the distinct holds in a store."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from logpipe.analysis.causes import Causes
-from logpipe.analysis.holds.history import FACTS, History
-from logpipe.analysis.holds.hosts import SubmitHosts
+from logpipe.analysis.holds.history import History
+from logpipe.analysis.holds.jobs import HeldJobs
 from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS, Group, same_holds
-from logpipe.analysis.holds.model import SOURCES, End, Hold
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
+from logpipe.analysis.holds.model import End, Hold
+from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, side_by_side
 from logpipe.analysis.window import ALWAYS, Window
 from logpipe.enrich.clustering.model import digest
 from logpipe.stores.base import Store
-from logpipe.stores.query import AnyOf, Equals
 
-HELD = Equals("job.status", "held")
 _KEY_DIGITS = 24
 
 
@@ -28,12 +25,7 @@ def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> lis
     wide = window.widened(MAX_DISAGREEMENT_MS)
     # Markers before rows: an agent may store a listing meanwhile, and its marker alone would end every hold.
     listings = Listings(store, wide.since_ms)
-    holds = [
-        hold
-        for host, job_id, key, history in _histories(store, wide)
-        for hold in _holds_of(host, job_id, key, history, listings)
-        if window.covers(hold.time_ms)
-    ]
+    holds = [hold for hold in _all_holds(store, wide, listings) if window.covers(hold.time_ms)]
     for hold in holds:
         if hold.signature and hold.reason:
             causes.learn(hold.signature, hold.reason)
@@ -42,33 +34,26 @@ def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> lis
     return sorted(holds, key=lambda hold: (hold.time_ms, hold.id))
 
 
-def _histories(store: Store, window: Window) -> Iterator[tuple[str, str | None, str, History]]:
-    """The submit host, job id, key and history of each job that may have been put on hold within the window."""
-    hosts = SubmitHosts(store)
-    jobs: dict[str, set[str]] = defaultdict(set)
-    before_end = Window(until_ms=window.until_ms)
-    began_in_time = AnyOf((before_end.on(), before_end.on("htcondor.status_time")))
-    for event in store.search(where(SOURCES, HELD, Window(window.since_ms).on(), began_in_time)):
-        if "job.id" in event:
-            jobs[event["job.id"]].add(hosts.of(event))
-        else:
-            history = History()
-            history.take(event)
-            yield hosts.of(event), None, event["event.id"], history
-    for job_ids in batched(sorted(jobs), VALUES_PER_QUERY):
-        histories = {(host, job_id): History() for job_id in job_ids for host in jobs[job_id]}
-        for event in store.search(where(SOURCES, one_of("job.id", job_ids))):
-            if known := histories.get((hosts.of(event), event["job.id"])):
-                known.take(event)
-        for (host, job_id), history in histories.items():
-            yield host, job_id, f"{host} {job_id}", history
+def _all_holds(store: Store, window: Window, listings: Listings) -> Iterator[Hold]:
+    """Those of each job that may have been put on hold within the window."""
+    jobs = HeldJobs(store, window)
+    for host, event_id, history in jobs.unnamed():
+        yield from _holds_of(host, None, event_id, history, listings)
+
+    def of_batch(job_ids: list[str]) -> list[Hold]:
+        histories = jobs.histories(job_ids).items()
+        return [
+            hold for (host, id_), each in histories for hold in _holds_of(host, id_, f"{host} {id_}", each, listings)
+        ]
+
+    yield from chain.from_iterable(side_by_side(of_batch, batched(jobs.ids(), VALUES_PER_QUERY)))
 
 
 def _holds_of(host: str, job_id: str | None, key: str, history: History, listings: Listings) -> Iterator[Hold]:
     groups = same_holds(history.sightings.values())
     for group, following in zip_longest(groups, groups[1:]):
         time_ms = group[0].time_ms
-        ce, site, queue, user = (history.fact(field, time_ms + MAX_DISAGREEMENT_MS) for field in FACTS)
+        ce, site, queue, user = history.facts(time_ms + MAX_DISAGREEMENT_MS)
         told = next((each for each in group if each.reason), group[0])
         coded = next((each for each in group if each.code is not None), group[0])
         end = _end(group, following, listings, names=(ce, site, queue, user))

@@ -1,15 +1,27 @@
 """Gathers what the events of one job say. It grows with the job's holds, and not with its events."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 
 from logpipe.analysis.holds.listings import Listed, listed
 from logpipe.analysis.holds.model import ADS, LOGS, TABLES, End
 from logpipe.analysis.window import milliseconds
-from logpipe.parsers.base import Fields
+from logpipe.parsers.base import Fields, present
 
 FACTS = ("ce.host", "site.name", "job.queue", "user.name")
+FACT_FIELDS = ("event.dataset", *FACTS, "htcondor.grid_type", "observer.site")
+"""What `History.note` reads, beside the time."""
+STATUS_FIELDS = (
+    *("event.action", "job.status", "htcondor.status_time", "snapshot.time"),
+    *("hold.reason", "hold.signature", "hold.code", "hold.subcode"),
+    *("host.name", "job.submit_host", "log.file.path"),
+)
+"""What `History.take` reads as well."""
 
 _OWNER_COLUMN = 14
+
+_Noted = tuple[str | None, ...]
+"""The values of `FACT_FIELDS` in one event."""
 
 
 @dataclass(slots=True)
@@ -49,32 +61,46 @@ class History:
         self._end_before: End | None = None
         self._end_listed_ms: int | None = None
         """When `_end` was seen, if it is from a listing."""
-        self._facts: dict[tuple[str, str], tuple[int, int]] = {}
-        """For each field and value: how far its source is trusted, and when it first came."""
+        self._noted: dict[_Noted, str] = {}
+        """When each first came."""
+
+    def note(self, event: Fields) -> None:
+        """Take only the facts. For these, events may come in any order."""
+        noted, time = tuple(map(event.get, FACT_FIELDS)), event["@timestamp"]
+        if time < self._noted.setdefault(noted, time):
+            self._noted[noted] = time
 
     def take(self, event: Fields) -> None:
-        time_ms = milliseconds(event["@timestamp"])
-        for field in FACTS:
-            if value := event.get(field):
-                trust, _ = self._facts.get((field, value), (0, 0))
-                self._facts[field, value] = max(trust, _trust(event, field)), time_ms
+        self.note(event)
         status = event.get("job.status")
         if status == "held":
-            self._held(event, time_ms)
+            self._held(event, milliseconds(event["@timestamp"]))
         # A job that is submitted on hold still has an ordinary submit record.
         elif status not in (None, "unknown") and event.get("event.action") != "submit":
+            time_ms = milliseconds(event["@timestamp"])
             since_ms = min(time_ms, _status_time(event) or time_ms)
             self._end_before, self._end = self._end, End(since_ms, "removed" if status == "removed" else "released")
             self._end_listed_ms = time_ms if "snapshot.time" in event else None
 
-    def fact(self, field: str, time_ms: int) -> str | None:
+    def facts(self, time_ms: int) -> list[str | None]:
+        """A value for each of `FACTS`."""
+        _, *columns = zip(*self._noted, strict=True)
+        facts = []
+        for field, column in zip(FACTS, columns, strict=False):
+            values = set(filter(None, column))
+            facts.append(self._best(field, time_ms) if len(values) > 1 else next(iter(values), None))
+        return facts
+
+    def _best(self, field: str, time_ms: int) -> str:
         """The most trusted value. Of several, as when an id was used again, the one in force at that time."""
-        ranked = (
-            (trust, since_ms <= time_ms, -abs(time_ms - since_ms), value)
-            for (name, value), (trust, since_ms) in self._facts.items()
-            if name == field
-        )
-        return max(ranked, default=(None,))[-1]
+        trusts: dict[str, int] = {}
+        firsts: dict[str, int] = {}
+        for noted, time in sorted(self._noted.items(), key=itemgetter(1)):
+            event = present(dict(zip(FACT_FIELDS, noted, strict=True)))
+            if value := event.get(field):
+                trusts[value] = max(trusts.get(value, 0), _trust(event, field))
+                firsts.setdefault(value, milliseconds(time))
+        return max(trusts, key=lambda each: (trusts[each], firsts[each] <= time_ms, -abs(time_ms - firsts[each]), each))
 
     def _held(self, event: Fields, time_ms: int) -> None:
         dataset = event["event.dataset"]

@@ -10,6 +10,8 @@ from logpipe.stores.base import Store
 from logpipe.stores.query import Equals, Exists, Query, Wildcard
 
 _FIELD = "job.submit_host"
+HOST_FIELDS = ("event.dataset", "host.name", "log.file.path", _FIELD)
+"""What `SubmitHosts.of` reads."""
 _ADDRESS = re.compile(r"[0-9.]+|.*:.*")
 _SHORT_NAME = re.compile(r"[a-z0-9_-]+")
 _MAX_NAMES = 50
@@ -43,7 +45,7 @@ class SubmitHosts:
     def _names_by_place(self, host: str) -> dict[str, str | None]:
         """For a host that read several schedds' logs: the one name that each file and folder states, or None."""
         places: dict[str, str | None] = {}
-        for event in self._store.search(_submits(host)):
+        for event in self._store.earliest(_submits(host), (_FIELD, "log.file.path")):
             name, path = event[_FIELD].lower(), event.get("log.file.path", "")
             for place in (path, _folder(path)):
                 places[place] = name if places.get(place, name) == name else None

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from logpipe.analysis.causes import Cause
-from logpipe.analysis.holds.distinct import HELD
+from logpipe.analysis.holds.jobs import HELD
 from logpipe.analysis.holds.model import SOURCES, Hold
 from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, newest, one_of, where
 from logpipe.analysis.window import Window

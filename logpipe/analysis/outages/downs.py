@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from logpipe.analysis.holds.hosts import SubmitHosts
+from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import LOGS
 from logpipe.analysis.lookups import one_of, where
 from logpipe.analysis.outages.model import CONNECTION, DOWN, Signal, Thresholds, grouped
@@ -16,6 +16,7 @@ from logpipe.stores.query import Exists
 
 _UP = "resource_up"
 _ACTIONS = ("resource_down", "resource_still_down", _UP)
+_FIELDS = (*HOST_FIELDS, "event.action", "ce.host", "site.name")
 
 
 class _Sighting(NamedTuple):
@@ -27,7 +28,7 @@ class _Sighting(NamedTuple):
 def read_downs(store: Store, hosts: SubmitHosts, traffic: Traffic, limits: Thresholds) -> list[Signal]:
     """All there are: an interval can be open for weeks with no further line, so no window may hide its start."""
     sightings: dict[tuple[str, str], list[_Sighting]] = defaultdict(list)
-    for event in store.search(where(LOGS, one_of("event.action", _ACTIONS), Exists("ce.host"))):
+    for event in store.select(where(LOGS, one_of("event.action", _ACTIONS), Exists("ce.host")), _FIELDS):
         seen = sightings[hosts.of(event), event["ce.host"]]
         sighting = _Sighting(milliseconds(event["@timestamp"]), event["event.action"] == _UP, event.get("site.name"))
         if sighting not in seen[-1:]:  # every job logs the same change

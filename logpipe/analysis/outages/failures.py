@@ -1,17 +1,19 @@
 """Turns holds and the gridmanager's failure lines into signals: one for each job, cause and run of attempts."""
 
+import heapq
 import re
 from collections.abc import Iterable, Iterator
 
 from logpipe.analysis.causes import Cause, Causes
 from logpipe.analysis.holds import Hold, distinct_holds
-from logpipe.analysis.holds.hosts import SubmitHosts
+from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES
 from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.analysis.outages.model import CONNECTION, MINUTE_MS, Signal, Thresholds, chains, grouped
 from logpipe.analysis.window import Window, milliseconds
-from logpipe.stores.base import Store
-from logpipe.stores.query import Exists
+from logpipe.parsers.base import Fields
+from logpipe.stores.base import Store, order_of
+from logpipe.stores.query import Exists, Not
 
 ACCESS = "access"
 GAHP = "gridmanager"
@@ -36,6 +38,8 @@ _FAMILY_BY_CATEGORY = {
 _SPOOLING_TO_CE = re.compile("Error (?:sending files to|receiving files from) schedd |.*?Failed to connect to schedd")
 _LOCAL_KINDS = ("credential_error", "gahp_error", "daemon_error")
 _LOCAL_CATEGORIES = ("credential", "gridmanager")
+_PLACE_FIELDS = (*HOST_FIELDS, "job.id", "ce.host", "site.name", "htcondor.grid_type")
+_LINE_FIELDS = (*_PLACE_FIELDS, "event.action", "hold.signature", "htcondor.error")
 _SLOT_MS = 5 * MINUTE_MS
 """Lines that name no job count once in this time, which is how often a gridmanager retries."""
 
@@ -66,7 +70,7 @@ def is_local(signal: Signal) -> bool:
 
 def _read_lines(store: Store, hosts: SubmitHosts, causes: Causes, window: Window) -> list[tuple[str | None, Signal]]:
     found: dict[object, tuple[str | None, Signal]] = {}
-    for event in store.search(where((GRIDMANAGER,), one_of("event.action", _FAMILY_BY_ACTION), window.on())):
+    for event in _failure_lines(store, window):
         time_ms, action, signature = (
             milliseconds(event["@timestamp"]),
             event["event.action"],
@@ -94,6 +98,18 @@ def _read_lines(store: Store, hosts: SubmitHosts, causes: Causes, window: Window
         signal.start_ms = time_ms  # events come newest first
         signal.lines += 1
     return list(found.values())
+
+
+def _failure_lines(store: Store, window: Window) -> Iterable[Fields]:
+    """Newest first. A server is slow to give a line's message, so only a line that has no error is asked for it."""
+    failed = one_of("event.action", _FAMILY_BY_ACTION)
+    has_error = Exists("htcondor.error")
+    return heapq.merge(
+        store.select(where((GRIDMANAGER,), failed, window.on(), has_error), _LINE_FIELDS),
+        store.search(where((GRIDMANAGER,), failed, window.on(), Not(has_error))),
+        key=order_of,
+        reverse=True,
+    )
 
 
 def _of_holds(holds: Iterable[Hold]) -> Iterator[Signal]:
@@ -130,7 +146,7 @@ def _find_ces(store: Store, hosts: SubmitHosts, signals: list[Signal]) -> None:
     by_job = grouped(signals, lambda each: (each.host, each.job_id))
     nearest: dict[Signal, tuple[bool, int]] = {}
     for job_ids in batched(sorted({each.job_id for each in signals if each.job_id}), VALUES_PER_QUERY):
-        for event in store.search(where(SOURCES, one_of("job.id", job_ids), Exists("ce.host"))):
+        for event in store.select(where(SOURCES, one_of("job.id", job_ids), Exists("ce.host")), _PLACE_FIELDS):
             for signal in by_job.get((hosts.of(event), event["job.id"]), ()):
                 rank = "htcondor.grid_type" not in event, abs(milliseconds(event["@timestamp"]) - signal.start_ms)
                 if rank <= nearest.get(signal, rank):

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import cache, cached_property
 
-from logpipe.analysis.holds.hosts import SubmitHosts
+from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import ADS, SOURCES, USERLOG
 from logpipe.analysis.lookups import newest, one_of, where
 from logpipe.analysis.outages.model import HOUR_MS, Incident, Signal, jobs_in, span_of
@@ -16,6 +16,7 @@ from logpipe.stores.base import Store
 from logpipe.stores.query import AnyOf, Condition, Equals, Exists, Not, Query
 
 _START = "job.start_time"
+_SUCCESS_FIELDS = (*HOST_FIELDS, "job.id", "ce.host", _START)
 _LISTINGS = where((SNAPSHOT,), one_of("snapshot.dataset", SOURCES))
 
 
@@ -58,7 +59,7 @@ class Traffic:
         # A store answers newest first, so look in steps that grow.
         while latest and since_ms <= _time(latest):
             step = Window(since_ms, min(since_ms + step_ms, _time(latest) + 1))
-            events = self._store.search(where(query.datasets, query.condition, step.on()))
+            events = self._store.earliest(where(query.datasets, query.condition, step.on()), HOST_FIELDS)
             if times := [_time(event) for event in events if self._hosts.of(event) == host]:
                 return min(times)
             since_ms, step_ms = since_ms + step_ms, step_ms * 2
@@ -91,7 +92,7 @@ class Traffic:
     def _each_success(self, span: Window, ce: str | None) -> Generator[tuple[str, str], None, None]:
         seen = set()
         for query in _queries(span, Equals("ce.host", ce) if ce else Exists("ce.host")):
-            with closing(self._store.search(query)) as events:
+            with closing(self._store.select(query, _SUCCESS_FIELDS)) as events:
                 for event in events:
                     job = self._hosts.of(event), event.get("job.id") or event["event.id"]
                     time_ms = milliseconds(event.get(_START) or event["@timestamp"])

@@ -1,5 +1,6 @@
 """A condition as Query DSL. Users' text is only ever a value in it, and never goes to the server's own query parser."""
 
+from collections.abc import Sequence
 from typing import Any, assert_never
 
 from logpipe.stores import words
@@ -10,6 +11,7 @@ from logpipe.stores.query import (
     Equals,
     Exists,
     Not,
+    OneOf,
     Phrase,
     Range,
     Value,
@@ -32,6 +34,8 @@ def to_dsl(condition: Condition) -> dict[str, Any]:
             return {"bool": {"must_not": [to_dsl(inner)]}}
         case Equals(field, value):
             return _one_of(field, [value])
+        case OneOf(field, values):
+            return _one_of(field, values)
         case Exists(field):
             return {"exists": {"field": field}}
         case Range():
@@ -52,7 +56,7 @@ def _any_of(conditions: tuple[Condition, ...]) -> dict[str, Any]:
     return {"bool": {"should": options, "minimum_should_match": 1}}
 
 
-def _one_of(field: str, values: list[Value]) -> dict[str, Any]:
+def _one_of(field: str, values: Sequence[Value]) -> dict[str, Any]:
     """A value that is too long matches nothing, and Elasticsearch would refuse the whole query for it."""
     possible = [value for value in values if not isinstance(value, str) or has_whole_value(value)]
     return {"term": {field: possible[0]}} if len(possible) == 1 else {"terms": {field: possible}}

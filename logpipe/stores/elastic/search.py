@@ -1,6 +1,7 @@
 """Searching and counting. An answer is whole or it is an error."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from logpipe.errors import StoreBlockedError, StoreUnavailableError
@@ -17,7 +18,8 @@ PAGE_BYTES = 4_000_000
 
 _OPTIONS = (
     "ignore_unavailable=true&allow_partial_search_results=false"
-    "&filter_path=error,timed_out,_shards,hits.total,hits.hits._source,hits.hits.sort"
+    "&filter_path=error,timed_out,_shards,hits.total,hits.hits._source,hits.hits.sort,"
+    "hits.hits.fields,hits.hits.matched_queries,aggregations"
 )
 # The index comes last because an id is unique within one index only, and paging skips documents that tie.
 _ORDER = [
@@ -29,14 +31,21 @@ _ORDER = [
 
 
 def search(connection: Connection, prefix: str, query: Query, limit: int | None) -> Generator[Fields, None, None]:
+    for hits in pages(partial(ask, connection, prefix, query), FIRST_PAGE, limit):
+        yield from (hit["_source"] for hit in hits)
+
+
+def pages(
+    request: Callable[[dict[str, Any]], Reply], size: int, limit: int | None = None
+) -> Iterator[list[dict[str, Any]]]:
+    """The hits, newest first. `request` is given the options of each page, of which the first has that size."""
     options: dict[str, Any] = {"sort": _ORDER, "track_total_hits": False}
-    size, found = FIRST_PAGE, 0
+    found = 0
     while limit is None or found < limit:
         size = size if limit is None else min(size, limit - found)
-        reply = _ask(connection, prefix, query, options | {"size": size})
-        hits = dig(reply.body, "hits", "hits") or []
-        for hit in hits:
-            yield hit["_source"]
+        reply = request(options | {"size": size})
+        hits = hits_of(reply)
+        yield hits
         if len(hits) < size:
             return
         found += size
@@ -45,8 +54,12 @@ def search(connection: Connection, prefix: str, query: Query, limit: int | None)
         size = max(1, min(MAX_PAGE, size * PAGE_BYTES // reply.size))
 
 
+def hits_of(reply: Reply) -> list[dict[str, Any]]:
+    return dig(reply.body, "hits", "hits") or []
+
+
 def count(connection: Connection, prefix: str, query: Query) -> int:
-    reply = _ask(connection, prefix, query, {"size": 0, "track_total_hits": True})
+    reply = ask(connection, prefix, query, {"size": 0, "track_total_hits": True})
     return int(dig(reply.body, "hits", "total", "value") or 0)
 
 
@@ -63,9 +76,14 @@ def _request(connection: Connection, path: str, body: dict[str, Any], allow: tup
     return reply
 
 
-def _ask(connection: Connection, prefix: str, query: Query, options: dict[str, Any]) -> Reply:
+def ask(
+    connection: Connection, prefix: str, query: Query, options: dict[str, Any], named: Sequence[dict[str, Any]] = ()
+) -> Reply:
+    """`named` are queries that choose nothing: each hit says which of them it matches."""
     path = f"{path_of(dataset_patterns(prefix, query.datasets))}/_search?{_OPTIONS}"
-    reply = _request(connection, path, {"query": {"bool": {"filter": to_dsl(query.condition)}}, **options})
+    reply = _request(
+        connection, path, {"query": {"bool": {"filter": to_dsl(query.condition), "should": named}}, **options}
+    )
     total, successful = (dig(reply.body, "_shards", key) for key in ("total", "successful"))
     if dig(reply.body, "timed_out"):
         raise StoreUnavailableError(f"the search timed out on {reply.url} with part of the result; narrow it")

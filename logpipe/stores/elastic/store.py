@@ -3,8 +3,8 @@
 from collections.abc import Generator, Sequence
 
 from logpipe.parsers.base import Fields
-from logpipe.stores.base import Outcome, ServerSettings, Verdict, Write
-from logpipe.stores.elastic import admin, bulk, indices, search
+from logpipe.stores.base import INDEX_OF, Outcome, ServerSettings, Verdict, Write
+from logpipe.stores.elastic import admin, bulk, columns, indices, search
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import checked_prefix, index_name
 from logpipe.stores.query import Query
@@ -40,11 +40,11 @@ class ElasticStore:
         return warnings
 
     def write(self, writes: Sequence[Write]) -> list[Outcome]:
-        names = [index_name(self._prefix, write.dataset, write.month) for write in writes]
         if not self._has_templates:
-            self._create({name for name, write in zip(names, writes, strict=True) if write.action != "delete"})
+            self._create({(write.dataset, write.month) for write in writes if write.action != "delete"})
         outcomes = bulk.send(self._connection, self._prefix, writes)
-        for name, outcome in zip(names, outcomes, strict=True):
+        for index, outcome in set(zip(map(INDEX_OF, writes), outcomes, strict=True)):
+            name = index_name(self._prefix, *index)
             # A duplicate may be from a request whose reply was lost, and so not searchable yet.
             if outcome.verdict in (Verdict.STORED, Verdict.DUPLICATE):
                 self._unrefreshed.add(name)
@@ -60,6 +60,16 @@ class ElasticStore:
         if query.datasets:
             self._check_format()
             yield from search.search(self._connection, self._prefix, query, limit)
+
+    def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
+        if query.datasets:
+            self._check_format()
+            yield from columns.select(self._connection, self._prefix, query, fields)
+
+    def earliest(self, query: Query, keywords: Sequence[str]) -> Generator[Fields, None, None]:
+        if query.datasets:
+            self._check_format()
+            yield from columns.earliest(self._connection, self._prefix, query, keywords)
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         return self.search(query)
@@ -87,8 +97,8 @@ class ElasticStore:
         """Check the connection and the credentials, and say in one line what is there. Changes nothing."""
         return admin.describe(self._connection, self._prefix)
 
-    def _create(self, names: set[str]) -> None:
-        for name in sorted(names - self._created):
+    def _create(self, wanted: set[tuple[str, str]]) -> None:
+        for name in sorted({index_name(self._prefix, *index) for index in wanted} - self._created):
             indices.create(self._connection, self._prefix, name)
             self._created.add(name)
 

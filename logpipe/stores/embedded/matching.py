@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from itertools import starmap
 from typing import Any, assert_never
 
 from logpipe.parsers.base import Fields
@@ -15,6 +16,7 @@ from logpipe.stores.query import (
     Equals,
     Exists,
     Not,
+    OneOf,
     Phrase,
     Range,
     Value,
@@ -34,17 +36,17 @@ _PYTHON_TYPES = {"long": (int, float), "double": (int, float), "boolean": (bool,
 def matcher(condition: Condition) -> Matcher:
     match condition:
         case AllOf(conditions):
-            parts = [matcher(part) for part in conditions]
-            return parts[0] if len(parts) == 1 else lambda document: all(part(document) for part in parts)
+            return _joined([matcher(part) for part in conditions], decisive=False)
         case AnyOf(conditions):
             values, others = gather_values(conditions)
-            options = [*(_one_of(field, wanted) for field, wanted in values.items()), *map(matcher, others)]
-            return lambda document: any(option(document) for option in options)
+            return _joined([*starmap(_one_of, values.items()), *map(matcher, others)], decisive=True)
         case Not(inner):
             opposite = matcher(inner)
             return lambda document: not opposite(document)
         case Equals(field, value):
             return _one_of(field, [value])
+        case OneOf(field, wanted):
+            return _one_of(field, wanted)
         case Exists(field):
             return _some_value(field, lambda value: True)
         case Range():
@@ -55,6 +57,16 @@ def matcher(condition: Condition) -> Matcher:
             return _some_value(condition.field, _wildcard_test(condition))
         case _:
             assert_never(condition)
+
+
+def _joined(parts: list[Matcher], decisive: bool) -> Matcher:
+    def matches(document: Fields) -> bool:
+        for part in parts:  # three times as fast as `any` or `all` with a generator
+            if part(document) is decisive:
+                return decisive
+        return not decisive
+
+    return parts[0] if len(parts) == 1 else matches
 
 
 def _one_of(field: str, values: Iterable[Value]) -> Matcher:

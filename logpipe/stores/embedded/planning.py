@@ -7,7 +7,7 @@ from typing import NamedTuple
 from logpipe.stores import words
 from logpipe.stores.embedded import terms
 from logpipe.stores.embedded.matching import matcher
-from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Not, Phrase, Range, Wildcard
+from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Not, OneOf, Phrase, Range, Wildcard
 
 EVERYTHING = AllOf()
 NOTHING = AnyOf()
@@ -15,14 +15,15 @@ ALL_DOCUMENTS = f'"{terms.GAP}"'
 
 _MAX_ALTERNATIVES = 500
 """The full-text index visits every alternative for each hit, so beyond this a scan is faster."""
+_JOBS_AT_ONCE = 12
 
 _PLAIN_START = re.compile(r"[^*?\\]*")
 
 
 @dataclass(frozen=True)
 class Plan:
-    match: str | None
-    """An FTS5 expression. With None, every document is a candidate."""
+    matches: tuple[str, ...]
+    """FTS5 expressions, any of which makes a document a candidate. With none, every document is one."""
     times: tuple[Range, ...]
     """Bounds on `@timestamp`."""
     rest: Condition
@@ -43,17 +44,35 @@ def plan(condition: Condition, dataset: str) -> Plan | None:
     condition = _within(condition, dataset)
     if condition == NOTHING:
         return None
-    matches, times, rest = [], [], []
+    required, times, rest = [], [], []
+    of_jobs: list[str] = []
     for part in condition.conditions if isinstance(condition, AllOf) else [condition]:
         if isinstance(part, Range) and part.field == "@timestamp":
             times.append(part)
-            continue
-        lookup = _lookup(part)
-        if lookup.match:
-            matches.append(lookup.match)
-        if not lookup.exact:
-            rest.append(part)
-    return Plan(" AND ".join(matches) or None, tuple(times), AllOf(tuple(rest)))
+        elif not of_jobs and (jobs := _job_lookups(part)):
+            of_jobs = jobs
+        else:
+            lookup = _lookup(part)
+            if lookup.match:
+                required.append(lookup.match)
+            if not lookup.exact:
+                rest.append(part)
+    matches = [" AND ".join((jobs, *required)) for jobs in of_jobs] or [" AND ".join(required)]
+    return Plan(tuple(filter(None, matches)), tuple(times), AllOf(tuple(rest)))
+
+
+def _job_lookups(condition: Condition) -> list[str]:
+    """Exact expressions for a few job ids each, if that is what the condition lists. No document is in two.
+
+    Their hits have to be sorted before the first can be used, but a job has few.
+    """
+    if not isinstance(condition, OneOf) or condition.field != "job.id":
+        return []
+    ids = {str(value) for value in condition.values}
+    if any(len(id_) >= terms.TAGGED_LENGTH for id_ in ids):
+        return []
+    tags = [_quoted(terms.tag(condition.field, id_)) for id_ in sorted(ids)]
+    return [f"({' OR '.join(tags[start : start + _JOBS_AT_ONCE])})" for start in range(0, len(tags), _JOBS_AT_ONCE)]
 
 
 def _within(condition: Condition, dataset: str) -> Condition:
@@ -88,6 +107,8 @@ def _lookup(condition: Condition) -> _Lookup:
         case AnyOf(conditions) if len(conditions) <= _MAX_ALTERNATIVES:
             options = [_lookup(part) for part in conditions]
             return _combined("OR", options) if all(option.match for option in options) else _SCAN
+        case OneOf(field, values):
+            return _lookup(AnyOf(tuple(Equals(field, value) for value in values)))
         case Not(inner) if (opposite := _lookup(inner)).exact:
             return _Lookup(f"({ALL_DOCUMENTS} NOT {opposite.match})", exact=True)
         case Equals(field, str(value)) if field in terms.TAGGED_FIELDS:

@@ -2,16 +2,18 @@
 
 import heapq
 import sqlite3
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from logpipe.parsers.base import Fields
-from logpipe.stores.base import Outcome, Write
+from logpipe.parsers.base import Fields, present
+from logpipe.stores.base import Outcome, Write, order_of
 from logpipe.stores.embedded import database, writing
 from logpipe.stores.embedded.partition import Partition
-from logpipe.stores.embedded.planning import Plan, plan
+from logpipe.stores.embedded.planning import plan
+from logpipe.stores.embedded.reading import Reader
 from logpipe.stores.query import Query
 
 _PAGES_FREED_AT_ONCE = 2000
@@ -58,25 +60,31 @@ class EmbeddedStore:
         """A write can be found as soon as it returns."""
 
     def search(self, query: Query, limit: int | None = None) -> Generator[Fields, None, None]:
-        with database.reading(self._path) as connection:
-            searches = _searches(connection, query)
-            undated = [partition.search(how, limit) for partition, how in searches if not partition.month]
-            dated = [(partition, how) for partition, how in searches if partition.month]
-            # An older month is not looked at until the newer ones are used up.
-            months = (
-                _merged([partition.search(how, limit) for partition, how in month])
-                for _, month in groupby(dated, lambda search: search[0].month)
-            )
-            yield from islice(_merged([chain.from_iterable(months), *undated]), limit)
+        with self._readers(query) as readers:
+            yield from islice(_newest_first(readers, lambda reader: reader.search(limit)), limit)
+
+    def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
+        """Decoding whole documents is faster than having SQLite pick fields from them."""
+        with self._readers(query) as readers:
+            yield from _newest_first(readers, Reader.select)
+
+    def earliest(self, query: Query, keywords: Sequence[str]) -> Generator[Fields, None, None]:
+        times: dict[tuple[str | None, ...], str] = {}
+        with self._readers(query) as readers:
+            for document in chain.from_iterable(map(Reader.gather, readers)):
+                values, time = tuple(map(document.get, keywords)), document["@timestamp"]
+                if time < times.setdefault(values, time):
+                    times[values] = time
+        for values, time in times.items():
+            yield {"@timestamp": time} | present(dict(zip(keywords, values, strict=True)))
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
-        with database.reading(self._path) as connection:
-            for partition, how in _searches(connection, query):
-                yield from partition.scan(how)
+        with self._readers(query) as readers:
+            yield from chain.from_iterable(map(Reader.scan, readers))
 
     def count(self, query: Query) -> int:
-        with database.reading(self._path) as connection:
-            return sum(partition.count(how) for partition, how in _searches(connection, query))
+        with self._readers(query) as readers:
+            return sum(map(Reader.count, readers))
 
     def expire(self, dataset: str, before_ms: int) -> int:
         """Remove the dataset's months that ended at or before `before_ms`, and return how many there were."""
@@ -105,20 +113,25 @@ class EmbeddedStore:
             self._connection = database.open_for_writing(self._path)
         return self._connection
 
-
-def _searches(connection: sqlite3.Connection, query: Query) -> list[tuple[Partition, Plan]]:
-    """The partitions that may hold matches, newest month first."""
-    plans = {dataset: plan(query.condition, dataset) for dataset in query.datasets}
-    return [(partition, how) for partition in Partition.all(connection) if (how := plans.get(partition.dataset))]
-
-
-def _merged(streams: list[Iterator[Fields]]) -> Iterable[Fields]:
-    return heapq.merge(*streams, key=_order, reverse=True)
+    @contextmanager
+    def _readers(self, query: Query) -> Iterator[list[Reader]]:
+        """One for each partition that may hold matches, newest month first."""
+        plans = {dataset: plan(query.condition, dataset) for dataset in query.datasets}
+        with database.reading(self._path) as connection:
+            partitions = Partition.all(connection)
+            yield [Reader(connection, each, how) for each in partitions if (how := plans.get(each.dataset))]
 
 
-def _order(document: Fields) -> tuple[str, float, str]:
-    offset = document.get("log.offset")
-    return document["@timestamp"], float("-inf") if offset is None else offset, document.get("event.id", "")
+def _newest_first(readers: list[Reader], read: Callable[[Reader], Iterator[Fields]]) -> Iterable[Fields]:
+    undated = [read(reader) for reader in readers if not reader.month]
+    dated = [reader for reader in readers if reader.month]
+    # An older month is not looked at until the newer ones are used up.
+    months = (_merged(map(read, month)) for _, month in groupby(dated, lambda reader: reader.month))
+    return _merged([chain.from_iterable(months), *undated])
+
+
+def _merged(streams: Iterable[Iterator[Fields]]) -> Iterable[Fields]:
+    return heapq.merge(*streams, key=order_of, reverse=True)
 
 
 def _shrink(connection: sqlite3.Connection) -> None:

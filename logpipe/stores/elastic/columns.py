@@ -1,0 +1,61 @@
+"""Reading a few fields from the server's columns, its doc values.
+
+For a document's source the server has to unpack a block of many documents, which takes about ten times as long.
+"""
+
+from collections.abc import Generator, Sequence
+from typing import Any
+
+from logpipe.parsers.base import Fields, present
+from logpipe.parsers.times import iso
+from logpipe.stores.base import ORDER_FIELDS
+from logpipe.stores.elastic.connection import Connection
+from logpipe.stores.elastic.dsl import to_dsl
+from logpipe.stores.elastic.replies import Reply, dig
+from logpipe.stores.elastic.search import ask, hits_of, pages
+from logpipe.stores.query import AllOf, Exists, Not, Query, field_type
+
+FIRST_PAGE = 2000
+GROUPS_A_PAGE = 5000
+
+_WHOLE = ".keyword"
+
+
+def select(connection: Connection, prefix: str, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
+    """A text that is very long has no column, nor has `message`. A page with such a hit is read from the source."""
+    wanted = list(dict.fromkeys((*ORDER_FIELDS, *fields)))
+    texts = [field for field in wanted if field_type(field) == "text"]
+    field_of = {field + _WHOLE if field in texts else field: field for field in wanted}
+    from_columns = {"stored_fields": "_none_", "docvalue_fields": list(field_of)}
+    lacks_column = [_lacks_column(field) for field in texts]
+
+    def request(options: dict[str, Any]) -> Reply:
+        reply = ask(connection, prefix, query, options | from_columns, lacks_column)
+        if any("matched_queries" in hit for hit in hits_of(reply)):
+            return ask(connection, prefix, query, options | {"_source": wanted})
+        return reply
+
+    for hits in pages(request, FIRST_PAGE):
+        for hit in hits:
+            yield hit.get("_source") or {field_of[column]: values[0] for column, values in hit["fields"].items()}
+
+
+def earliest(
+    connection: Connection, prefix: str, query: Query, keywords: Sequence[str]
+) -> Generator[Fields, None, None]:
+    sources = [{keyword: {"terms": {"field": keyword, "missing_bucket": True}}} for keyword in keywords]
+    page: dict[str, Any] = {"size": GROUPS_A_PAGE, "sources": sources}
+    groups = {"composite": page, "aggs": {"first": {"min": {"field": "@timestamp"}}}}
+    while True:
+        reply = ask(connection, prefix, query, {"size": 0, "track_total_hits": False, "aggs": {"groups": groups}})
+        found = dig(reply.body, "aggregations", "groups") or {"buckets": []}
+        for group in found["buckets"]:
+            yield {"@timestamp": iso(int(group["first"]["value"]))} | present(group["key"])
+        if len(found["buckets"]) < GROUPS_A_PAGE:
+            return
+        page["after"] = found["after_key"]
+
+
+def _lacks_column(text_field: str) -> dict[str, Any]:
+    condition = AllOf((Exists(text_field), Not(Exists(text_field + _WHOLE))))
+    return {"bool": {"filter": to_dsl(condition), "_name": text_field}}
