@@ -21,6 +21,10 @@ class DataDirError(LogpipeError):
     """The data directory is locked, full, damaged or from a newer release."""
 
 
+class WorkerError(LogpipeError):
+    """A worker of `ingest` has ended before its time."""
+
+
 class StoreError(LogpipeError):
     """The store refused a request, and asking again will not help."""
 

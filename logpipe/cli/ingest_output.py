@@ -92,7 +92,7 @@ def _print_summary(summary: Summary) -> None:
         say(f"Could not read {counted(summary.failed.count, 'path')}; the errors name each.")
     if causes := summary.top_causes():
         say()
-        ranked = [(len(cause.jobs), cause.category, cause.template) for _, cause in causes]
+        ranked = [(cause.jobs, cause.category, cause.template) for _, cause in causes]
         print_table(("Held jobs", "Category", "Top hold causes"), ranked)
 
 
@@ -113,14 +113,16 @@ def _as_json(summary: Summary) -> dict[str, object]:
     return {
         "store": summary.store,
         "complete": summary.is_complete,
-        "formats": {name: {"files": files, "events": summary.events[name]} for name, files in summary.files.items()},
+        "formats": {
+            name: {"files": summary.files[name], "events": summary.events[name]} for name in sorted(summary.files)
+        },
         "events": {name: summary.counts[name] for name in ("read", "unparsed", *_OUTCOMES)},
         "spooled": summary.waiting,
         "skipped": listed(summary.skipped),
         "failed": listed(summary.failed),
         "with_unparsed": listed(summary.with_unparsed),
         "hold_causes": [
-            {"id": id_, "jobs": len(cause.jobs), "category": cause.category, "template": cause.template}
+            {"id": id_, "jobs": cause.jobs, "category": cause.category, "template": cause.template}
             for id_, cause in summary.top_causes()
         ],
     }

@@ -80,6 +80,10 @@ def ingest(
     parser_cfg: options.ParserCfg = None,
     replace: Annotated[bool, Option("--replace", help="Replace what was stored from these files.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be read, and change nothing.")] = False,
+    workers: Annotated[
+        int,
+        Option(metavar="N", min=1, max=64, help="Read the files in so many processes. Default: 1.", show_default=False),
+    ] = 1,
     give_up_after: Annotated[
         str | None, Option(metavar="DURATION", help="How long to try a store that takes nothing. Default: 30s.")
     ] = None,
@@ -102,7 +106,7 @@ def ingest(
         ingest_output.print_plan(files, as_json)
         raise Exit(int(any(file.state == "failed" for file in files)))
     with ingest_output.progress_bar(inputs) as progress:
-        summary = ingestion.ingest(config, inputs, replace, progress)
+        summary = ingestion.ingest(config, inputs, replace, progress, workers)
     ingest_output.print_summary(summary, as_json)
     raise Exit(int(not summary.is_complete))
 

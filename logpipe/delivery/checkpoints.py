@@ -3,15 +3,20 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from logpipe.delivery.state import State
 
 KEPT_AFTER_DELETION_SECONDS = 7 * 86_400
 """A share can be away for days, and logrotate can compress a file days after it left its place."""
+MAX_LOOKALIKES = 16
 
 _COLUMNS = "id, path, identity, signature, settings, head_key, format, problem, checkpoint"
-_MAX_LOOKALIKES = 16
+_LOOKALIKES = f"""
+SELECT * FROM (SELECT {_COLUMNS} FROM files WHERE head_key = ? ORDER BY id DESC LIMIT {MAX_LOOKALIKES})
+"""
+_RESERVED_IDS = 2**20
+"""A file takes one more id each time that it is rewritten while it is read."""
 _EARLIER_FILES = """
 SELECT path, json_extract(CAST(checkpoint AS TEXT), '$.mtime_ms') FROM files
 WHERE path BETWEEN ? AND ? AND settings = ? AND identity IS NOT ? AND checkpoint IS NOT NULL ORDER BY id LIMIT 100
@@ -41,13 +46,21 @@ class Checkpoints:
         self._last_id += 1
         return self._last_id
 
+    def reserve_ids(self) -> int:
+        """Set ids aside for another process, which passes the result to its `number_after`."""
+        self._last_id += _RESERVED_IDS
+        return self._last_id - _RESERVED_IDS
+
+    def number_after(self, last_id: int) -> None:
+        self._last_id = last_id
+
     def of(self, identity: str) -> FileRow | None:
         return next(iter(self._select("identity = ?", identity)), None)
 
     def beginning_with(self, head_keys: Sequence[str]) -> Iterator[FileRow]:
         """Files with one of these heads, the latest first. Missing one only costs a second reading."""
-        for key in head_keys:
-            yield from self._select(f"head_key = ? ORDER BY id DESC LIMIT {_MAX_LOOKALIKES}", key)
+        if head_keys:
+            yield from map(_as_row, self._state.execute(" UNION ALL ".join([_LOOKALIKES] * len(head_keys)), *head_keys))
 
     def earlier_at(self, path: str, settings: str, identity: str) -> list[tuple[str, int]]:
         """The path and mtime of the first files read at `path` or a name that extends it, but for `identity`."""
@@ -87,5 +100,8 @@ class Checkpoints:
             self._state.execute("DELETE FROM files WHERE missing_since < ?", now - KEPT_AFTER_DELETION_SECONDS)
 
     def _select(self, condition: str, *values: object) -> list[FileRow]:
-        rows = self._state.execute(f"SELECT {_COLUMNS} FROM files WHERE {condition}", *values)
-        return [FileRow(row[0], os.fsdecode(row[1]), *row[2:]) for row in rows]
+        return list(map(_as_row, self._state.execute(f"SELECT {_COLUMNS} FROM files WHERE {condition}", *values)))
+
+
+def _as_row(values: Sequence[Any]) -> FileRow:
+    return FileRow(values[0], os.fsdecode(values[1]), *values[2:])

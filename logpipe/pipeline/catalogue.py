@@ -31,6 +31,8 @@ class Catalogue:
         self._unsaved: dict[str, _Pair] = {}
         self._clusterer: Clusterer | None = None
         self._has_changed = threading.Event()
+        self.edition = 0
+        """Goes up when answers that were given before may no longer hold."""
 
     def assign(self, reason: str) -> Assignment:
         if self._clusterer is None or self._has_changed.is_set():
@@ -66,6 +68,7 @@ class Catalogue:
             with self._state.transaction():
                 self._keep(changed)
             self._has_changed.set()
+            self.edition += 1
 
     def _local(self) -> dict[str, _Pair]:
         entries = ((key, orjson.loads(entry)) for key, entry in self._state.execute("SELECT * FROM catalogue"))

@@ -1,10 +1,10 @@
 """Follows one open file, in bounded turns, through growth, truncation and rewriting."""
 
+import io
 import os
 import time
 from collections import Counter
 from enum import Enum, auto
-from pathlib import Path
 
 from logpipe.delivery.checkpoints import FileRow
 from logpipe.errors import InputError
@@ -43,7 +43,7 @@ class Follower:
         self.step = Step.BUSY
         self._desk = desk
         self._patience = patience
-        self._file = Path(found.path).open("rb", buffering=0)  # noqa: SIM115
+        self._file = io.FileIO(found.path)
         self.activity = Activity(self._status_now())
         self.identity = identity(self.activity.status)
         self._content: Content
@@ -165,7 +165,7 @@ class Follower:
         desk = self._desk
         if desk.batch.has(self.identity):
             desk.batch.commit()
-        found = identify(self.path, self.activity.status, self._content, self.source, desk.checkpoints)
+        found = identify(self.path, self.activity.status, self._content, self.source, desk.checkpoints, desk.batch)
         if not isinstance(found, Known):
             return found
         if found.row.identity and desk.batch.has(found.row.identity):
@@ -246,6 +246,8 @@ class Follower:
         self.reading, self._examined, self._next_look = None, False, 0.0
 
     def _save(self, reading: Reading, settled: str | None = None, retired: bool = False) -> None:
+        head_key = reading.trail.key(stem(reading.origin.path))
+
         def row() -> FileRow:
             return FileRow(
                 reading.row_id,
@@ -253,9 +255,9 @@ class Follower:
                 None if retired else self.identity,
                 settled,
                 self._desk.settings_of(self.source),
-                reading.trail.key(stem(reading.origin.path)),
+                head_key,
                 reading.form.name,
                 checkpoint=reading.saved().dump(),
             )
 
-        self._desk.batch.save(reading.row_id, self.identity, row)
+        self._desk.batch.save(reading.row_id, self.identity, row, head_key)

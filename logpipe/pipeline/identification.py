@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from logpipe.delivery.checkpoints import Checkpoints, FileRow
 from logpipe.parsers.base import Format
 from logpipe.parsers.registry import FORMATS
+from logpipe.pipeline.batch import Batch
 from logpipe.pipeline.checkpoint import Checkpoint
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.recognition import recognise, sample_of
@@ -35,19 +37,25 @@ def mtime_ms(status: os.stat_result) -> int:
 
 
 def identify(
-    path: str, status: os.stat_result, content: Content, source: Input, checkpoints: Checkpoints
+    path: str,
+    status: os.stat_result,
+    content: Content,
+    source: Input,
+    checkpoints: Checkpoints,
+    batch: Batch | None = None,
 ) -> Known | New | None:
     """Return None for a file that holds nothing yet; raise UnknownFormatError for one of no known format."""
     own = checkpoints.of(identity(status))
     if own and (known := _resume(own, status, content, source, is_copy=False)):
         return known
-    start = content.start()
-    form = recognise(sample_of(content, start, stem(path)), source.config.format)
+    start, name = content.start(), stem(path)
+    form = recognise(sample_of(content, start, name), source.config.format)
     if form is None:
         return None
-    head = (form.steady_head or bytes)(content.read(start, HEAD_BYTES))
+    keys = head_keys(name, (form.steady_head or bytes)(content.read(start, HEAD_BYTES)))
+    lookalikes = chain(batch.beginning_with(keys) if batch else (), checkpoints.beginning_with(keys))
     conflicting = None
-    for known in _originals(path, status, content, source, checkpoints.beginning_with(head_keys(stem(path), head))):
+    for known in _originals(path, status, content, source, lookalikes):
         if not known.conflict:
             return known
         conflicting = conflicting or known

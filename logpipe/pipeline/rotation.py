@@ -1,18 +1,43 @@
 """Finds what rotation has moved out of an input, such as a `.old` file when only the live file is given."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from logpipe.pipeline.identification import mtime_ms
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.session import Session
-from logpipe.sources.discovery import Found, identity
+from logpipe.sources.compact import Seen
+from logpipe.sources.discovery import Found, Selection, identity
 from logpipe.sources.names import live_path
 
 
-def rotated_away(scanned: Collection[str], source: Input, session: Session) -> Iterator[Found]:
-    """The backups of the `scanned` paths, from the generation that was read first. Older ones were never asked for."""
+class Scanned:
+    """The paths of one scan whose folders it does not cover. Only these can have backups that it missed."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._paths = Seen()
+        self._folders: set[str] = set()
+        self._last_covered: str | None = None
+
+    def add(self, path: str) -> None:
+        folder = path.rpartition("/")[0]
+        if folder == self._last_covered:
+            return
+        if folder not in self._folders and self._selection.covers(folder):
+            self._last_covered = folder
+        else:
+            self._folders.add(folder)
+            self._paths.add(path)
+
+    def backups(self) -> list[tuple[str, Found]]:
+        """Each after the path that it is a backup of."""
+        return [pair for folder in sorted(self._folders) for pair in self._selection.backups_in(folder, self._paths)]
+
+
+def rotated_away(backups: Iterable[tuple[str, Found]], source: Input, session: Session) -> Iterator[Found]:
+    """Those from the generation that was read first. Older ones were never asked for."""
 
     @cache
     def followed_since(path: str) -> int | None:
@@ -20,7 +45,7 @@ def rotated_away(scanned: Collection[str], source: Input, session: Session) -> I
         earlier = session.checkpoints.earlier_at(path, session.settings_of(source), _identity_at(path))
         return next((mtime for place, mtime in earlier if live_path(place) == path), None)
 
-    for path, backup in source.selection.rotated_outside(scanned):
+    for path, backup in backups:
         since = followed_since(path)
         if since is not None and mtime_ms(backup.stat) >= since // 1000 * 1000:  # some copies keep whole seconds only
             yield backup

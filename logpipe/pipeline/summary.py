@@ -1,31 +1,33 @@
 """What one `ingest` did."""
 
+from bisect import insort
 from collections import Counter
 from dataclasses import dataclass, field
 
 from logpipe.parsers.base import Fields
+from logpipe.sources.compact import Seen
 
 _MAX_NAMED = 1000
 
 
 @dataclass
 class Named:
-    """Files with a reason each. All are counted, and the first are named."""
+    """Files with a reason each. All are counted, and the first by path are named, in whatever order they came."""
 
     count: int = 0
     first: list[tuple[str, str]] = field(default_factory=list)
 
     def add(self, path: str, reason: str) -> None:
         self.count += 1
-        if self.count <= _MAX_NAMED:
-            self.first.append((path, reason))
+        insort(self.first, (path, reason))
+        del self.first[_MAX_NAMED:]
 
 
 @dataclass
 class Cause:
     template: str
     category: str
-    jobs: set[int] = field(default_factory=set)
+    jobs: int = 0
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Summary:
     """Writes left in the spool."""
     stuck: str | None = None
     """Why delivery was given up."""
+    _held: Seen = field(default_factory=Seen, compare=False, repr=False)
 
     @property
     def is_complete(self) -> bool:
@@ -51,11 +54,9 @@ class Summary:
 
     def observe(self, event: Fields) -> None:
         if "hold.reason" in event:
-            known = Cause(event["hold.cluster.template"], event["hold.category"])
-            host = event.get("job.submit_host") or event["host.name"]
-            self.causes.setdefault(event["hold.cluster.id"], known).jobs.add(
-                hash((host, event.get("job.id") or event["event.id"]))
-            )
+            cluster, host = event["hold.cluster.id"], event.get("job.submit_host") or event["host.name"]
+            cause = self.causes.setdefault(cluster, Cause(event["hold.cluster.template"], event["hold.category"]))
+            cause.jobs += self._held.add((cluster, host, event.get("job.id") or event["event.id"]))
 
     def top_causes(self, limit: int = 5) -> list[tuple[str, Cause]]:
-        return sorted(self.causes.items(), key=lambda item: (-len(item[1].jobs), item[0]))[:limit]
+        return sorted(self.causes.items(), key=lambda item: (-item[1].jobs, item[0]))[:limit]

@@ -4,12 +4,11 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from logpipe.pipeline.follower import EMPTY, Follower, Step
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.pacing import Patience, is_live, open_file_limit
-from logpipe.pipeline.rotation import rotated_away
+from logpipe.pipeline.rotation import Scanned, rotated_away
 from logpipe.pipeline.session import Session, unchanged_row
 from logpipe.sources.discovery import Found, Passed, describe, identity, version
 from logpipe.sources.names import as_text, live_path
@@ -47,14 +46,19 @@ class Tracker:
         """Take in a whole scan, and forget what it no longer shows."""
         view = self.views[source]
         versions: set[int] = set()
-        paths: set[str] = set()
-        for item in chain(items, rotated_away(paths, source, self._session)):  # lazily, so `paths` is full by then
-            self.take(source, item)
-            paths.add(item.path)
+        failing: set[str] = set()
+        for item in self._with_backups(source, items):
             if isinstance(item, Found):
-                versions.add(version(item.stat))
-        view.settled = {key: known for key, known in view.settled.items() if key in versions}
-        view.failing = {path: reason for path, reason in view.failing.items() if path in paths}
+                versions.add(key := version(item.stat))
+                if key not in view.settled:
+                    self._take_changed(source, item)
+            else:
+                self.take(source, item)
+            if item.path in view.failing:
+                failing.add(item.path)
+        for key in view.settled.keys() - versions:
+            del view.settled[key]
+        view.failing = {path: reason for path, reason in view.failing.items() if path in failing}
 
     def take(self, source: Input, item: Found | Passed) -> None:
         if isinstance(item, Passed):
@@ -106,6 +110,13 @@ class Tracker:
             if follower.is_deleted() and (lost := follower.lag_bytes()):
                 log.error("%s: was deleted, and %s bytes of it were never read", as_text(follower.path), f"{lost:,}")
             self._close(follower)
+
+    def _with_backups(self, source: Input, items: Iterable[Found | Passed]) -> Iterator[Found | Passed]:
+        scanned = Scanned(source.selection)
+        for item in items:
+            scanned.add(item.path)
+            yield item
+        yield from rotated_away(scanned.backups(), source, self._session)
 
     def _take_changed(self, source: Input, found: Found) -> None:
         file, session = identity(found.stat), self._session

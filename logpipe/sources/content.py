@@ -91,6 +91,14 @@ class Content:
             raise InputError(f"the archive is damaged ({error})") from error
 
 
+def first_bytes(file: IO[bytes], size: int) -> bytes:
+    """A glance that, unlike `Content`, does not unpack a whole archive. Empty if even these cannot be unpacked."""
+    try:
+        return (_open_archive(file) or file).read(size)
+    except (EOFError, zlib.error):
+        return b""
+
+
 def _open_archive(file: IO[bytes]) -> gzip.GzipFile | bz2.BZ2File | None:
     file.seek(0)
     magic = os.pread(file.fileno(), 4, 0)

@@ -5,11 +5,13 @@ import os
 import re
 import stat
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from logpipe.sources.compact import Seen, in_order
 from logpipe.sources.names import live_path
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -64,47 +66,48 @@ class Selection:
         self._exclude = exclude
         self._ignore_older = ignore_older
         self._data_dir = os.path.realpath(data_dir) if data_dir else None
+        self._literal_roots = {str(root) for root in self._roots}
+        self._patterns = [root for root in self._roots if _WILDCARD.search(str(root))]
 
     def scan(self) -> Iterator[Found | Passed]:
         """Yield each file, in order of names. A folder that cannot be listed is reported, and the rest goes on."""
-        visited: set[str] = set()
+        visited = self._nothing_visited()
         for root in self._roots:
             if not _is_glob(root):
                 yield from self._visit(str(root), visited, named=True)
                 continue
-            matches = sorted(glob.glob(str(root), recursive=True))  # noqa: PTH207
-            if not matches:
-                yield Passed(str(root), "no file matches", failed=True)
-            for match in matches:
-                if not self._is_in_excluded_folder(Path(match), root):
+            match = None
+            for match in in_order(glob.iglob(str(root), recursive=True)):  # noqa: PTH207
+                if not (self._exclude and self._is_in_excluded_folder(Path(match), root)):
                     yield from self._visit(match.rstrip("/"), visited)
+            if match is None:
+                yield Passed(str(root), "no file matches", failed=True)
 
     def look(self, path: str) -> Iterator[Found | Passed]:
         """What a scan would yield at and below `path`, if that exists."""
         if self.covers(path) and os.path.lexists(path):
-            yield from self._visit(path, set(), named=Path(path) in self._roots)
+            yield from self._visit(path, self._nothing_visited(), named=path in self._literal_roots)
 
     def covers(self, path: str) -> bool:
-        place = Path(path)
-        return not (self._data_dir and place.is_relative_to(self._data_dir)) and any(
-            (place.is_relative_to(root) or _starts_like(place.parts, root.parts))
-            and not self._exclusion(path)
-            and not self._is_in_excluded_folder(place, root)
-            for root in self._roots
-        )
+        place = os.path.normpath(path)
+        lineage = list(_lineage(place))
+        if self._data_dir in lineage or self._exclusion(path):
+            return False
+        roots: list[str | Path] = [each for each in lineage if each in self._literal_roots]
+        roots += [root for root in self._patterns if _starts_like(Path(place).parts, root.parts)]
+        return any(not (self._exclude and self._is_in_excluded_folder(Path(place), Path(root))) for root in roots)
 
-    def rotated_outside(self, scanned: Collection[str]) -> Iterator[tuple[str, Found]]:
-        """Pair each of the `scanned` paths with those of its backups that lie outside the selection."""
-        for folder in sorted({path.rpartition("/")[0] for path in scanned}):
-            if self.covers(folder):
-                continue
-            try:
-                names = os.listdir(folder or "/")  # noqa: PTH208
-            except OSError:  # the scan has reported it, if it matters
-                continue
-            for path in sorted(path for name in names if (path := f"{folder}/{name}") not in scanned):
-                if (live := live_path(path)) in scanned:
-                    yield from ((live, item) for item in self._visit(path, set()) if isinstance(item, Found))
+    def backups_in(self, folder: str, scanned: Seen) -> Iterator[tuple[str, Found]]:
+        """Pair `scanned` paths with those of their backups in `folder` that were not scanned."""
+        try:
+            with os.scandir(folder or "/") as entries:
+                paths = (f"{folder}/{entry.name}" for entry in entries)
+                backups = sorted(path for path in paths if path not in scanned and live_path(path) in scanned)
+        except OSError:  # the scan has reported it, if it matters
+            return
+        for path in backups:
+            items = self._visit(path, self._nothing_visited())
+            yield from ((live_path(path), item) for item in items if isinstance(item, Found))
 
     def folders(self) -> dict[str, bool]:
         """The folders in which a change can matter, and whether that goes for their subfolders too."""
@@ -118,8 +121,16 @@ class Selection:
                 folders[str(base)] = folders.get(str(base), False) or deep
         return folders
 
-    def _visit(self, path: str, visited: set[str], named: bool = False) -> Iterator[Found | Passed]:
-        if pattern := self._exclusion(path):
+    def _nothing_visited(self) -> Seen:
+        """The data directory counts as visited, by whichever path it is met."""
+        visited = Seen()
+        if self._data_dir:
+            with suppress(OSError):
+                visited.add(identity(os.stat(self._data_dir)))  # noqa: PTH116
+        return visited
+
+    def _visit(self, path: str, visited: Seen, named: bool = False) -> Iterator[Found | Passed]:
+        if self._exclude and (pattern := self._exclusion(path)):
             yield Passed(path, f"excluded by {pattern}", failed=False)
             return
         try:
@@ -136,17 +147,19 @@ class Selection:
             # In a folder, a file can go between the listing and the look at it.
             yield Passed(path, describe(error), failed=named or not isinstance(error, FileNotFoundError))
 
-    def _descend(self, folder: str, status: os.stat_result, visited: set[str]) -> Iterator[Found | Passed]:
-        if identity(status) in visited or os.path.realpath(folder) == self._data_dir:
+    def _descend(self, folder: str, status: os.stat_result, visited: Seen) -> Iterator[Found | Passed]:
+        if not visited.add(identity(status)):
             return
-        visited.add(identity(status))
-        for name in sorted(os.listdir(folder)):  # noqa: PTH208
-            yield from self._visit(f"{folder.rstrip('/')}/{name}", visited)
+        with os.scandir(folder) as entries:
+            names = in_order(entry.name for entry in entries)
+        prefix = folder.rstrip("/") + "/"
+        for name in names:
+            yield from self._visit(prefix + name, visited)
 
     def _judge(self, found: Found) -> Found | Passed:
         if not stat.S_ISREG(found.stat.st_mode):
             return Passed(found.path, "not a regular file", failed=found.named)
-        if not found.named and _RSYNC_DRAFT.search(found.path):
+        if not found.named and "/." in found.path and _RSYNC_DRAFT.search(found.path):
             return Passed(found.path, "a temporary file of rsync", failed=False)
         if self._ignore_older is not None and time.time() - found.stat.st_mtime > self._ignore_older:
             return Passed(found.path, "older than ignore_older", failed=False)
@@ -159,10 +172,16 @@ class Selection:
         return None
 
     def _is_in_excluded_folder(self, place: Path, root: Path) -> bool:
-        if not self._exclude:
-            return False
         base = _fixed_part(root)
         return any(self._exclusion(str(parent)) for parent in place.parents if parent.is_relative_to(base))
+
+
+def _lineage(path: str) -> Iterator[str]:
+    """The path and the folders above it."""
+    yield path
+    while "/" in path:
+        path = path.rpartition("/")[0]
+        yield path or "/"
 
 
 def _is_glob(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 
 _COMPRESSION = re.compile(r"\.(?:gz|bz2)$", re.IGNORECASE)
 _ROTATION = re.compile(
@@ -23,6 +24,7 @@ def as_text(path: str) -> str:
     return os.fsencode(path).decode("utf-8", "replace")
 
 
+@lru_cache(256)  # asked for at each step of a file's reading
 def stem(path: str) -> str:
     """The base name less rotation and compression suffixes. Event ids depend on it, so the rule never changes."""
     return as_text(live_path(path)).rpartition("/")[2]

@@ -223,3 +223,10 @@ def test_the_ids_of_known_records_never_change(pipeline, logs):
 )
 def test_the_name_that_goes_into_ids_never_changes(name, expected):
     assert stem(f"/var/log.1/{name}") == expected
+
+
+def test_a_copy_goes_on_from_an_original_that_the_same_ingest_has_just_read(pipeline, logs):
+    write(logs / "a" / BATCH.name, BATCH(0, 1) + BATCH(2)[:9])
+    write(logs / "b" / BATCH.name, BATCH(0, 1, 2))
+    assert pipeline.ingest().counts["read_bytes"] == len(BATCH(0, 1, 2))
+    assert pipeline.numbers() == [0, 1, 2]

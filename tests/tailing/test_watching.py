@@ -109,15 +109,15 @@ def test_a_share_that_vanishes_for_a_while_is_not_read_again(tail, logs, tmp_pat
 def test_a_folder_that_cannot_be_listed_is_reported_and_the_rest_is_read(tail, logs, caplog, monkeypatch):
     write(logs / "a" / BATCH.name, BATCH(0))
     write(logs / "b" / BATCH.name, BATCH(1))
-    listdir = os.listdir
+    scandir = os.scandir
 
     def refuse(folder):  # permissions do not stop root
         if folder == str(logs / "a"):
             raise PermissionError(13, "Permission denied")
-        return listdir(folder)
+        return scandir(folder)
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "listdir", refuse)
+        patch.setattr(os, "scandir", refuse)
         tail.expect([1])
     assert caplog.text.count(f"{logs / 'a'}: permission denied") == 1
     tail.expect([0, 1])

@@ -1,0 +1,116 @@
+"""A worker's process. Its argument is the descriptor of its connection to the parent."""
+
+import os
+import sys
+import threading
+from collections import Counter
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from logpipe.delivery.checkpoints import Checkpoints
+from logpipe.delivery.state import State
+from logpipe.enrich.clustering import Assignment, load_rules
+from logpipe.errors import InputError, LogpipeError
+from logpipe.parsers.base import Fields
+from logpipe.parsers.registry import FORMATS
+from logpipe.pipeline.batch import Batch, Load
+from logpipe.pipeline.desk import Desk
+from logpipe.pipeline.enrichment import enricher_for
+from logpipe.pipeline.identification import Known, New
+from logpipe.pipeline.inputs import Input
+from logpipe.pipeline.reading import Reading
+from logpipe.pipeline.sweep import Position, Result, Sweep
+from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Replace, Setup
+from logpipe.schema import REVISED_DATASETS
+from logpipe.sources.content import Content
+
+_REMEMBERED_SIGNATURES = 10_000
+_FOR_THE_PARENT = "its records overwrite those of other files, so the order of the files matters"
+
+
+class Worker(Desk):
+    def __init__(self, parent: Connection) -> None:
+        setup: Setup = parent.recv()
+        enricher = enricher_for(setup.config, self._assign)
+        super().__init__(Checkpoints(State(setup.state_path)), Batch(self._keep), enricher, setup.destination)
+        self._parent = parent
+        self._inputs = setup.inputs
+        self._rules = load_rules(setup.config.holds.rules)
+        self._assignments: dict[str, Assignment] = {}
+        self._edition = 0
+        self._holds: list[Fields] = []
+        self._results: list[Result] = []
+        self._position: Position | None = None
+        self.observe = self._holds.append
+        self.replace = self._replace if setup.replace else None
+
+    def run(self) -> None:
+        sweep = Sweep(self, self.batch.commit, self)
+        jobs: list[Job] = self._parent.recv()
+        while True:
+            for job in jobs:
+                self.checkpoints.number_after(job.ids_after)
+                sweep.add(job.found, self._inputs[job.source])
+            sweep.finish()
+            results, self._results = self._results, []
+            returned = {result.path for result in results if result.reason == _FOR_THE_PARENT}
+            read = [result for result in results if result.path not in returned]
+            jobs = self._ask(Done(read, [job for job in jobs if job.found.path in returned]))
+
+    def begin_reading(
+        self, path: str, source: Input, found: Known | New, content: Content, counts: Counter[str]
+    ) -> Reading:
+        form = found.form if isinstance(found, New) else FORMATS[found.checkpoint.format]
+        if form.label in REVISED_DATASETS:
+            raise InputError(_FOR_THE_PARENT)
+        return super().begin_reading(path, source, found, content, counts)
+
+    def advanced(self, position: Position) -> None:
+        self._position = position
+
+    def finished(self, result: Result) -> None:
+        self._results.append(result)
+        self._position = None
+
+    def _keep(self, load: Load) -> None:
+        edition = self._ask(Commit(load, self._holds, self._position))
+        self._holds.clear()
+        if edition != self._edition or len(self._assignments) > _REMEMBERED_SIGNATURES:
+            self._edition, self._assignments = edition, {}
+
+    def _assign(self, reason: str) -> Assignment:
+        signature = self._rules.pattern(reason).signature
+        if signature not in self._assignments:
+            self._assignments[signature] = self._ask(Cluster(reason))
+        return self._assignments[signature]
+
+    def _replace(self, known: Known, size: int) -> bool:
+        self.batch.commit()  # what was read before goes into the spool before the deletions, as in one process
+        return bool(self._ask(Replace(known, size)))
+
+    def _ask(self, question: object) -> Any:
+        try:
+            self._parent.send(question)
+            return self._parent.recv()
+        except (EOFError, OSError):  # a follower would take it for a fault of its file
+            sys.exit(1)
+
+
+def _end_with_the_parent() -> None:
+    """Nothing is ever written to standard input, and it ends when the parent does, however that comes about."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    with Connection(int(sys.argv[1])) as parent, suppress(EOFError, ConnectionError):
+        try:
+            Worker(parent).run()
+        except LogpipeError as error:
+            parent.send(error)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""What a worker and its parent tell each other. The parent sends `Setup` and jobs, and then only answers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from logpipe.config import Config
+from logpipe.parsers.base import Fields
+from logpipe.pipeline.batch import Load
+from logpipe.pipeline.identification import Known
+from logpipe.pipeline.inputs import Input
+from logpipe.pipeline.sweep import Position, Result
+from logpipe.sources.discovery import Found
+
+
+class Setup(NamedTuple):
+    config: Config
+    inputs: Sequence[Input]
+    state_path: Path | None
+    destination: str
+    replace: bool
+
+
+class Job(NamedTuple):
+    ids_after: int
+    """Its checkpoints are numbered from here, so they are in the order of the scan. No two jobs have the same."""
+    found: Found
+    source: int
+    """The place of its input in `Setup.inputs`."""
+
+
+class Commit(NamedTuple):
+    """Answered, once the load is on disk, with the catalogue's edition."""
+
+    load: Load
+    holds: list[Fields]
+    position: Position | None
+
+
+class Cluster(NamedTuple):
+    """Answered with the `Assignment` of a reason whose signature the worker has not met."""
+
+    reason: str
+
+
+class Replace(NamedTuple):
+    """Answered as `Desk.replace` does."""
+
+    known: Known
+    size: int
+
+
+class Done(NamedTuple):
+    """All of the worker's jobs are committed. Answered with more, as soon as there are any."""
+
+    results: list[Result]
+    returned: list[Job]
+    """Left for the parent to read."""

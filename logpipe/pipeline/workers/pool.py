@@ -1,0 +1,150 @@
+"""The parent's side: starts workers as there is work for them, and does all that they ask for."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Pipe, wait
+
+from logpipe.errors import LogpipeError, WorkerError
+from logpipe.pipeline.inputs import Input
+from logpipe.pipeline.session import Session
+from logpipe.pipeline.sweep import Listener, Position, Sweep
+from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Replace, Setup
+from logpipe.pipeline.workers.schedule import Schedule
+from logpipe.sources.discovery import Found
+from logpipe.sources.names import as_text
+
+
+class _Process:
+    def __init__(self) -> None:
+        self.jobs: list[Job] = []
+        self.position: Position | None = None
+        self.connection, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                # It imports from where this process does, and never from a folder of logs that it is started in.
+                (sys.executable, "-P", "-m", "logpipe.pipeline.workers", str(theirs.fileno())),
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # Ctrl-C is for the parent, which ends its workers
+            )
+
+    def send(self, message: object) -> None:
+        try:
+            self.connection.send(message)
+        except OSError:
+            raise self._ended() from None
+
+    def receive(self) -> object:
+        try:
+            return self.connection.recv()
+        except (EOFError, OSError):
+            raise self._ended() from None
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+        self.connection.close()
+
+    def _ended(self) -> WorkerError:
+        status = self._process.wait()
+        how = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
+        files = [as_text(job.found.path) for job in self.jobs]
+        doing = f" while it had {files[0]}" if files else ""
+        others = f" and {len(files) - 1} more" if files[1:] else ""
+        return WorkerError(f"a worker ended with {how}{doing}{others}. Nothing is lost: the next ingest goes on")
+
+
+class Pool:
+    """Does what a `Sweep` does, in up to `size` processes."""
+
+    def __init__(
+        self, session: Session, commit: Callable[[], None], listener: Listener, inputs: Sequence[Input], size: int
+    ) -> None:
+        self._session = session
+        self._commit = commit
+        self._listener = listener
+        self._inputs = inputs
+        self._size = size
+        self._schedule = Schedule(size)
+        self._workers: list[_Process] = []
+        self._returned: list[Job] = []
+
+    def add(self, found: Found, source: Input) -> None:
+        self._schedule.add(Job(self._session.checkpoints.reserve_ids(), found, self._inputs.index(source)))
+        while self._schedule.is_full:
+            self._serve()
+
+    def finish(self) -> None:
+        while not self._schedule.is_finished:
+            self._serve()
+        sweep = Sweep(self._session, self._commit, self._listener)
+        for job in sorted(self._returned):
+            sweep.add(job.found, self._inputs[job.source])
+        self._returned.clear()
+        sweep.finish()
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def _serve(self) -> None:
+        self._hand_out()
+        ready = wait([worker.connection for worker in self._workers])
+        for worker in self._workers:
+            if worker.connection in ready:
+                self._answer(worker)
+
+    def _hand_out(self) -> None:
+        idle = [worker for worker in self._workers if not worker.jobs]
+        while (idle or len(self._workers) < self._size) and (jobs := self._schedule.take()):
+            worker = idle.pop() if idle else self._start()
+            worker.jobs = jobs
+            worker.send(jobs)
+
+    def _start(self) -> _Process:
+        session, worker = self._session, _Process()
+        self._workers.append(worker)
+        worker.send(Setup(session.config, self._inputs, session.state.path, session.destination, bool(session.replace)))
+        return worker
+
+    def _answer(self, worker: _Process) -> None:
+        session = self._session
+        match worker.receive():
+            case Commit() as commit:
+                self._keep(worker, commit)
+            case Cluster(reason):
+                worker.send(session.catalogue.assign(reason))
+            case Replace(known, size):
+                worker.send(session.replace and session.replace(known, size))
+            case Done() as done:
+                self._take_back(worker, done)
+            case LogpipeError() as error:
+                raise error
+
+    def _keep(self, worker: _Process, commit: Commit) -> None:
+        session = self._session
+        self._commit()  # the deletions of a replacement go first, and a full spool stops everything here
+        session.keep(commit.load)
+        worker.send(session.catalogue.edition)
+        for event in commit.holds:
+            session.observe(event)
+        worker.position = commit.position
+        self._show_progress()
+
+    def _take_back(self, worker: _Process, done: Done) -> None:
+        for job in worker.jobs:
+            self._schedule.finish(job)
+        worker.jobs, worker.position = [], None
+        self._returned += done.returned
+        for result in done.results:
+            self._listener.finished(result)
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        if positions := [worker.position for worker in self._workers if worker.position]:
+            paths, sizes, events = zip(*positions, strict=True)
+            self._listener.advanced(Position(paths[0], sum(sizes), sum(events)))
