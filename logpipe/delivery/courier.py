@@ -6,14 +6,13 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
 
 from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.spool import Parcel, Spool
 from logpipe.delivery.state import State
 from logpipe.errors import DataDirError, LogpipeError, StoreBlockedError, StoreUnavailableError
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
-from logpipe.stores.base import Outcome, Store, Verdict, Write
+from logpipe.stores.base import INDEX_OF, Outcome, Store, Verdict, Write
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +31,10 @@ def pause_after(failures: int, needs_operator: bool, chance: float) -> float:
     return min(longest, first * 2.0 ** min(failures - 1, 20)) * (1 + chance) / 2
 
 
-def merge(writes: Iterable[Write]) -> list[Write]:
+def merge(writes: list[Write]) -> list[Write]:
     """One write for each document, with the effect of all of them in order."""
+    if len({write.id for write in writes}) == len(writes):
+        return writes
     merged: dict[tuple[str, ...], Write] = {}
     for write in writes:
         key = write[1:4]
@@ -141,11 +142,11 @@ class Courier:
 
     def _deliver(self, parcel: Parcel) -> None:
         writes = merge(parcel.writes)
-        indices = dict.fromkeys((write.dataset, write.month) for write in writes)
+        indices = dict.fromkeys(map(INDEX_OF, writes))
         open_indices = [index for index in indices if index not in self._blocked]
         now = set(open_indices[:_INDICES_AT_ONCE])
-        behind = [write for write in writes if (write.dataset, write.month) not in now]
-        sent = [write for write in writes if (write.dataset, write.month) in now]
+        behind = [write for write in writes if INDEX_OF(write) not in now] if len(now) < len(indices) else []
+        sent = [write for write in writes if INDEX_OF(write) in now] if behind else writes
         with self.store_lock:
             outcomes = self._store.write(sent) if sent else []
         results = list(zip(sent, outcomes, strict=True))
@@ -170,15 +171,18 @@ class Courier:
             self._recover()
 
     def _settle(self, parcel: Parcel, results: list[tuple[Write, Outcome]], left: list[Write]) -> None:
-        counts = Counter(_COUNTER_OF.get(outcome.verdict, "") for write, outcome in results if _is_event(write))
-        del counts[""]
+        settled = {
+            counter: [write for write, outcome in results if outcome.verdict is verdict]
+            for verdict, counter in _COUNTER_OF.items()
+        }
+        counts = Counter({counter: _events_in(writes) for counter, writes in settled.items()})
         # What was merged away counts as a duplicate, so that every event read is accounted for.
-        counts["duplicate"] += sum(map(_is_event, parcel.writes)) - sum(map(_is_event, left)) - counts.total()
+        counts["duplicate"] += _events_in(parcel.writes) - _events_in(left) - counts.total()
         with self._state.transaction():
             self._spool.settle(parcel, left)
             self._state.count(counts)
             self._dead_letters.record(results)
-        for dataset in {write.dataset for write, outcome in results if outcome.verdict is Verdict.REJECTED}:
+        for dataset in {write.dataset for write in settled["rejected"]}:
             self._warn(f"the store rejected documents of {dataset}; see `logpipe dead-letters`")
         self._failures = 0
         self._progress_at = time.monotonic()
@@ -220,5 +224,5 @@ class Courier:
             log.warning("%s", message)
 
 
-def _is_event(write: Write) -> bool:
-    return write.action != "delete" and write.dataset in _COUNTED
+def _events_in(writes: list[Write]) -> int:
+    return sum([write.action != "delete" and write.dataset in _COUNTED for write in writes])

@@ -33,8 +33,9 @@ class DeadLetters:
         """Keep what the store rejected. Drop a letter that a later write has overtaken: a replay would undo that."""
         run, now_ms = self._state.execute, time.time_ns() // 10**6
         has_letters = bool(run("SELECT 1 FROM dead_letters LIMIT 1"))
+        rejected = Verdict.REJECTED  # a look-up in an enum is slow, and this is done for every event
         for write, (verdict, reason) in results:
-            if verdict is Verdict.REJECTED:
+            if verdict is rejected:
                 run("INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", now_ms, reason, *write)
             elif has_letters and verdict is Verdict.STORED:
                 run(_FORGET, write.dataset, write.month, write.id)

@@ -73,12 +73,8 @@ def documents(records: list[Record], origin: Origin, state: State, enricher: Enr
     if not records:
         return
     config = origin.input.config
-    site, submit_host, drop_actions, interval = (
-        config.site,
-        config.host,
-        config.drop_actions,
-        config.state_dump_interval,
-    )
+    site, submit_host = config.site, config.host
+    drop_actions, interval = config.drop_actions, config.state_dump_interval
     path = as_text(origin.path)
     about = present({"host.name": origin.input.host, "log.file.path": path, "observer.site": site})
     enricher.redact(about, *[event for record in records for event in record.events])

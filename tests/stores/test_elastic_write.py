@@ -195,7 +195,7 @@ def test_a_request_that_is_too_large_is_halved_down_to_the_oversize_document(sto
 
 def test_a_large_batch_goes_out_in_requests_of_bounded_size(store, proxy):
     store_all(store, [event(str(number), {"padding": "x" * 1_000_000}) for number in range(7)])
-    assert [len(request.body) // 1_000_000 for request in bulk_requests(proxy)] == [4, 3]
+    assert sorted(len(request.body) // 1_000_000 for request in bulk_requests(proxy)) == [3, 4]
 
 
 @pytest.mark.parametrize(
@@ -273,3 +273,13 @@ def test_without_the_privilege_an_index_that_never_refreshes_is_an_error(store, 
     store.write([event("a")])
     with pytest.raises(StoreError, match=r"all is stored.*refresh_interval -1.*maintenance"):
         store.refresh()
+
+
+def test_outcomes_keep_their_order_when_requests_go_side_by_side(store, proxy):
+    writes = [event(str(number)) for number in range(9000)]
+    store_all(store, writes[::1000])
+    writes[4500] = writes[4500]._replace(body=b"")
+    expected = [Verdict.STORED if number % 1000 else Verdict.DUPLICATE for number in range(9000)]
+    expected[4500] = Verdict.REJECTED
+    assert [outcome.verdict for outcome in store.write(writes)] == expected
+    assert len(bulk_requests(proxy)) == 1 + 3

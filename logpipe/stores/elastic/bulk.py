@@ -1,18 +1,25 @@
 """Bulk requests, and what each item's reply means."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any
 
 import orjson
 
 from logpipe.errors import StoreBlockedError
 from logpipe.stores.base import Outcome, Verdict, Write
+from logpipe.stores.elastic.concurrency import concurrently
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import index_name
 from logpipe.stores.elastic.replies import DISK_ADVICE, dig, is_disk_full, reason_of
 
 MAX_REQUEST_BYTES = 5_000_000
 MAX_ID_BYTES = 512
+REQUESTS_IN_FLIGHT = 4
+
+_REQUEST_WRITES = 3000
 
 # Without `status`, the items that went well would vanish from the reply and the others would shift.
 _PATH = "/_bulk?filter_path=error,items.*.status,items.*.error"
@@ -25,12 +32,10 @@ _CLUSTER_FAULTS = {
     "validation_exception": "delete old indices or raise the cluster's shard limit",
 }
 _PRIVILEGES = {"create": "`create_doc` and `auto_configure`", "index": "`create`", "delete": "`delete`"}
+_LINE_FEED = ord("\n")
 
-
-class _Item(NamedTuple):
-    position: int
-    action: str
-    lines: bytes
+_Item = tuple[str, bytes]
+"""An action and its lines."""
 
 
 def outcome_of(action: str, status: int, error: Any = None) -> Outcome:
@@ -54,37 +59,44 @@ def outcome_of(action: str, status: int, error: Any = None) -> Outcome:
 
 
 def send(connection: Connection, prefix: str, writes: Sequence[Write]) -> list[Outcome]:
-    outcomes = {position: flaw for position, write in enumerate(writes) if (flaw := _flaw(write))}
-    items = (_item(position, prefix, write) for position, write in enumerate(writes) if position not in outcomes)
-    for chunk in _chunks(items):
-        outcomes.update(zip((item.position for item in chunk), _send_halving(connection, chunk), strict=True))
-    return [outcomes[position] for position in range(len(writes))]
+    """Several requests are in flight at once, so that the server has work while the next one is made."""
+    flaws = {position: flaw for position, write in enumerate(writes) if (flaw := _flaw(write))}
+    sound = [write for position, write in enumerate(writes) if position not in flaws] if flaws else writes
+    replies = concurrently(partial(_send_halving, connection), _chunks(prefix, sound), REQUESTS_IN_FLIGHT)
+    outcomes = list(chain.from_iterable(replies))
+    for position, flaw in flaws.items():
+        outcomes.insert(position, flaw)
+    return outcomes
 
 
 def _flaw(write: Write) -> Outcome | None:
     """For these the server would refuse the whole request, every time, and so hold up all other documents."""
     if not 0 < len(write.id.encode()) <= MAX_ID_BYTES:
         return Outcome(Verdict.REJECTED, f"the id must have 1 to {MAX_ID_BYTES} bytes")
-    if write.action != "delete" and (not write.body or b"\n" in write.body):
+    if write.action != "delete" and (not write.body or _LINE_FEED in write.body):
         return Outcome(Verdict.REJECTED, "the document must be one line of JSON")
     return None
 
 
-def _item(position: int, prefix: str, write: Write) -> _Item:
-    head = orjson.dumps({write.action: {"_index": index_name(prefix, write.dataset, write.month), "_id": write.id}})
-    lines = (head, b"") if write.action == "delete" else (head, write.body, b"")
-    return _Item(position, write.action, b"\n".join(lines))
+@lru_cache(maxsize=256)
+def _before_id(prefix: str, action: str, dataset: str, month: str) -> bytes:
+    return b'{"%b":{"_index":%b,"_id":' % (action.encode(), orjson.dumps(index_name(prefix, dataset, month)))
 
 
-def _chunks(items: Iterator[_Item]) -> Iterator[list[_Item]]:
+def _chunks(prefix: str, writes: Sequence[Write]) -> Iterator[list[_Item]]:
+    """Of equal length, so that their replies come back together."""
+    length = math.ceil(len(writes) / max(round(len(writes) / _REQUEST_WRITES), 1))
     chunk: list[_Item] = []
     size = 0
-    for item in items:
-        if chunk and size + len(item.lines) > MAX_REQUEST_BYTES:
+    for action, dataset, month, id_, body in writes:
+        lines = b"%b%b}}\n" % (_before_id(prefix, action, dataset, month), orjson.dumps(id_))
+        if action != "delete":
+            lines = b"%b%b\n" % (lines, body)
+        size += len(lines)
+        if chunk and (size > MAX_REQUEST_BYTES or len(chunk) == length):
             yield chunk
-            chunk, size = [], 0
-        chunk.append(item)
-        size += len(item.lines)
+            chunk, size = [], len(lines)
+        chunk.append((action, lines))
     if chunk:
         yield chunk
 
@@ -92,16 +104,17 @@ def _chunks(items: Iterator[_Item]) -> Iterator[list[_Item]]:
 def _send_halving(connection: Connection, items: list[_Item]) -> list[Outcome]:
     # The server must stop waiting for a missing shard before we do, or no other index's items would be answered for.
     path = f"{_PATH}&timeout={round(connection.timeout * 1000 / 3)}ms"
-    reply = connection.request("store documents", "POST", path, b"".join(item.lines for item in items), allow={413})
+    actions, lines = zip(*items, strict=True)
+    reply = connection.request("store documents", "POST", path, b"".join(lines), allow={413})
     if reply.status == 413:
         if len(items) == 1:
-            reason = f"the document's {len(items[0].lines)} bytes are more than the server or a proxy allows (413)"
+            reason = f"the document's {len(lines[0])} bytes are more than the server or a proxy allows (413)"
             return [Outcome(Verdict.REJECTED, reason)]
         half = len(items) // 2
         return _send_halving(connection, items[:half]) + _send_halving(connection, items[half:])
     try:
-        results = [result[item.action] for item, result in zip(items, dig(reply.body, "items"), strict=True)]
-        return [outcome_of(item.action, r["status"], r.get("error")) for item, r in zip(items, results, strict=True)]
+        results = [result[action] for action, result in zip(actions, dig(reply.body, "items"), strict=True)]
+        return [outcome_of(action, r["status"], r.get("error")) for action, r in zip(actions, results, strict=True)]
     except (KeyError, TypeError, ValueError):
         raise StoreBlockedError(
             f"cannot store documents: the reply of {reply.url} does not account for each one; check the URL"

@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 from elastic_transport import ConnectionTimeout, SerializationError, TlsError, TransportError
+from isal import igzip
 
 from logpipe.errors import StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.stores.base import ServerSettings
@@ -15,6 +16,8 @@ _NODE_IS_DOWN = (502, 503, 504)
 
 
 class Connection:
+    """Several threads may send requests at once."""
+
     def __init__(self, settings: ServerSettings) -> None:
         self._nodes = nodes_from(settings)
         self.timeout = settings.timeout_seconds
@@ -37,7 +40,7 @@ class Connection:
     def _first_answer(self, doing: str, method: str, path: str, body: dict[str, Any] | bytes | None) -> Reply:
         """Try each node once. One that fails goes last, so that it costs one time-out and not one for each request."""
         failures: list[StoreError] = []
-        for node in list(self._nodes):
+        for node in self._nodes:
             try:
                 reply = _send(node, method, path, body, self.timeout)
             except TransportError as error:
@@ -46,7 +49,7 @@ class Connection:
                 if reply.status not in _NODE_IS_DOWN:
                     return reply
                 failures.append(refusal(reply, doing))
-            self._nodes.append(self._nodes.pop(0))
+            self._nodes = [*(other for other in self._nodes if other is not node), node]
         raise failures[0]
 
     def _no_answer(self, node: Node, error: TransportError, doing: str) -> StoreError:
@@ -67,12 +70,15 @@ class Connection:
 
 
 def _send(node: Node, method: str, path: str, body: dict[str, Any] | bytes | None, timeout: float) -> Reply:
-    headers = {"accept": "application/json"}
+    headers = {"accept": "application/json", "accept-encoding": "gzip"}
     if node.authorization:
         headers["authorization"] = node.authorization
+    data = None
     if body is not None:
         headers["content-type"] = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
-    data = orjson.dumps(body) if isinstance(body, dict) else body
+        headers["content-encoding"] = "gzip"
+        # Six times as fast as the client's own compression.
+        data = igzip.compress(body if isinstance(body, bytes) else orjson.dumps(body), compresslevel=1)
     meta, raw = node.transport.perform_request(
         method, path, body=data, headers=headers, max_retries=0, request_timeout=timeout
     )
