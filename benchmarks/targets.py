@@ -16,7 +16,7 @@ from pathlib import Path
 from measures.harness import Bench, BenchmarkError, Row
 from soaking.processes import Node
 
-MEASURES = ("delivery", "parsing", "embedded", "idle", "folders", "latency", "queries", "startup")
+MEASURES = ("delivery", "parsing", "embedded", "memory", "idle", "folders", "latency", "queries", "startup")
 SERVER_MEMORY = "-Xms2g -Xmx2g"
 
 
