@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Container
+from dataclasses import replace
 from urllib.parse import unquote
 
 import orjson
 from elastic_transport import ConnectionTimeout, HttpHeaders, TlsError, TransportError
-from pydantic import SecretStr
 
 from logpipe.config import ServerConfig
 from logpipe.dashboards.model import Json
 from logpipe.errors import LogpipeError, UsageError
 from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.nodes import nodes_from
-from logpipe.stores.elastic.replies import dig, one_line
+from logpipe.stores.elastic.replies import dig, first_cause, one_line
 
 _HOST = r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9a-fA-F:]+\]"
 _URL = re.compile(rf"https?://(?:{_HOST})(?::(?P<port>[0-9]{{1,5}}))?(?P<path>(?:/[\w.~%-]*)*)", re.ASCII)
@@ -89,10 +89,7 @@ class Client:
     def _no_answer(self, error: TransportError) -> str:
         if isinstance(error, ConnectionTimeout):
             return f"did not answer within {self._timeout:g} s, which is elasticsearch.timeout_seconds"
-        cause: BaseException = error
-        while cause.__cause__:
-            cause = cause.__cause__
-        why = one_line(getattr(cause, "strerror", None) or cause)
+        why = first_cause(error)
         if isinstance(error, TlsError):
             return f"failed TLS ({why}); check that it serves HTTPS, and that elasticsearch.ca_file holds its CA"
         return f"did not answer ({why}); check that it runs, and the URL's scheme, host and port"
@@ -110,22 +107,10 @@ def _checked(url: str) -> str:
 
 
 def _settings(url: str, server: ServerConfig) -> ServerSettings:
-    in_url = _USER_IN_URL.match(server.url[0].get_secret_value()) if server.url else None
-    username, password = map(unquote, in_url.groups("")) if in_url else ("", "")
-    # Kibana often serves plain HTTP beside a search server that has a CA of its own.
-    files = (server.ca_file, server.client_cert, server.client_key) if url.startswith("https:") else [None] * 3
-    ca_file, client_cert, client_key = (str(path) if path else None for path in files)
-    return ServerSettings(
-        urls=(url,),
-        api_key=_revealed(server.api_key),
-        username=username or server.username,
-        password=password or _revealed(server.password),
-        ca_file=ca_file,
-        client_cert=client_cert,
-        client_key=client_key,
-        insecure_skip_tls_verify=server.insecure_skip_tls_verify,
-    )
-
-
-def _revealed(secret: SecretStr | None) -> str | None:
-    return secret.get_secret_value() if secret else None
+    settings = server.settings()
+    in_url = _USER_IN_URL.match(settings.urls[0]) if settings.urls else None
+    user, secret = map(unquote, in_url.groups("")) if in_url else ("", "")
+    if not url.startswith("https:"):  # Kibana often serves plain HTTP beside a search server that has a CA of its own
+        settings = replace(settings, ca_file=None, client_cert=None, client_key=None)
+    username, password = user or settings.username, secret or settings.password
+    return replace(settings, urls=(url,), cloud_id=None, username=username, password=password)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from logpipe.config import Config, ServerConfig
+from logpipe.config import Config
 from logpipe.delivery.state import State
 from logpipe.errors import DataDirError
 from logpipe.sources.discovery import describe
-from logpipe.stores.base import ServerSettings, Store
+from logpipe.stores.base import Store
 
 if TYPE_CHECKING:
     from logpipe.stores.elastic import ElasticStore
@@ -38,7 +38,7 @@ class DataDir:
         if self.uses_server:
             from logpipe.stores.elastic import ElasticStore
 
-            return ElasticStore(_server_settings(self._config.elasticsearch), self._config.index_prefix)
+            return ElasticStore(self._config.elasticsearch.settings(), self._config.index_prefix)
         from logpipe.stores.embedded import EmbeddedStore
 
         self._manifest()
@@ -151,18 +151,3 @@ def _write_whole(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _server_settings(server: ServerConfig) -> ServerSettings:
-    return ServerSettings(
-        urls=tuple(url.get_secret_value().strip() for url in server.url),
-        cloud_id=server.cloud_id,
-        api_key=server.api_key.get_secret_value() if server.api_key else None,
-        username=server.username,
-        password=server.password.get_secret_value() if server.password else None,
-        ca_file=str(server.ca_file) if server.ca_file else None,
-        client_cert=str(server.client_cert) if server.client_cert else None,
-        client_key=str(server.client_key) if server.client_key else None,
-        insecure_skip_tls_verify=server.insecure_skip_tls_verify,
-        timeout_seconds=server.timeout_seconds,
-    )

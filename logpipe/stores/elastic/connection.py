@@ -10,7 +10,7 @@ from isal import igzip
 from logpipe.errors import StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.nodes import Node, nodes_from
-from logpipe.stores.elastic.replies import Reply, one_line, refusal
+from logpipe.stores.elastic.replies import Reply, first_cause, refusal
 
 _NODE_IS_DOWN = (502, 503, 504)
 
@@ -61,7 +61,7 @@ class Connection:
             )
         if isinstance(error, SerializationError):
             return StoreBlockedError(f"{start} does not answer like a search server; check the URL")
-        cause = _first_cause(error)
+        cause = first_cause(error)
         if isinstance(error, TlsError) and "EOF" not in cause:
             return StoreBlockedError(f"{start} failed TLS ({cause}); {_tls_advice(cause)}")
         return StoreUnavailableError(
@@ -90,13 +90,6 @@ def _send(node: Node, method: str, path: str, body: dict[str, Any] | bytes | Non
     except orjson.JSONDecodeError:
         decoded = None
     return Reply(node.url, meta.status, decoded if isinstance(decoded, dict) else None, len(raw))
-
-
-def _first_cause(error: BaseException) -> str:
-    """The system's own words, from under the client's layers of wrapping."""
-    while inner := error.__cause__ or next((part for part in error.args if isinstance(part, BaseException)), None):
-        error = inner
-    return one_line(getattr(error, "strerror", None) or error)
 
 
 def _tls_advice(cause: str) -> str:

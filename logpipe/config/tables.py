@@ -1,0 +1,200 @@
+"""Every key of the config, with its type and default."""
+
+import os
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import (
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from logpipe.config.values import (
+    COMMA_SEPARATED,
+    ONE_OR_MANY,
+    Command,
+    Duration,
+    IndexPrefix,
+    Location,
+    Name,
+    Url,
+    Words,
+    Zone,
+    one_of,
+)
+from logpipe.parsers.registry import DATASETS
+from logpipe.schema import EVENT_DATASETS, OWN_DATASETS
+from logpipe.sources.content import DEFAULT_MAX_EXPANSION
+from logpipe.stores.base import ServerSettings
+
+RETIRE_SILENT_AFTER_SECONDS = 7 * 86_400.0
+
+
+def _default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "logpipe"
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class InputConfig(Table):
+    paths: Annotated[tuple[Location, ...], ONE_OR_MANY] = ()
+    command: Command = ()
+    url: Url | None = None
+    ca_file: Location | None = None
+    interval: Duration = 300.0
+    timeout: Duration = 60.0
+    name: Name | None = None
+    site: Name | None = None
+    host: Name | None = None
+    timezone: Zone | None = None
+    year: Annotated[int, Field(ge=1970, le=9999)] | None = None
+    format: Annotated[str, one_of(DATASETS)] | None = None
+    columns: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
+    exclude: Words = ()
+    ignore_older: Duration | None = None
+    scan_interval: Duration | None = None
+    drop_actions: Words = ()
+    state_dump_interval: Duration | None = None
+    fair_share_threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+    max_expansion: Annotated[float, Field(gt=0)] = DEFAULT_MAX_EXPANSION
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(map(bool, (self.paths, self.command, self.url))) != 1:
+            raise ValueError("give one of paths, command and url")
+        if self.paths and (key := min(self.model_fields_set & {"interval", "timeout", "ca_file"}, default=None)):
+            raise ValueError(f"{key} is for a command or a url; files have scan_interval")
+        return self
+
+
+class ServerConfig(Table):
+    url: Annotated[tuple[SecretStr, ...], NoDecode, COMMA_SEPARATED] = ()
+    cloud_id: str | None = None
+    api_key: SecretStr | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    ca_file: Location | None = None
+    client_cert: Location | None = None
+    client_key: Location | None = None
+    insecure_skip_tls_verify: bool = False
+    timeout_seconds: Annotated[float, Field(gt=0)] = 30.0
+
+    def settings(self) -> ServerSettings:
+        return ServerSettings(
+            urls=tuple(url.get_secret_value().strip() for url in self.url),
+            cloud_id=self.cloud_id,
+            api_key=self.api_key.get_secret_value() if self.api_key else None,
+            username=self.username,
+            password=self.password.get_secret_value() if self.password else None,
+            ca_file=str(self.ca_file) if self.ca_file else None,
+            client_cert=str(self.client_cert) if self.client_cert else None,
+            client_key=str(self.client_key) if self.client_key else None,
+            insecure_skip_tls_verify=self.insecure_skip_tls_verify,
+            timeout_seconds=self.timeout_seconds,
+        )
+
+
+class SpoolConfig(Table):
+    max_size: Annotated[ByteSize, Field(gt=0)] = ByteSize(2**30)
+    give_up_after: Duration = 30.0
+
+
+class PrivacyConfig(Table):
+    redact_secrets: bool = True
+    hash_users_key: Annotated[SecretStr, Field(min_length=16)] | None = None
+
+
+class MetricsConfig(Table):
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    address: str = "127.0.0.1"
+
+
+class HoldsConfig(Table):
+    rules: Annotated[tuple[Location, ...], NoDecode, ONE_OR_MANY] = ()
+
+
+class OutagesConfig(Table):
+    """docs/outages.md gives the reason for each value."""
+
+    min_jobs: Annotated[int, Field(ge=1)] = 5
+    rate_factor: Annotated[float, Field(gt=1, le=1000)] = 3.0
+    min_share: Annotated[float, Field(ge=0, le=1)] = 0.2
+    min_ces: Annotated[int, Field(ge=2)] = 3
+    job_categories: Annotated[Words, NoDecode] = ("memory", "walltime", "executable", "job_setup")
+    burst_gap: Annotated[Duration, Field(le=604_800)] = 2700.0
+    flap_gap: Annotated[Duration, Field(le=604_800)] = 1800.0
+    min_down: Annotated[Duration, Field(le=604_800)] = 600.0
+    margin: Annotated[Duration, Field(le=604_800)] = 900.0
+    baseline: Annotated[Duration, Field(ge=7200, le=90 * 86_400)] = 86_400.0
+
+
+class QueuesConfig(Table):
+    limits: dict[Name, Annotated[int, Field(gt=0)]] = {}
+    held_timeout: Duration = 7200.0
+    starved_critical_after: Duration = 3600.0
+
+
+class SpecConfig(Table):
+    ce: Name
+    type: Annotated[str, Field(pattern="(?i)^(HEPSPEC|HEPscore23|Si2k)$")]
+    value: Annotated[float, Field(gt=0, le=9_999_999)]
+    since: date | None = None
+    until: date | None = None
+
+    @model_validator(mode="after")
+    def _has_a_period(self) -> Self:
+        if self.since and self.until and self.since >= self.until:
+            raise ValueError("since must be before until, which is the first day on which the value no longer holds")
+        return self
+
+
+class AccountingConfig(Table):
+    site: Name | None = None
+    client_cfg: Location | None = None
+    parser_cfg: Location | None = None
+    published: Location | None = None
+    spec: tuple[SpecConfig, ...] = ()
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="LOGPIPE_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    data_dir: Location = Field(default_factory=_default_data_dir)
+    index_prefix: IndexPrefix = "logpipe"
+    site: Name | None = None
+    host: Name | None = None
+    timezone: Zone | None = None
+    heartbeat_interval: Duration = 60.0
+    retire_silent_after: Duration = RETIRE_SILENT_AFTER_SECONDS
+    input: tuple[InputConfig, ...] = ()
+    sites: dict[Name, Name] = {}
+    elasticsearch: ServerConfig = ServerConfig()
+    spool: SpoolConfig = SpoolConfig()
+    privacy: PrivacyConfig = PrivacyConfig()
+    metrics: MetricsConfig = MetricsConfig()
+    holds: HoldsConfig = HoldsConfig()
+    queues: QueuesConfig = QueuesConfig()
+    outages: OutagesConfig = OutagesConfig()
+    accounting: tuple[AccountingConfig, ...] = ()
+    retention: dict[Annotated[str, one_of((*EVENT_DATASETS, *OWN_DATASETS))], Duration] = {}
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings  # the file's values arrive as keyword arguments
