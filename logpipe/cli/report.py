@@ -1,5 +1,6 @@
 """`report`."""
 
+import logging
 import os
 import shutil
 import time
@@ -17,6 +18,8 @@ from logpipe.errors import LogpipeError, UsageError
 
 if TYPE_CHECKING:
     from logpipe.report import Summary
+
+log = logging.getLogger(__name__)
 
 
 def report(
@@ -44,12 +47,16 @@ def report(
     question = Question(time.time_ns() // 10**6, options.window_of(since, until), site)
     config = options.settings(config_file, data_dir, es, index_prefix)
     sites = configured_sites(options.with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
+    if client_cfg or parser_cfg:
+        sites, question = sites[:1], question._replace(apel_site=sites[0].name)
     target = Path(os.path.realpath(output))
     with _draft_of(target) as draft:
         with closing(DataDir(config).open_store()) as store:
             content = gather(store, config, sites, question, name_silent_sources(store, config, question.window))
         summary = summarise(content)
         _publish(render(content, summary), draft, target)
+    if all(topic.figure is None for topic in summary.topics):
+        log.warning("the report has no data; check the store's flags, --since, --until and --site")
     for line in _lines(summary) if with_summary else ():
         say(line)
     say(str(target))

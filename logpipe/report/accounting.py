@@ -26,7 +26,6 @@ class Finding:
 class Accounts:
     published: int
     lost: int
-    lost_without_usage: int
     withheld: int
     pending: int
     unverified: int
@@ -64,7 +63,6 @@ def read_audit(audit: Audit) -> Accounts:
     return Accounts(
         published=sum(total.jobs for total in totals),
         lost=sum(total.lost_jobs for total in totals),
-        lost_without_usage=sum(total.lost_jobs_without_usage for total in totals),
         withheld=sum(total.withheld_jobs for total in totals),
         pending=sum(total.pending_jobs for total in totals),
         unverified=sum(total.unverified_jobs for total in totals),

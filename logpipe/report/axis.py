@@ -15,6 +15,7 @@ _STEPS = (
 _LONG_BUCKETS = tuple(_DAY * each for each in (30, 90, 365, 3650, 36_500))
 _MONTH_STEPS = (1, 2, 3, 6, *(12 * years for years in (1, 2, 5, 10, 20, 50, 100, 500, 1000)))
 _SHORTEST_MS = 10 * _MINUTE
+_YEAR_10000_MS = 253_402_300_800_000
 _TICKS = 9
 
 
@@ -66,7 +67,7 @@ class Axis:
         step_ms = next((step for step in _STEPS if self.end_ms - self.start_ms < step * _TICKS), None)
         if step_ms is None:
             return self._month_ticks()
-        times = range(self.start_ms + -self.start_ms % step_ms, self.end_ms, step_ms)
+        times = range(self.start_ms + -self.start_ms % step_ms, min(self.end_ms, _YEAR_10000_MS), step_ms)
         return [Tick(self.x(time), _moment(time).strftime("%H:%M" if time % _DAY else "%-d %b")) for time in times]
 
     def _month_ticks(self) -> list[Tick]:

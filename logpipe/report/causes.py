@@ -13,8 +13,10 @@ from logpipe.analysis.holds.report import NO_REASON_ADVICE
 from logpipe.analysis.outages import Incident
 from logpipe.analysis.outages.evidence import period
 from logpipe.enrich.clustering import Rules
+from logpipe.enrich.clustering.rules import OTHER
 from logpipe.report import limits
 from logpipe.report.limits import Some, first
+from logpipe.report.text import shown
 
 
 class Key(NamedTuple):
@@ -23,7 +25,7 @@ class Key(NamedTuple):
     letter: str
     colour: int
     """From 1, or 0 for the grey that all later causes share."""
-    kind: str
+    label: str
 
 
 @dataclass(frozen=True)
@@ -60,25 +62,35 @@ class Holds:
 def rank_causes(holds: Sequence[Hold], incidents: Sequence[Incident], rules: Rules, until_ms: int | None) -> Holds:
     numbers = {hold.id: number for number, incident in enumerate(incidents, 1) for hold in incident.holds}
     everything, tallies = Tally(None, holds), ranked(holds, lambda hold: hold.cause)
-    shown = [_ranked(rank, tally, numbers, rules, until_ms) for rank, tally in enumerate(tallies[: limits.CAUSES])]
+    leading = [_ranked(rank, tally, numbers, rules, until_ms) for rank, tally in enumerate(tallies[: limits.CAUSES])]
     return Holds(
         jobs=everything.jobs,
         holds=len(holds),
         still_held=everything.still_held(until_ms),
         from_incidents=sum(hold.id in numbers for hold in holds),
         are_routine=everything.is_routine,
-        causes=Some(shown, len(tallies)),
+        causes=Some(leading, len(tallies)),
     )
+
+
+def _label(cause: Cause | None) -> str:
+    """A few words. Causes that no rule knows all have one category, so they go by their own wording."""
+    if cause is None:
+        return "no reason recorded"
+    if cause.name:
+        return cause.name
+    if cause.category == OTHER:
+        return f"“{shown(cause.template, limits.LABEL_LENGTH)}”"
+    return "routine" if cause.is_routine else cause.category
 
 
 def _ranked(
     rank: int, tally: Tally[Cause | None], numbers: Mapping[str, int], rules: Rules, until_ms: int | None
 ) -> RankedCause:
     cause, holds = tally.key, tally.holds
-    kind = "unknown" if cause is None else "routine" if cause.is_routine else cause.category
     by_incident = Counter(numbers[hold.id] for hold in holds if hold.id in numbers)
     return RankedCause(
-        key=Key(ascii_uppercase[rank], rank + 1 if rank < limits.COLOURS else 0, kind),
+        key=Key(ascii_uppercase[rank], rank + 1 if rank < limits.COLOURS else 0, _label(cause)),
         cause=cause,
         jobs=tally.jobs,
         holds=len(holds),

@@ -8,13 +8,14 @@ from logpipe.analysis import accounting
 from logpipe.analysis.causes import Causes
 from logpipe.analysis.holds.model import ADS, SOURCES, TABLES, USERLOG
 from logpipe.analysis.holds.ranking import matches
-from logpipe.analysis.lookups import newest, where
+from logpipe.analysis.lookups import newest, one_of, where
 from logpipe.analysis.outages import Incident, survey
 from logpipe.analysis.queues import find_queues
 from logpipe.analysis.silence import SilentSource
 from logpipe.analysis.window import milliseconds
 from logpipe.config import Config
 from logpipe.enrich.clustering import load_rules
+from logpipe.parsers.base import SNAPSHOT
 from logpipe.report import limits
 from logpipe.report.accounting import Accounts, read_audit
 from logpipe.report.causes import Holds, rank_causes
@@ -24,7 +25,6 @@ from logpipe.report.question import Question
 from logpipe.report.queues import Queues, measure_queues
 from logpipe.report.timeline import Timeline, draw_timeline
 from logpipe.stores.base import Store
-from logpipe.stores.query import Equals
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def gather(
     store: Store, config: Config, sites: Sequence[accounting.Site], question: Question, silent: Sequence[SilentSource]
 ) -> Content:
     """`sites` are the APEL configurations."""
-    now_ms, window, site = question
+    now_ms, window, site, apel_site = question
     rules = load_rules(config.holds.rules)
     found = survey(store, Causes.load(store, rules), config.outages, window)
     incidents = [each for each in found.during(window) if site is None or _is_at(each, site)]
@@ -58,7 +58,7 @@ def gather(
     timeline = None
     if incidents or holds or heard_ms is not None:
         timeline = draw_timeline(store, question, found.traffic.recorded, incidents, holds, ranking.keys)
-    with accounting.audit(store, sites, accounting.Question(now_ms // 1000, window, site)) as audit:
+    with accounting.audit(store, sites, accounting.Question(now_ms // 1000, window, apel_site or site)) as audit:
         accounts = read_audit(audit)
     return Content(
         question=question,
@@ -78,6 +78,9 @@ def _is_at(incident: Incident, site: str) -> bool:
 
 
 def _last_heard(store: Store, question: Question, datasets: tuple[str, ...]) -> int | None:
-    at_site = [Equals("site.name", question.site)] if question.site else []
-    event = newest(store, where(datasets, question.window.on(), *at_site))
-    return milliseconds(event["@timestamp"]) if event else None
+    """A listing with no rows is word too."""
+    within = question.window.on(), question.at_site
+    queries = where(datasets, *within), where((SNAPSHOT,), one_of("snapshot.dataset", datasets), *within)
+    return max(
+        (milliseconds(event["@timestamp"]) for query in queries if (event := newest(store, query))), default=None
+    )

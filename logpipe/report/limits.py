@@ -6,18 +6,19 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-NAME_LENGTH = 90
-REMARK_LENGTH = 200
-TEXT_LENGTH = 450
+LABEL_LENGTH = 50
+NAME_LENGTH = 80
+REMARK_LENGTH = 160
+TEXT_LENGTH = 400
 
 IN_SUMMARY = 4
-LANES = 30
-MARKS_PER_LANE = 30
+LANES = 24
+MARKS_PER_LANE = 20
 """Of incidents, and again of downtimes."""
 BUCKETS = 100
 COLOURS = 5
-INCIDENTS = 20
-CAUSES = 20
+INCIDENTS = 15
+CAUSES = 15
 """Each has a letter, so no more than 26."""
 PLACES = 3
 JOBS = 10

@@ -11,7 +11,7 @@ from logpipe.analysis.queues.model import SEVERITIES, Severity
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.report import limits
-from logpipe.report.limits import Some, first, foremost
+from logpipe.report.limits import Some, first
 from logpipe.report.question import Question
 from logpipe.stores.base import Store
 from logpipe.stores.query import Equals
@@ -44,7 +44,7 @@ class Queues:
 
 def measure_queues(store: Store, question: Question, sources: Sequence[Source]) -> Queues:
     everywhere = sorted(((queue, each) for each in sources for queue in each.queues), key=lambda pair: rank(pair[0]))
-    chosen = foremost(sources, limits.SOURCES, _worst)
+    chosen = first(sorted(sources, key=_worst), limits.SOURCES)
     return Queues(
         clusters=Some([_cluster(store, question, source) for source in chosen], chosen.total),
         by_severity=Counter(queue.severity for queue, _ in everywhere),
@@ -72,7 +72,7 @@ def _leaves(store: Store, question: Question, source: Source, queues: Sequence[Q
         Equals("host.name", source.name),
         Equals("@timestamp", iso(source.time_ms)),
         one_of("yarn.queue.name", (queue.name for queue in queues)),
-        *([Equals("site.name", question.site)] if question.site else []),
+        question.at_site,
     )
     return {leaf["yarn.queue.name"]: leaf for leaf in store.search(query)}
 
@@ -82,7 +82,7 @@ def _gauge(queue: Queue, leaves: Mapping[str, Fields]) -> Gauge | None:
         used, wanted, share = (
             leaf.get(f"yarn.queue.{each}.memory_mb", 0) / 1024 for each in ("usage", "demand", "fair_share")
         )
-        caption = f"uses {used:,.0f} GiB; its fair share is {share:,.0f}"
+        caption = f"uses {used:,.0f} GiB; its fair share is {share:,.0f} GiB"
         return Gauge({"used": used, "wanted": max(wanted - used, 0)}, share, caption) if share > 0 else None
     if limit := queue.details.get("limit"):
         caption = f"{queue.held + queue.pending:,} held or idle; its limit is {limit:,}"

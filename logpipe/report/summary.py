@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from logpipe.analysis.outages.evidence import minute
+from logpipe.analysis.queues import Queue, Source
 from logpipe.report import limits
 from logpipe.report.accounting import Accounts, Finding
 from logpipe.report.content import Content
@@ -58,7 +59,7 @@ def _headline(content: Content, topics: Sequence[Topic]) -> str:
     troubled = content.queues.troubled.total
     news = {
         f"{listed(failed)} failed": failed,
-        amount(content.holds.jobs, "job was held", "jobs were held"): content.holds.jobs,
+        amount(content.holds.jobs, "job was held", "jobs were held"): not content.holds.are_routine,
         amount(troubled, "queue needs a look", "queues need a look"): troubled and not (failed or accounts.lost),
         f"APEL will lose {amount(accounts.lost, 'job')}": accounts.lost,
         "APEL's records need a look": not accounts.lost
@@ -89,20 +90,26 @@ def _outages(content: Content) -> Topic:
         point = Point("No CE or submit host failed", f"in logs that reach to {minute(content.heard_ms)}.", anchor)
         return Topic(title, anchor, "ok", 0, "incidents", [point])
     gravest = sorted(told, key=lambda each: each.gravity)[: limits.IN_SUMMARY]
-    points = [*map(_incident, gravest), *_more(told.total - len(gravest), "incident", anchor)]
-    state: State = "warning" if all(each.is_expected for each in told) else "critical"
+    points = [_incident(each, content) for each in gravest]
+    points += _more(told.total - len(gravest), "incident", anchor)
+    state: State = (
+        "critical" if content.incidents.undeclared or not all(each.is_expected for each in told) else "warning"
+    )
     return Topic(title, anchor, state, told.total, "incident" + "s" * (told.total > 1), points)
 
 
-def _incident(incident: ToldIncident) -> Point:
+def _incident(incident: ToldIncident, content: Content) -> Point:
     about = incident.about
     declared = "past its downtime" if about["overdue"] else "as declared" if about["declared"] else "not declared"
     held = [each for each in incident.causes if each["holds"]]
     effect = f"It caused {amount(incident.holds, 'hold') if incident.holds else 'no hold'}"
-    if held:
+    if not (incident.holds or content.sees_holds):
+        effect = "Its holds are not known"
+    elif held:
         top = max(held, key=lambda each: each["holds"])
         part = "" if incident.holds == 1 else " all" if top["holds"] == incident.holds else f" {top['holds']:,} of them"
-        effect += f",{part} for {name(top['name'] or top['category'])}"
+        key = content.holds.keys.get(top["id"])
+        effect += f",{part} for {name(key.label if key else top['category'])}"
     return Point(about["summary"], f"{incident.when}, {declared}. {effect}.", f"incident-{incident.number}")
 
 
@@ -112,13 +119,13 @@ def _holds(content: Content) -> Topic:
         return _no_data(title, anchor, "HTCondor's EventLog, or the output of condor_q -l")
     if not holds.holds:
         return Topic(title, anchor, "ok", 0, "jobs held", [Point("No job was put on hold.", "", anchor)])
-    causes = [f"{each.jobs:,} for {name(each.key.kind)}" for each in holds.causes.shown[: limits.PLACES]]
-    rest = holds.causes.total - len(causes)
-    text = listed(causes + [f"others for {amount(rest, 'more cause')}"] * (rest > 0)) + ". "
+    causes = [f"{name(each.key.label)} ({each.jobs:,})" for each in holds.causes.shown[: limits.PLACES]]
+    led = ", led by" if holds.causes.total > len(causes) else ":"
+    text = f"for {amount(holds.causes.total, 'cause')}{led} {listed(causes)}. "
     if content.incidents.told:
-        text += f"Incidents explain {holds.from_incidents:,} of the {amount(holds.holds, 'hold')}. "
+        text += f"Incidents explain {holds.from_incidents:,} of {amount(holds.holds, 'hold')}. "
     text += amount(holds.still_held, "is still held.", "are still held.") if holds.still_held else "None is still held."
-    point = Point(amount(holds.jobs, "job was held:", "jobs were held:"), text, anchor)
+    point = Point(amount(holds.jobs, "job was held", "jobs were held"), text, anchor)
     unit = "job held" if holds.jobs == 1 else "jobs held"
     return Topic(title, anchor, "ok" if holds.are_routine else "warning", holds.jobs, unit, [point])
 
@@ -127,15 +134,21 @@ def _queues(queues: Queues) -> Topic:
     title, anchor, troubled = "Queues", "queues", queues.troubled
     if queues.oldest_ms is None:
         return _no_data(title, anchor, "the output of condor_q, squeue or bjobs, or YARN's state dump")
-    points = [
-        Point(f"{name(queue.label)} on {name(source.name)}:", queue.why.partition("; ")[0] + ".", anchor)
-        for queue, source in troubled
-    ] or [Point("No queue is blocked or starved", f"in snapshots from {minute(queues.oldest_ms)} on.", anchor)]
+    points = [_queue(queue, source) for queue, source in troubled]
+    if not troubled:
+        points.append(
+            Point("No queue is blocked or starved", f"in snapshots from {minute(queues.oldest_ms)} on.", anchor)
+        )
     points += _more(troubled.rest, "queue", anchor)
     if queues.missing_rows:
         points.append(Point("Incomplete:", f"the store lacks {amount(queues.missing_rows, 'row')}.", anchor))
     state: State = troubled.shown[0][0].severity if troubled else "unknown" if queues.missing_rows else "ok"
     return Topic(title, anchor, state, troubled.total, f"of {queues.by_severity.total():,} in trouble", points)
+
+
+def _queue(queue: Queue, source: Source) -> Point:
+    verdict = queue.why.partition("; ")[0]
+    return Point(name(queue.label), f"on {name(source.name)} at {minute(source.time_ms)}: {verdict}.", "queues")
 
 
 def _accounting(accounts: Accounts) -> Topic:
@@ -159,7 +172,7 @@ def _losses(accounts: Accounts, anchor: str) -> Iterator[Point]:
         text += " Without client.cfg, losses for lack of a benchmark value go unseen."
     yield Point(f"APEL will lose {amount(accounts.lost, 'job') if accounts.lost else 'no job'}", text, anchor)
     findings = accounts.confirmed("critical") + accounts.confirmed("warning")
-    named = (accounts.confirmed("critical") or findings)[: limits.IN_SUMMARY]
+    named = sorted(accounts.confirmed("critical") or findings, key=lambda each: -each.cases.total)[: limits.IN_SUMMARY]
     yield from map(_finding, named)
     yield from _more(len(findings) - len(named), "finding", anchor)
 
@@ -167,5 +180,6 @@ def _losses(accounts: Accounts, anchor: str) -> Iterator[Point]:
 def _finding(finding: Finding) -> Point:
     cases = finding.cases
     jobs = Some([name(case.job or "(no id)") for case in cases.shown[:_NAMED_JOBS]], cases.total)
-    text = f"{amount(cases.total, finding.kind.unit)}, {finding.name}. {finding.kind.effect}"
+    effect = finding.kind.effect.partition(". ")[0].rstrip(".")
+    text = f"{amount(cases.total, finding.kind.unit)} ({finding.name}). {effect}."
     return Point("", text, f"confirmed-{finding.name}", jobs)

@@ -1,6 +1,7 @@
 """Makes any text fit to show: no secret, no invisible character, and a bounded length."""
 
 import re
+from functools import lru_cache
 
 from logpipe.enrich.redaction import redact
 from logpipe.report.limits import NAME_LENGTH, TEXT_LENGTH
@@ -8,6 +9,7 @@ from logpipe.report.limits import NAME_LENGTH, TEXT_LENGTH
 _LAYOUT = re.compile(r"[ \t\r\n]+")
 
 
+@lru_cache(maxsize=256)  # a page repeats a few names and words thousands of times
 def shown(text: str, length: int = TEXT_LENGTH) -> str:
     """Characters that steer the direction of text, or that have no glyph, are spelt out as in Python."""
     text = _cut(_LAYOUT.sub(" ", redact(text)), length)

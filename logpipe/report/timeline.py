@@ -79,8 +79,10 @@ class _Events:
     incidents: list[tuple[int, Incident]] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
 
-    def rank(self) -> tuple[bool, tuple[bool, bool, int] | None, int]:
-        return not self.incidents, min((gravity(each) for _, each in self.incidents), default=None), -len(self.holds)
+    def rank(self) -> tuple[object, ...]:
+        """The order in which incidents are chosen, so that each one that is told has a lane."""
+        gravest = min(((gravity(each), number) for number, each in self.incidents), default=None)
+        return gravest is None, gravest, -len(self.holds)
 
 
 def draw_timeline(
@@ -128,8 +130,7 @@ def _places(incidents: Sequence[Incident], holds: Sequence[Hold]) -> dict[_Place
 
 def _logged_ces(store: Store, question: Question) -> Iterator[tuple[str, str | None]]:
     """Enough to fill the lanes, and one more to tell that some are left out."""
-    at_site = [Equals("site.name", question.site)] if question.site else []
-    query = where(SOURCES, Exists("ce.host"), question.window.on(), *at_site)
+    query = where(SOURCES, Exists("ce.host"), question.window.on(), question.at_site)
     events = islice(newest_of_each(store, query, "ce.host"), limits.LANES + 1)
     return ((event["ce.host"], event.get("site.name")) for event in events)
 

@@ -1,0 +1,33 @@
+"""Makes pages in this process, and reads them without a browser."""
+
+import html
+import re
+from pathlib import Path
+
+from logpipe.analysis.accounting import configured_sites
+from logpipe.analysis.silence import silent_sources
+from logpipe.report import Question, gather, render, summarise
+from tests.analysis.condor import ms
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "logpipe.toml"
+NOW = ms("23:59:59") + 7 * 86_400_000
+FIVE_MB = 5_000_000
+
+
+def content_of(store, config, now_ms=NOW, **question):
+    sites = configured_sites(config.accounting)
+    return gather(store, config, sites, Question(now_ms, **question), silent_sources(store, now_ms))
+
+
+def page_of(content):
+    return render(content, summarise(content))
+
+
+def words(page, section=None):
+    """The text of the page, or of one section."""
+    part = re.search(rf'<section id="{section}".*?</section>' if section else "<body>.*", page, re.DOTALL)[0]
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", part)).split())
+
+
+def states(content):
+    return {topic.title: topic.state for topic in summarise(content).topics}
