@@ -7,13 +7,10 @@ DEMO := --config examples/logpipe.toml
 demo: .venv/installed
 	$(BIN)/logpipe ingest $(DEMO)
 	@echo
-	$(BIN)/logpipe search $(DEMO) --site SOUTH lsf.term_reason:TERM_MEMLIMIT event.dataset:lsf.acct
+	@echo "For the details, run outages, holds, queues or accounting, as in: $(BIN)/logpipe outages $(DEMO)"
+	@echo "Here is the summary, and then the path of a report to open in a browser."
 	@echo
-	$(BIN)/logpipe outages $(DEMO)
-	@echo
-	$(BIN)/logpipe queues $(DEMO)
-	@echo
-	$(BIN)/logpipe accounting $(DEMO)
+	$(BIN)/logpipe report $(DEMO) --summary -o .demo/report.html
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 4 --dist loadfile $(PYTEST_FLAGS)
