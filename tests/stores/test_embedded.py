@@ -215,3 +215,14 @@ def test_values_of_the_wrong_type_match_nothing_and_break_nothing(embedded):
 def test_common_queries_are_answered_by_the_index_alone(text):
     how = plan(query(text, since_ms=NINE_MS).condition, DATASET)
     assert how.matches and how.times and how.rest == EVERYTHING
+
+
+def test_a_dataset_with_no_match_is_read_no_further_back_than_the_last_hit(embedded, path):
+    lines = {"event.dataset": "htcondor.gridmanager"}
+    fill(embedded, [document(f"{number}", lines, NINE_MS + number * 60_000) for number in range(300)])
+    fill(embedded, [document("hit", {"job.exit_code": 1}, NINE_MS + 295 * 60_000)])
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("""UPDATE documents_1 SET body = CAST('"job.exit_code" damaged' AS BLOB) WHERE id = '0'""")
+    assert [found["event.id"] for found in embedded.search(query("job.exit_code:1"), 1)] == ["hit"]
+    with pytest.raises(DataDirError, match="damaged"):
+        hits(embedded, "job.exit_code:1")

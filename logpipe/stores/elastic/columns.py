@@ -15,15 +15,17 @@ from logpipe.stores.elastic.replies import Reply, dig
 from logpipe.stores.elastic.search import ask, hits_of, pages
 from logpipe.stores.query import AllOf, Exists, Not, Query, field_type
 
-FIRST_PAGE = 2000
+FIRST_PAGE = 200
 GROUPS_A_PAGE = 5000
 
 _WHOLE = ".keyword"
+_NO_OFFSET = -(2**63)
+"""What a document that has none is sorted by."""
 
 
 def select(connection: Connection, prefix: str, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
     """A text that is very long has no column, nor has `message`. A page with such a hit is read from the source."""
-    wanted = list(dict.fromkeys((*ORDER_FIELDS, *fields)))
+    wanted = [field for field in dict.fromkeys(fields) if field not in ORDER_FIELDS]
     texts = [field for field in wanted if field_type(field) == "text"]
     field_of = {field + _WHOLE if field in texts else field: field for field in wanted}
     from_columns = {"stored_fields": "_none_", "docvalue_fields": list(field_of)}
@@ -32,12 +34,12 @@ def select(connection: Connection, prefix: str, query: Query, fields: Sequence[s
     def request(options: dict[str, Any]) -> Reply:
         reply = ask(connection, prefix, query, options | from_columns, lacks_column)
         if any("matched_queries" in hit for hit in hits_of(reply)):
-            return ask(connection, prefix, query, options | {"_source": wanted})
+            return ask(connection, prefix, query, options | {"_source": [*ORDER_FIELDS, *wanted]})
         return reply
 
     for hits in pages(request, FIRST_PAGE):
         for hit in hits:
-            yield hit.get("_source") or {field_of[column]: values[0] for column, values in hit["fields"].items()}
+            yield hit.get("_source") or _document(hit, field_of)
 
 
 def earliest(
@@ -54,6 +56,17 @@ def earliest(
         if len(found["buckets"]) < GROUPS_A_PAGE:
             return
         page["after"] = found["after_key"]
+
+
+def _document(hit: dict[str, Any], field_of: dict[str, str]) -> Fields:
+    """The fields that hits are sorted by come with them anyway."""
+    time_ms, offset, id_, _ = hit["sort"]
+    document = {"@timestamp": iso(time_ms), "event.id": id_}
+    if offset != _NO_OFFSET and offset is not None:
+        document["log.offset"] = offset
+    for column, values in hit.get("fields", {}).items():
+        document[field_of[column]] = values[0]
+    return document
 
 
 def _lacks_column(text_field: str) -> dict[str, Any]:

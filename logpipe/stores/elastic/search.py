@@ -16,6 +16,9 @@ FIRST_PAGE = 50
 MAX_PAGE = 5000
 PAGE_BYTES = 4_000_000
 
+_PAGE_GROWTH = 8
+"""A caller that wants more than one page may still want only a few."""
+
 _OPTIONS = (
     "ignore_unavailable=true&allow_partial_search_results=false"
     "&filter_path=error,timed_out,_shards,hits.total,hits.hits._source,hits.hits.sort,"
@@ -51,7 +54,7 @@ def pages(
         found += size
         options["search_after"] = hits[-1]["sort"]
         # Documents range from bytes to megabytes, so the next page is sized by this one.
-        size = max(1, min(MAX_PAGE, size * PAGE_BYTES // reply.size))
+        size = max(1, min(MAX_PAGE, size * _PAGE_GROWTH, size * PAGE_BYTES // reply.size))
 
 
 def hits_of(reply: Reply) -> list[dict[str, Any]]:

@@ -4,10 +4,12 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 import orjson
 
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import iso
 from logpipe.stores.base import order_of
 from logpipe.stores.embedded.matching import matcher
 from logpipe.stores.embedded.partition import (
@@ -23,9 +25,17 @@ from logpipe.stores.embedded.planning import ALL_DOCUMENTS, EVERYTHING, Plan
 from logpipe.stores.embedded.sieve import sieve
 
 _LAST_MS = (1 << 63 - SERIAL_BITS) * MINUTE_MS - 1
+_FIRST_PAGE_ROWS = 125
 _PAGE_ROWS = 500
 _JOB_PAGE_BITS = 10
 """A page of the events of a list of jobs spans 2**10 minutes, 17 hours."""
+
+
+class Mark(dict[str, Any]):
+    """Stands among a partition's matches, and says that those still to come are older.
+
+    Merging needs the next item of every partition. Without marks, one that has no match would be read to its end.
+    """
 
 
 class Reader:
@@ -43,20 +53,22 @@ class Reader:
         self._wanted_values = (self._low, self._high, *tests.values)
 
     def search(self, limit: int | None) -> Iterator[Fields]:
-        """Matches, newest first. What follows the first `limit` of them is incomplete."""
+        """Matches and marks, newest first. What follows the first `limit` matches is incomplete."""
         most = limit if limit is not None and self._plan.rest == EVERYTHING else -1
         # CROSS JOIN keeps the keys' order, which is nearly the right one, so most rows past the limit are not copied.
         sql = f"SELECT body {self._from_page()} ORDER BY time_ms DESC, log_offset DESC, found.id DESC LIMIT ?"
         for keys in self._pages(min(limit or _PAGE_ROWS, _PAGE_ROWS)):
             yield from self._decoded(self._connection.execute(sql, (as_json(keys), *self._wanted_values, most)))
+            yield _mark_after(keys)
 
     def select(self) -> Iterator[Fields]:
         """As `search`, and faster for many small documents. It decodes whole pages, and so needs more memory."""
-        for keys in self._pages(_PAGE_ROWS):
+        for keys in self._pages(_FIRST_PAGE_ROWS):
             yield from sorted(self._documents(keys), key=order_of, reverse=True)
+            yield _mark_after(keys)
 
     def gather(self) -> Iterator[Fields]:
-        """As `select`, in any order."""
+        """The matches of `select`, in any order."""
         for keys in self._pages(_PAGE_ROWS):
             yield from self._documents(keys)
 
@@ -117,6 +129,10 @@ class Reader:
             sql = f"SELECT json_group_array(key) FROM ({sql}) GROUP BY {span} ORDER BY {span} DESC"
             return (sorted(orjson.loads(keys), reverse=True) for (keys,) in self._connection.execute(sql, values))
         return _in_whole_minutes(map(itemgetter(0), self._connection.execute(f"{sql} ORDER BY 1 DESC", values)), size)
+
+
+def _mark_after(page: list[int]) -> Mark:
+    return Mark({"@timestamp": iso((page[-1] >> SERIAL_BITS) * MINUTE_MS)})
 
 
 def _in_whole_minutes(keys: Iterable[int], size: int) -> Iterator[list[int]]:

@@ -13,7 +13,7 @@ from logpipe.stores.base import Outcome, Write, order_of
 from logpipe.stores.embedded import database, writing
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
-from logpipe.stores.embedded.reading import Reader
+from logpipe.stores.embedded.reading import Mark, Reader
 from logpipe.stores.query import Query
 
 _PAGES_FREED_AT_ONCE = 2000
@@ -127,7 +127,7 @@ def _newest_first(readers: list[Reader], read: Callable[[Reader], Iterator[Field
     dated = [reader for reader in readers if reader.month]
     # An older month is not looked at until the newer ones are used up.
     months = (_merged(map(read, month)) for _, month in groupby(dated, lambda reader: reader.month))
-    return _merged([chain.from_iterable(months), *undated])
+    return (each for each in _merged([chain.from_iterable(months), *undated]) if not isinstance(each, Mark))
 
 
 def _merged(streams: Iterable[Iterator[Fields]]) -> Iterable[Fields]:

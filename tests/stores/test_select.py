@@ -1,0 +1,102 @@
+"""The reads that analyses use: a few fields of each match, each combination of values, and lists of jobs."""
+
+import pytest
+
+from logpipe.parsers.times import iso
+from logpipe.stores.base import ORDER_FIELDS
+from logpipe.stores.elastic import columns
+from logpipe.stores.query import AllOf, AnyOf, Equals, Not, OneOf, Query, Range
+from tests.stores.documents import DATASET, NINE_MS, document, fill, hits, query
+
+HOUR = 3_600_000
+OTHER = "htcondor.classad"
+LONG_ID = "9" * 70
+
+
+def event(number):
+    fields = {
+        "event.dataset": OTHER if number % 5 == 0 else DATASET,
+        "job.id": LONG_ID if number == 77 else f"{number % 90}.0",
+        "ce.host": f"ce{number % 3}.example.org" if number % 4 else None,
+        "user.name": "Größe" if number % 7 else None,
+        "log.offset": number % 6 if number % 11 else None,
+        "hold.code": -number if number % 2 else None,
+        "hold.reason": "very long " * 1000 if number == 40 else f"reason\n{number}" if number % 3 else None,
+        "job.start_time": iso(NINE_MS + number * HOUR + 7),
+        "message": f'says "user.name":"Größe" {number}' if number % 100 == 0 else None,
+    }
+    # Several at each time, over three months.
+    at = NINE_MS + number // 4 * 9 * HOUR + number // 4 % 2 * 123
+    return document(f"{number:03}", {name: value for name, value in fields.items() if value is not None}, at)
+
+
+EVENTS = [event(number) for number in range(700)]
+
+
+@pytest.fixture(scope="module")
+def filled(new_store, place):
+    with new_store(place) as store:
+        fill(store, EVENTS)
+        yield store
+
+
+def where(*conditions):
+    return Query((DATASET, OTHER), AllOf(conditions))
+
+
+def only(documents, fields):
+    return [{name: each[name] for name in fields if name in each} for each in documents]
+
+
+@pytest.mark.parametrize("text", ["", "ce.host:ce1.example.org", "hold.code:<-600", "user.name:nobody"])
+@pytest.mark.parametrize(
+    "fields", [(), ("job.id", "ce.host", "user.name", "hold.code", "job.start_time"), ("hold.reason",), ("message",)]
+)
+def test_select_gives_the_fields_and_the_order_of_a_search(filled, text, fields):
+    promised = (*ORDER_FIELDS, *fields)
+    assert only(filled.select(query(text), fields), promised) == only(filled.search(query(text)), promised)
+
+
+def test_earliest_gives_each_combination_once_with_its_first_time(filled, monkeypatch):
+    monkeypatch.setattr(columns, "GROUPS_A_PAGE", 4)
+    keywords = ("event.dataset", "ce.host", "user.name", "job.queue")
+    firsts = {}
+    for each in EVENTS[8:]:
+        firsts.setdefault(tuple(map(each.get, keywords)), each)
+    found = list(filled.earliest(where(Range("@timestamp", EVENTS[8]["@timestamp"])), keywords))
+    assert len(found) == len(firsts) == 16
+    assert all(each in found for each in only(firsts.values(), ("@timestamp", *keywords)))
+
+
+def test_what_is_not_stored_gives_nothing(filled):
+    for nothing in (Query(("lsf.job",), AllOf()), Query((), AllOf()), where(Equals("job.id", "none"))):
+        assert list(filled.earliest(nothing, ("job.id",))) == list(filled.select(nothing, ("hold.reason",))) == []
+
+
+@pytest.mark.parametrize("more", [(), (LONG_ID,), (LONG_ID[:-1] + "8",)], ids=["short", "long", "nearly"])
+@pytest.mark.parametrize("count", [1, 40, 1200])
+def test_a_list_of_jobs_finds_each_of_their_events_once(filled, count, more):
+    ids = (*(f"{number * 2}.0" for number in range(count)), "0.0", *more)
+    at_ce = Equals("ce.host", "ce2.example.org")
+    for wanted, chosen in [
+        (where(OneOf("job.id", ids)), lambda each: each["job.id"] in ids),
+        (where(OneOf("job.id", ids), at_ce), lambda each: each["job.id"] in ids and each.get("ce.host") == at_ce.value),
+        (where(Not(OneOf("job.id", ids))), lambda each: each["job.id"] not in ids),
+    ]:
+        expected = [each["event.id"] for each in filled.search(where()) if chosen(each)]
+        assert hits(filled, wanted) == [each["event.id"] for each in filled.select(wanted, ())] == expected
+        assert [each["event.id"] for each in filled.search(wanted, 3)] == expected[:3]
+        assert filled.count(wanted) == len(list(filled.scan(wanted))) == len(expected)
+
+
+def test_a_list_of_values_is_the_same_as_alternatives(filled):
+    names = ("ce0.example.org", "ce1.example.org")
+    alternatives = AnyOf(tuple(Equals("ce.host", name) for name in names))
+    assert hits(filled, where(OneOf("ce.host", names))) == hits(filled, where(alternatives)) != []
+    assert hits(filled, where(Not(OneOf("ce.host", names)))) == hits(filled, where(Not(alternatives))) != []
+
+
+def test_text_that_looks_like_a_field_is_none(filled):
+    nameless = [each["event.id"] for each in EVENTS if "user.name" not in each]
+    assert "000" in nameless
+    assert sorted(hits(filled, where(Not(Equals("user.name", "Größe"))))) == nameless
