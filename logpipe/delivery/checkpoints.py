@@ -12,6 +12,10 @@ KEPT_AFTER_DELETION_SECONDS = 7 * 86_400
 MAX_LOOKALIKES = 16
 
 _COLUMNS = "id, path, identity, signature, settings, head_key, format, problem, checkpoint"
+_WITH_IDENTITY = f"SELECT {_COLUMNS} FROM files WHERE identity = ?"
+_CURRENT = f"""
+SELECT {_COLUMNS}, missing_since IS NULL FROM files WHERE identity IS NOT NULL AND id > ? ORDER BY id LIMIT 100
+"""
 _LOOKALIKES = f"""
 SELECT * FROM (SELECT {_COLUMNS} FROM files WHERE head_key = ? ORDER BY id DESC LIMIT {MAX_LOOKALIKES})
 """
@@ -55,7 +59,8 @@ class Checkpoints:
         self._last_id = last_id
 
     def of(self, identity: str) -> FileRow | None:
-        return next(iter(self._select("identity = ?", identity)), None)
+        rows = self._state.execute(_WITH_IDENTITY, identity)
+        return _as_row(rows[0]) if rows else None
 
     def beginning_with(self, head_keys: Sequence[str]) -> Iterator[FileRow]:
         """Files with one of these heads, the latest first. Missing one only costs a second reading."""
@@ -69,10 +74,7 @@ class Checkpoints:
         return [(os.fsdecode(place), mtime_ms) for place, mtime_ms in rows]
 
     def current(self) -> Iterator[FileRow]:
-        after = 0
-        while rows := self._select("identity IS NOT NULL AND id > ? ORDER BY id LIMIT 100", after):
-            yield from rows
-            after = rows[-1].id
+        return (row for row, _ in self._current())
 
     def save(self, row: FileRow) -> None:
         """Call inside the transaction that spools the events up to this checkpoint."""
@@ -90,17 +92,18 @@ class Checkpoints:
     def expire(self, is_there: Callable[[FileRow], bool], now: float) -> None:
         """Forget the files that have been missing for long."""
         with self._state.transaction():
-            for row in self.current():
-                if is_there(row):
-                    self._state.execute("UPDATE files SET missing_since = NULL WHERE id = ? AND missing_since", row.id)
-                else:
-                    self._state.execute(
-                        "UPDATE files SET missing_since = ? WHERE id = ? AND missing_since IS NULL", now, row.id
-                    )
+            for row, was_there in self._current():
+                if is_there(row) != was_there:
+                    since = now if was_there else None
+                    self._state.execute("UPDATE files SET missing_since = ? WHERE id = ?", since, row.id)
             self._state.execute("DELETE FROM files WHERE missing_since < ?", now - KEPT_AFTER_DELETION_SECONDS)
 
-    def _select(self, condition: str, *values: object) -> list[FileRow]:
-        return list(map(_as_row, self._state.execute(f"SELECT {_COLUMNS} FROM files WHERE {condition}", *values)))
+    def _current(self) -> Iterator[tuple[FileRow, bool]]:
+        """Each with whether it was there at the last look."""
+        after = 0
+        while rows := self._state.execute(_CURRENT, after):
+            yield from ((_as_row(row[:-1]), bool(row[-1])) for row in rows)
+            after = rows[-1][0]
 
 
 def _as_row(values: Sequence[Any]) -> FileRow:

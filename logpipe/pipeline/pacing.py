@@ -5,7 +5,7 @@ import resource
 import time
 from dataclasses import dataclass
 
-from logpipe.sources.discovery import signature
+from logpipe.sources.discovery import version
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Activity:
 
     def update(self, status: os.stat_result) -> bool:
         """Return whether the file has changed."""
-        changed = signature(status) != signature(self.status)
+        changed = version(status) != version(self.status)
         self.status = status
         if changed:
             now = time.monotonic()

@@ -21,6 +21,7 @@ from logpipe.pipeline.inputs import Input, scan
 from logpipe.pipeline.poller import note_name
 from logpipe.pipeline.recognition import UnknownFormatError
 from logpipe.pipeline.session import destination_of, is_there, unchanged_row
+from logpipe.sources.compact import Seen
 from logpipe.sources.content import Content
 from logpipe.sources.discovery import Found, Passed, describe, identity
 from logpipe.sources.names import as_text
@@ -49,7 +50,7 @@ class Survey:
         self._checkpoints = Checkpoints(state)
         self._destination = None if replace else destination
         self._replace = replace
-        self._seen: set[str] = set()
+        self._seen = Seen()
 
     def of(self, inputs: Sequence[Input]) -> Iterator[FileStatus]:
         for source in inputs:
@@ -62,8 +63,7 @@ class Survey:
         for item in scan(source, inputs):
             if isinstance(item, Passed):
                 yield _not_read(item.path, item.reason, item.failed)
-            elif identity(item.stat) not in self._seen:
-                self._seen.add(identity(item.stat))
+            elif self._seen.add(identity(item.stat)):
                 row = unchanged_row(item, settings, self._checkpoints)
                 yield _as_stored(row, item.path, named=item.named) if row else self._examine(item, source)
 

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _LIVE_SHARE_SECONDS = 0.02
 _BACKLOG_SHARE_SECONDS = 0.1
-_POLL_SECONDS_PER_FILE = 0.002
+_POLL_SECONDS_PER_FILE = 0.005
 """Idle open files are polled for the changes that no notification tells of: the more there are, the less often."""
 
 

@@ -33,7 +33,8 @@ class Seen:
 
 def in_order(names: Iterable[str]) -> Iterator[str]:
     """As `sorted`, with the names compressed while they wait. All are taken in before this returns."""
-    rest, runs = iter(names), []
+    rest = iter(names)
+    runs: list[list[bytes]] = []
     while len(run := sorted(islice(rest, _SORTED_AT_ONCE))) == _SORTED_AT_ONCE or (runs and run):
         runs.append([_pack(run[at : at + _PACKED_TOGETHER]) for at in range(0, len(run), _PACKED_TOGETHER)])
     return heapq.merge(*map(_unpack, runs)) if runs else iter(run)
