@@ -64,6 +64,7 @@ def contents(store):
 def small_parcels_and_no_pauses():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spool, "_BATCH_WRITES", 4)
+        patch.setattr(spool, "_PARCEL_WRITES", 2)
         patch.setattr(courier, "pause_after", lambda *_: 0)
         yield
 

@@ -89,9 +89,11 @@ def _chunks(prefix: str, writes: Sequence[Write]) -> Iterator[list[_Item]]:
     chunk: list[_Item] = []
     size = 0
     for action, dataset, month, id_, body in writes:
-        lines = b"%b%b}}\n" % (_before_id(prefix, action, dataset, month), orjson.dumps(id_))
-        if action != "delete":
-            lines = b"%b%b\n" % (lines, body)
+        before = _before_id(prefix, action, dataset, month)
+        if action == "delete":
+            lines = b"%b%b}}\n" % (before, orjson.dumps(id_))
+        else:
+            lines = b"%b%b}}\n%b\n" % (before, orjson.dumps(id_), body)
         size += len(lines)
         if chunk and (size > MAX_REQUEST_BYTES or len(chunk) == length):
             yield chunk

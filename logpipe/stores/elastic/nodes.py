@@ -92,7 +92,8 @@ def _cloud_node(settings: ServerSettings) -> Node:
 def _transport(**options: Any) -> Transport:
     """The client's own methods refuse Elasticsearch 8 and OpenSearch. Its transport talks to all of them."""
     mimetypes = ("application/json", "application/x-ndjson", "application/*", "text/*")
-    return Elasticsearch(serializers=dict.fromkeys(mimetypes, _Bytes()), **options).transport
+    # Bodies arrive compressed. For a cloud id the client would by default compress them again.
+    return Elasticsearch(http_compress=False, serializers=dict.fromkeys(mimetypes, _Bytes()), **options).transport
 
 
 def _authorization(api_key: str | None, username: str | None, password: str | None) -> str | None:
