@@ -4,7 +4,7 @@ import dataclasses
 import random
 import re
 import string
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 
 import pytest
 
@@ -194,3 +194,12 @@ def test_with_thousands_of_everything_the_page_counts_all_and_says_what_it_leave
         ("1,971 more rows", "accounting"),
         ("1,990 more jobs", "accounting --finding blah_without_batch"),
     ]
+
+
+@pytest.mark.parametrize("earlier", ["2026-03-10 08:59", "2026-01-02 09:00", "2025-06-01 09:00", "2011-03-10 09:00"])
+def test_a_span_of_a_minute_or_of_years_has_visible_bars_and_labels_that_stay_apart(pool, view, earlier):
+    pool.read({"EventLog": held("1.0", "09:00:00").replace("2026-03-10 09:00", earlier) + held("2.0", "09:00:00")})
+    tab = view(page_of(content_of(pool.store, pool.config)), 320)
+    bars, labels = ([each.bounding_box() for each in tab.locator(css).all()] for css in (".bar", ".scale text:visible"))
+    assert len(bars) == 2 and all(bar["width"] >= 2 and bar["height"] >= 5 for bar in bars)
+    assert len(labels) >= 2 and all(left["x"] + left["width"] < right["x"] for left, right in pairwise(labels))
