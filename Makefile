@@ -24,7 +24,16 @@ lint: .venv/installed-dev
 # The files that follow from the schema. Tests fail while they are stale.
 generate: .venv/installed
 	$(BIN)/python -m logpipe.stores.elastic.render
+	$(BIN)/python -m logpipe.dashboards.render
 	$(BIN)/python scripts/field_reference.py > docs/fields.md
+
+# Elasticsearch, Kibana and an agent in containers: see docs/stack.md.
+COMPOSE ?= docker compose
+.PHONY: stack
+stack:
+	@sh deploy/stack/write-env.sh
+	$(COMPOSE) up --build --detach --wait
+	@echo "Kibana is at http://$$($(COMPOSE) port kibana 5601). Log in as elastic, with ELASTIC_PASSWORD from .env."
 
 clean:
 	rm -rf .venv .demo dist
