@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.dashboards.standin import StandIn
 from tests.stack.compose import ROOT, Host, image_path, resolved, secrets_in
 from tests.support.command import eventually
 from tests.support.elastic import basic
@@ -119,6 +120,14 @@ def test_kibana_can_log_in(host):
     assert request(host, basic("kibana_system", password), "GET", "/_security/_authenticate")[0] == 200
 
 
+def test_the_dashboards_are_imported_as_the_superuser(host, elastic):
+    with StandIn(host.services["kibana"]["image"].rpartition(":")[2]) as kibana:
+        kibana.authorization = elastic
+        host.addresses["http://kibana:5601"] = kibana.url
+        host.run("dashboards")
+    assert sum(kind == "dashboard" for kind, _ in kibana.stored["default"]) == 5
+
+
 def test_setting_up_again_changes_nothing_and_shows_no_secret(host, env_file):
     before = {path: path.read_bytes() for path in host.volume("ca").parent.glob("*/*") if path.is_file()}
     output = host.run("certificates") + host.run("setup")
@@ -176,7 +185,10 @@ def is_caught_up(status):
 
 
 def test_a_folder_of_ones_own_takes_the_place_of_the_examples(host, env_file, tmp_path):
-    services = resolved(env_file, STACK_LOGS=str(ROOT / "examples/south/yarn"), STACK_CONFIG=str(tmp_path))
+    record = "03/10/26 09:00:00 [41] (7.0) doEvaluateState called: gmState GM_INIT, remoteState -1\n"
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/GridmanagerLog.alice").write_text(record)
+    services = resolved(env_file, STACK_LOGS=str(tmp_path / "logs"), STACK_CONFIG=str(tmp_path))
     own = Host(services, host.folder, host.addresses, host.environment)
     (tmp_path / "logpipe.toml").write_text(own.mapped("agent", (ROOT / "deploy/stack/config/logpipe.toml").read_text()))
-    assert "logs: 1 yarn.queue, 1 yarn.scheduler" in own.run("agent", ["logpipe", "check"])
+    assert "logs: 1 htcondor.gridmanager" in own.run("agent", ["logpipe", "check"])
