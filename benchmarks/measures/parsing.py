@@ -43,10 +43,12 @@ def _apel(parser: str, bench: Bench, path: Path, count: int) -> str:
     if not checkout:
         return "APEL's parser: not run, since APEL_CHECKOUT is not set"
 
+    lines = max(count // 4, 1)  # it starts quickly, and the whole file would take minutes
+
     def run() -> list[float]:
-        usage = timed(*_APEL_PARSER, checkout, parser, path)
-        require(int(usage.output), count, f"records from APEL's {parser}")
-        return [count / usage.cpu_seconds]
+        usage = timed(*_APEL_PARSER, checkout, parser, path, str(lines))
+        require(int(usage.output), lines, f"records from APEL's {parser}")
+        return [lines / usage.cpu_seconds]
 
     return f"APEL's parser, with no ids or output: {bench.medians(run)[0]:,.0f}"
 
@@ -62,7 +64,7 @@ def _lsf(form: str, dataset: str = "lsf.job", peer: Peer | None = None) -> Case:
 
 CASES = (
     Case("GridmanagerLog", gridmanager.write, 300_000, "lines", "htcondor.gridmanager", 60_000, _bare_loop),
-    Case("APEL blah", blah.write, 200_000, "lines", "apel.blah", 50_000, partial(_apel, "BlahParser")),
+    Case("APEL blah", blah.write, 300_000, "lines", "apel.blah", 50_000, partial(_apel, "BlahParser")),
     _batch("HTCondor", 300_000),
     _batch("Slurm", 150_000),
     _batch("PBS", 120_000),
@@ -73,10 +75,10 @@ CASES = (
     _lsf("bhist"),
     _lsf("bacct"),
     _lsf("lsb.acct", "lsf.acct", partial(_apel, "LSFParser")),
-    Case("job event log", userlog.write, 40_000, "events", "htcondor.userlog"),
-    Case("job ads", ads.write, 8000, "ads", "htcondor.classad"),
-    Case("sacct", partial(slurm.write, command="sacct"), 30_000, "rows", "slurm.acct"),
-    Case("squeue", partial(slurm.write, command="squeue"), 30_000, "rows", "slurm.queue"),
+    Case("job event log", userlog.write, 30_000, "events", "htcondor.userlog"),
+    Case("job ads", ads.write, 6000, "ads", "htcondor.classad"),
+    Case("sacct", partial(slurm.write, command="sacct"), 20_000, "rows", "slurm.acct"),
+    Case("squeue", partial(slurm.write, command="squeue"), 20_000, "rows", "slurm.queue"),
 )
 
 
@@ -97,7 +99,7 @@ def _row(bench: Bench, case: Case) -> Row:
 
 def _cpu_seconds(command: Sequence[str | Path], path: Path, count: int, sign: str) -> float:
     """Of a command that must print `count` lines for the file, each of which holds `sign`."""
-    # The output is never held in memory: a child's peak starts from its parent's, so later measures would show it.
+    # Through a file, since the output is hundreds of MiB.
     output, wanted = path.with_name("events"), sign.encode()
     usage = timed("sh", "-c", 'exec "$@" >"$0"', output, *command, path)
     with output.open("rb") as lines:
