@@ -1,4 +1,4 @@
-"""`ingest` of a huge folder of one-job logs into the embedded store, and of a backfill with two workers."""
+"""`ingest` of a huge folder of one-job logs into the embedded store, and what two workers gain."""
 
 import json
 import shutil
@@ -17,11 +17,12 @@ LINES_A_GENERATION = 50_000
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    yield from workers(bench)
+    yield generations(bench)
     few = bench.size(FILES // 10)
     many, small, large = 10 * few, bench.folder / "small", bench.folder / "large"
     joblogs.write(small, few)
     small_seconds, _, small_peak = bench.medians(lambda: anew(bench, small, few * joblogs.EVENTS_A_LOG)[:3])
+    yield speed_up(bench, f"{few:,} one-job logs", small, few * joblogs.EVENTS_A_LOG, small_seconds)
     shutil.rmtree(small)
     joblogs.write(large, many)
     with bench.store(server=False) as flags:
@@ -38,15 +39,20 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row(f"{name}: memory, against {few:,}", peak / small_peak, "times", "under", 1.3, f"{small_peak:.0f} MiB")
 
 
-def workers(bench: Bench) -> Iterator[Row]:
+def generations(bench: Bench) -> Row:
     folder, lines = bench.folder / "generations", bench.size(LINES_A_GENERATION)
     folder.mkdir()
     for number in range(1, GENERATIONS + 1):
         gridmanager.write(folder / f"GridmanagerLog.pilot.{number}", lines, seed=number)
     events = GENERATIONS * lines
-    one, two = bench.medians(lambda: [anew(bench, folder, events, "--workers", count).seconds for count in "12"])
-    rates = f"{events / two:,.0f} events/s against {events / one:,.0f}, embedded store"
-    yield Row(f"{GENERATIONS} GridmanagerLogs: speed of --workers 2 against 1", one / two, "times", peer=rates)
+    [alone] = bench.medians(lambda: [anew(bench, folder, events).seconds])
+    return speed_up(bench, f"{GENERATIONS} GridmanagerLogs", folder, events, alone)
+
+
+def speed_up(bench: Bench, name: str, folder: Path, events: int, alone: float) -> Row:
+    [seconds] = bench.medians(lambda: [anew(bench, folder, events, "--workers", "2").seconds])
+    rates = f"{events / seconds:,.0f} events/s against {events / alone:,.0f}"
+    return Row(f"{name}: speed-up of --workers 2", alone / seconds, "times", peer=rates)
 
 
 def anew(bench: Bench, folder: Path, events: int, *options: str) -> Usage:

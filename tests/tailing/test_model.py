@@ -123,6 +123,19 @@ def test_ingests_at_random_moments_store_each_record_once(pipeline, logs, tmp_pa
     assert pipeline.events() == before
 
 
+@pytest.mark.parametrize("seed", SEEDS[::6])  # fewer, since each ingest starts processes
+def test_ingests_with_any_number_of_workers_store_each_record_once(pipeline, logs, tmp_path, seed):
+    def let_read(chance):
+        if chance.random() < 0.2:
+            pipeline.ingest(workers=chance.choice([1, 2, 3]))
+
+    def catch_up(expected):
+        assert pipeline.ingest(workers=2).is_complete
+        assert bodies(pipeline.events()) == expected
+
+    live_through(pipeline, logs, tmp_path, seed, let_read, catch_up)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_agent_that_is_stopped_at_random_moments_stores_each_record_once(pipeline, logs, tmp_path, seed):
     running, latest = [], {}

@@ -1,5 +1,6 @@
 """A worker's process. Its argument is the descriptor of its connection to the parent."""
 
+import gc
 import os
 import sys
 import threading
@@ -32,6 +33,7 @@ _FOR_THE_PARENT = "its records overwrite those of other files, so the order of t
 class Worker(Desk):
     def __init__(self, parent: Connection) -> None:
         setup: Setup = parent.recv()
+        gc.set_threshold(setup.gc_threshold)
         enricher = enricher_for(setup.config, self._assign)
         super().__init__(Checkpoints(State(setup.state_path)), Batch(self._keep), enricher, setup.destination)
         self._parent = parent

@@ -19,6 +19,7 @@ class Setup(NamedTuple):
     state_path: Path | None
     destination: str
     replace: bool
+    gc_threshold: int
 
 
 class Job(NamedTuple):

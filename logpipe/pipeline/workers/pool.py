@@ -1,5 +1,6 @@
 """The parent's side: starts workers as there is work for them, and does all that they ask for."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -108,7 +109,8 @@ class Pool:
     def _start(self) -> _Process:
         session, worker = self._session, _Process()
         self._workers.append(worker)
-        worker.send(Setup(session.config, self._inputs, session.state.path, session.destination, bool(session.replace)))
+        path, replace = session.state.path, session.replace is not None
+        worker.send(Setup(session.config, self._inputs, path, session.destination, replace, gc.get_threshold()[0]))
         return worker
 
     def _answer(self, worker: _Process) -> None:

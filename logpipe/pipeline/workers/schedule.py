@@ -1,8 +1,8 @@
 """Which files a worker gets next. Those whose order matters are never read at the same time, nor out of order."""
 
+import io
 import math
-from functools import cached_property
-from pathlib import Path
+from typing import NamedTuple
 
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.workers.messages import Job
@@ -18,28 +18,35 @@ _COMPARED_BYTES = 256
 _STEADY_HEADS = [form.steady_head for form in FORMATS.values() if form.steady_head]
 
 
-class _Entry:
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.name = stem(job.found.path)
-        self.identity = identity(job.found.stat)
-        self.after: set[int] = set()
-        """The jobs that have to be read before it."""
+class _Entry(NamedTuple):
+    job: Job
+    name: str
+    head: bytes
+    after: set[int]
+    """The jobs that have to be read before it."""
 
-    @cached_property
-    def head(self) -> bytes:
-        """Empty in doubt, which any file begins with."""
-        try:
-            with Path(self.job.found.path).open("rb", buffering=0) as file:
-                head = first_bytes(file, HEAD_BYTES)
-        except OSError:
-            return b""
-        for steady in _STEADY_HEADS:
-            head = steady(head)
-        return head[:_COMPARED_BYTES].lstrip(b"\0")
 
-    def begins_like(self, other: "_Entry") -> bool:
-        return self.head.startswith(other.head) or other.head.startswith(self.head)
+class _Namesakes:
+    """The latest unfinished job for each head, among files of one name. There can be many, such as job.out."""
+
+    def __init__(self) -> None:
+        self.latest: dict[bytes, int] = {}
+        self._short: set[bytes] = set()
+
+    def add(self, head: bytes, number: int) -> set[int]:
+        """Return the earlier jobs whose files begin like this one."""
+        if len(head) < _COMPARED_BYTES:
+            self._short.add(head)
+        candidates = self.latest if head in self._short else (head, *self._short)
+        alike = (other for other in candidates if other.startswith(head) or head.startswith(other))
+        earlier = {self.latest[other] for other in alike if other in self.latest}
+        self.latest[head] = number
+        return earlier
+
+    def remove(self, head: bytes, number: int) -> None:
+        if self.latest.get(head) == number:
+            del self.latest[head]
+            self._short.discard(head)
 
 
 class Schedule:
@@ -52,7 +59,7 @@ class Schedule:
         self._workers = workers
         self._waiting: dict[int, _Entry] = {}
         self._unfinished: dict[int, _Entry] = {}
-        self._by_name: dict[str, dict[int, _Entry]] = {}
+        self._by_name: dict[str, _Namesakes] = {}
         self._by_identity: dict[str, int] = {}
 
     @property
@@ -64,14 +71,13 @@ class Schedule:
         return not self._unfinished
 
     def add(self, job: Job) -> None:
-        number, entry = job.ids_after, _Entry(job)
-        if job.found.stat.st_size:
-            namesakes = self._by_name.setdefault(entry.name, {})
-            entry.after = {earlier for earlier, other in namesakes.items() if entry.begins_like(other)}
-            namesakes[number] = entry
-        if entry.identity in self._by_identity:  # by another link, and changed since
-            entry.after.add(self._by_identity[entry.identity])
-        self._by_identity[entry.identity] = number
+        number, (path, status, _) = job.ids_after, job.found
+        entry = _Entry(job, stem(path), _head_of(path), set())
+        if status.st_size:
+            entry.after.update(self._by_name.setdefault(entry.name, _Namesakes()).add(entry.head, number))
+        if identity(status) in self._by_identity:  # by another link, and changed since
+            entry.after.add(self._by_identity[identity(status)])
+        self._by_identity[identity(status)] = number
         self._waiting[number] = self._unfinished[number] = entry
 
     def take(self) -> list[Job]:
@@ -90,10 +96,23 @@ class Schedule:
         return list(share.values())
 
     def finish(self, job: Job) -> None:
-        number = job.ids_after
+        number, file = job.ids_after, identity(job.found.stat)
         entry = self._unfinished.pop(number)
-        if self._by_identity.get(entry.identity) == number:
-            del self._by_identity[entry.identity]
-        namesakes = self._by_name.get(entry.name, {})
-        if namesakes.pop(number, None) and not namesakes:
-            del self._by_name[entry.name]
+        if self._by_identity.get(file) == number:
+            del self._by_identity[file]
+        if namesakes := self._by_name.get(entry.name):
+            namesakes.remove(entry.head, number)
+            if not namesakes.latest:
+                del self._by_name[entry.name]
+
+
+def _head_of(path: str) -> bytes:
+    """Empty in doubt, which any file begins with."""
+    try:
+        with io.FileIO(path) as file:
+            head = first_bytes(file, HEAD_BYTES)
+    except OSError:
+        return b""
+    for steady in _STEADY_HEADS:
+        head = steady(head)
+    return b"" if head.startswith(b"\0") else head[:_COMPARED_BYTES]
