@@ -106,4 +106,4 @@ def unparsed(offset: int, size: int, text: str, problem: str, time_ms: int | Non
 
 def present(fields: Fields) -> Fields:
     """Leave out unknown and empty values."""
-    return {name: value for name, value in fields.items() if value is not None and value != "" and value != []}
+    return {name: value for name, value in fields.items() if value or (value is not None and value == 0)}

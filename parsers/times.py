@@ -2,7 +2,7 @@
 
 import re
 import time
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
 from .base import Context, State
@@ -12,9 +12,10 @@ MONTHS = {name: number for number, name in enumerate("jan feb mar apr may jun ju
 
 _END_OF_9999_MS = 253_402_300_800_000
 _OUT_OF_ORDER_MS = 60_000
+_EPOCH, _MILLISECOND = datetime.fromisoformat("1970-01-01"), timedelta(milliseconds=1)
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?")
 # Looking these up costs less than formatting them, and every event has a date or several.
-_SECONDS = tuple(f"{second:02}." for second in range(60))
+_SECONDS = tuple(f"{minute:02}:{second:02}." for minute in range(60) for second in range(60))
 _MILLISECONDS = tuple(f"{milli:03}Z" for milli in range(1000))
 
 Clock = tuple[int, int, int, int, int]
@@ -28,21 +29,23 @@ def checked(time_ms: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _iso_minute(minute: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:", time.gmtime(minute * 60))
+def _iso_hour(hour: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:", time.gmtime(hour * 3600))
 
 
 def iso(time_ms: int) -> str:
     """The one spelling of a date field. Its width is fixed, so text order is time order."""
-    minute, rest = divmod(checked(time_ms), 60_000)
-    return _iso_minute(minute) + _SECONDS[rest // 1000] + _MILLISECONDS[rest % 1000]
+    second = checked(time_ms) // 1000
+    return f"{_iso_hour(second // 3600)}{_SECONDS[second % 3600]}{_MILLISECONDS[time_ms % 1000]}"
 
 
 def to_utc(zone: tzinfo, year: int, clock: Clock, fold: int = 0) -> int:
     try:
-        return checked(int(datetime(year, *clock, tzinfo=zone, fold=fold).timestamp()) * 1000)
+        local = datetime(year, *clock)  # noqa: DTZ001 - an aware time's `timestamp` costs twice as much
     except OverflowError as error:
         raise ValueError("a time lies outside the years 1970 to 9999") from error
+    offset = zone.utcoffset(local.replace(fold=1) if fold else local)
+    return checked((local - _EPOCH - (offset or timedelta())) // _MILLISECOND)
 
 
 def with_offset(offset: str, year: int, clock: Clock) -> int:

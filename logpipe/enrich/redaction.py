@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 import orjson
+from stringzilla import find  # ten times as fast as `bytes.find`, and every event is searched for every hint
 
 from logpipe.parsers.base import Fields
 
@@ -67,20 +68,18 @@ def _hinting(groups: Iterable[Iterable[object]]) -> set[int]:
     for group in groups:
         values += group
         values.append(_END_OF_GROUP)
-    text = orjson.dumps(values).lower().replace(b"tokens", b"s")  # SCITOKENS is in every line of some storms
-    found = {number for hint in _HINTS if hint in text for number in _lines_with(hint, text)}
-    if b"@" in text and b"://" in text:
-        found |= _lines_with(b"@", text) & _lines_with(b"://", text)
-    return found
+    text = orjson.dumps(values).lower()
+    if find(text, b"tokens") >= 0:  # SCITOKENS is in every line of an authentication storm
+        text = text.replace(b"tokens", b"s")
+    in_urls = _lines_with(b"://", text)
+    return set().union(*[_lines_with(hint, text) for hint in _HINTS], in_urls and in_urls & _lines_with(b"@", text))
 
 
 def _lines_with(part: bytes, text: bytes) -> set[int]:
     numbers: set[int] = set()
     number = start = 0
-    while (found := text.find(part, start)) >= 0:
+    while start >= 0 and (found := find(text, part, start)) >= 0:
         number += text.count(b"\n", start, found)
         numbers.add(number)
         start = text.find(b"\n", found)
-        if start < 0:
-            break
     return numbers

@@ -1,6 +1,8 @@
+import random
+
 import pytest
 
-from logpipe.enrich.redaction import redact, redact_event
+from logpipe.enrich.redaction import redact, redact_event, redact_events
 
 JWT = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJwaWxvdCJ9.c2lnbmF0dXJl"
 
@@ -63,3 +65,22 @@ def test_ordinary_text_is_left_alone(text):
 @pytest.mark.parametrize("unit", ["://a:", "password='", "curl ", "--a-", "eyJaaaaaaaaa", "bearer a", "mysql "])
 def test_a_long_hostile_line_is_handled(unit):
     assert redact(unit * 20_000 + " --password=s3cret").count("s3cret") == 0
+
+
+def test_among_thousands_of_events_each_secret_is_found_in_its_own():
+    texts = (
+        "plain",
+        "two\nlines",
+        'a "],[" b',
+        "using SCITOKENS",
+        "https://ce",
+        "a@b",
+        "ftp://me:s3cret@se",
+        "TOKEN=x",
+    )
+    chance = random.Random(1)
+    events = [{"job.cores": 1, "message": chance.choice(texts), "job.name": chance.choice(texts)} for _ in range(2500)]
+    expected = [event | {name: redact(event[name]) for name in ("message", "job.name")} for event in events]
+    assert events != expected
+    redact_events(events)
+    assert events == expected
