@@ -20,7 +20,7 @@ OUTPUTS = {
 }
 """For a command that is piped into logpipe."""
 
-PLACEHOLDERS = {"7723": "94a2", "SIGNATURE...": "f8a82825fcba8a97", "[DECISION]": None}
+PLACEHOLDERS = {"SIGNATURE...": "f8a82825fcba8a97", "[DECISION]": None}
 """A cluster and a signature of the examples, and an argument that is left out."""
 
 NOT_RUN = {}
