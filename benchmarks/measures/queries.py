@@ -15,7 +15,7 @@ from measures.harness import Bench, Row, logpipe, require
 EVENTS = 5_000_000
 
 _NEWEST = 50
-_EDGE_SECONDS = 1800
+_EDGE_SECONDS = 3600
 """An incident shows from its first failure to its last, and chance failures next to it may be taken for its own."""
 
 

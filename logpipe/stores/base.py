@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Literal, NamedTuple, Protocol
 
 from logpipe.parsers.base import Fields
-from logpipe.stores.query import Query
+from logpipe.stores.query import OneOf, Query
 
 INDEX_PREFIX = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 """Short, since a search names two patterns for each dataset, and servers refuse a request line of over 4 kB."""
@@ -110,10 +110,11 @@ class Store(Protocol):
         No field may be a list. A keyword that is too long to be searched for may be left out.
         """
 
-    def earliest(self, query: Query, keywords: Sequence[str]) -> Generator[Fields, None, None]:
-        """Yield each combination of these keywords' values once, with the `@timestamp` of its first match.
+    def earliest(self, query: Query, among: OneOf, keywords: Sequence[str]) -> Generator[Fields, None, None]:
+        """For each value of `among`, yield each combination of `keywords` that its matches have, once.
 
-        They come in any order, and memory may grow with their number. Keywords are as for `select`.
+        Each has those fields and the `@timestamp` of its first match. They come in any order. `among` lists up to a
+        few thousand values of a keyword that may have millions, and `keywords` have few. Both are as for `select`.
         """
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:

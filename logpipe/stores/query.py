@@ -93,6 +93,9 @@ class Query:
     datasets: tuple[str, ...]
     condition: Condition
 
+    def narrowed(self, condition: Condition) -> "Query":
+        return Query(self.datasets, AllOf((self.condition, condition)))
+
 
 def field_type(name: str) -> FieldType | None:
     """The type that `name` is searched as. `.keyword` after a text field other than `message` is its whole value."""

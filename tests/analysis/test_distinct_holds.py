@@ -9,6 +9,7 @@ from logpipe.analysis.window import Window
 from tests.analysis.condor import (
     AUTH,
     CE,
+    DISK,
     HOST,
     MEMORY,
     ad,
@@ -269,3 +270,15 @@ def test_random_lives_seen_through_all_sources_give_the_holds_that_happened(pool
     pool.read(files)
     found = sorted((hold.job_id, hold.time_ms, hold.end and hold.end.time_ms) for hold in pool.holds())
     assert found == sorted((job, ms(clock(start)), end and ms(clock(end))) for job, start, end in lives)
+
+
+def test_jobs_of_several_batches_each_take_their_user_and_ce_from_the_gridmanager(each_pool, monkeypatch):
+    monkeypatch.setattr("logpipe.analysis.holds.distinct.VALUES_PER_QUERY", 14)
+    jobs = {f"{number}.0": (("ann", "bob")[number % 2], f"ce{number % 3}.example.org") for number in range(1, 60)}
+    files = {"EventLog": "".join(held(job, "09:00:00", DISK) for job in jobs)}
+    for job, (user, ce) in jobs.items():
+        line = gridmanager_failure(job, "08:59:00", f"Error locating schedd {ce}")
+        files[f"GridmanagerLog.{user}"] = files.get(f"GridmanagerLog.{user}", "") + line * 2
+    each_pool.read(files, host=HOST)
+    holds = each_pool.holds()
+    assert {hold.job_id: (hold.user, hold.ce) for hold in holds} == jobs and len(holds) == len(jobs)

@@ -57,24 +57,29 @@ def test_select_gives_the_fields_and_the_order_of_a_search(filled, text, fields)
     assert only(filled.select(query(text), fields), promised) == only(filled.search(query(text)), promised)
 
 
-def test_earliest_gives_each_combination_once_with_its_first_time(filled, monkeypatch):
-    monkeypatch.setattr(columns, "GROUPS_A_PAGE", 4)
-    keywords = ("event.dataset", "ce.host", "user.name", "job.queue")
+@pytest.mark.parametrize("buckets", [100, columns.MAX_BUCKETS])
+def test_earliest_gives_each_combination_once_with_its_first_time(filled, monkeypatch, buckets):
+    monkeypatch.setattr(columns, "MAX_BUCKETS", buckets)
+    jobs = OneOf("job.id", (*(f"{number}.0" for number in range(30)), LONG_ID))
+    fields = ("job.id", "event.dataset", "ce.host", "user.name", "job.queue")
     firsts = {}
     for each in EVENTS[8:]:
-        firsts.setdefault(tuple(map(each.get, keywords)), each)
-    found = list(filled.earliest(where(Range("@timestamp", EVENTS[8]["@timestamp"])), keywords))
-    assert len(found) == len(firsts) == 16
-    assert all(each in found for each in only(firsts.values(), ("@timestamp", *keywords)))
+        if each["job.id"] in jobs.values:
+            firsts.setdefault(tuple(map(each.get, fields)), each)
+    found = list(filled.earliest(where(Range("@timestamp", EVENTS[8]["@timestamp"])), jobs, fields[1:]))
+    assert len(found) == len(firsts) > len(jobs.values)
+    assert all(each in found for each in only(firsts.values(), ("@timestamp", *fields)))
 
 
 def test_what_is_not_stored_gives_nothing(filled):
     for nothing in (Query(("lsf.job",), AllOf()), Query((), AllOf()), where(Equals("job.id", "none"))):
-        assert list(filled.earliest(nothing, ("job.id",))) == list(filled.select(nothing, ("hold.reason",))) == []
+        assert list(filled.select(nothing, ("hold.reason",))) == []
+        assert list(filled.earliest(nothing, OneOf("job.id", ("1.0",)), ("ce.host",))) == []
+    assert list(filled.earliest(where(), OneOf("job.id", ()), ("ce.host",))) == []
 
 
 @pytest.mark.parametrize("more", [(), (LONG_ID,), (LONG_ID[:-1] + "8",)], ids=["short", "long", "nearly"])
-@pytest.mark.parametrize("count", [1, 40, 1200])
+@pytest.mark.parametrize("count", [1, 1200])
 def test_a_list_of_jobs_finds_each_of_their_events_once(filled, count, more):
     ids = (*(f"{number * 2}.0" for number in range(count)), "0.0", *more)
     at_ce = Equals("ce.host", "ce2.example.org")

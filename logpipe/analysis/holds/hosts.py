@@ -45,7 +45,7 @@ class SubmitHosts:
     def _names_by_place(self, host: str) -> dict[str, str | None]:
         """For a host that read several schedds' logs: the one name that each file and folder states, or None."""
         places: dict[str, str | None] = {}
-        for event in self._store.earliest(_submits(host), (_FIELD, "log.file.path")):
+        for event in self._store.select(_submits(host), (_FIELD, "log.file.path")):
             name, path = event[_FIELD].lower(), event.get("log.file.path", "")
             for place in (path, _folder(path)):
                 places[place] = name if places.get(place, name) == name else None

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from logpipe.analysis.holds.history import FACT_FIELDS, STATUS_FIELDS, History
 from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES
-from logpipe.analysis.lookups import newest, one_of, where
+from logpipe.analysis.lookups import newest, where
 from logpipe.analysis.window import Window
 from logpipe.stores.base import Store
-from logpipe.stores.query import AnyOf, Equals, Exists, Not
+from logpipe.stores.query import AnyOf, Equals, Exists, Not, OneOf
 
 HELD = Equals("job.status", "held")
 
 _HOLD_LINE = Equals("event.action", "hold")
 _MAY_GIVE_STATUS = AnyOf((Not(Equals("event.dataset", GRIDMANAGER)), _HOLD_LINE))
-_LINE_FIELDS = tuple(dict.fromkeys(("job.id", *HOST_FIELDS, *FACT_FIELDS)))
-_FIELDS = (*_LINE_FIELDS, *STATUS_FIELDS)
+_LINE_FIELDS = tuple(dict.fromkeys((*HOST_FIELDS, *FACT_FIELDS)))
+_FIELDS = ("job.id", *_LINE_FIELDS, *STATUS_FIELDS)
 _NO_ID = ""
 
 
@@ -30,7 +30,7 @@ class HeldJobs:
         began_in_time = AnyOf((before_end.on(), before_end.on("htcondor.status_time")))
         self._held = where(SOURCES, HELD, Window(window.since_ms).on(), began_in_time)
         self._hosts_by_id: dict[str, set[str]] = defaultdict(set)
-        for event in store.earliest(self._held, ("job.id", *HOST_FIELDS)):
+        for event in store.select(self._held, ("job.id", *HOST_FIELDS)):
             self._hosts_by_id[event.get("job.id", _NO_ID)].add(self._hosts.of(event))
         logs_holds = newest(store, where((GRIDMANAGER,), _HOLD_LINE)) is not None
         self._with_status = tuple(each for each in SOURCES if each != GRIDMANAGER or logs_holds)
@@ -41,7 +41,7 @@ class HeldJobs:
     def unnamed(self) -> Iterator[tuple[str, str, History]]:
         """The submit host, id and history of each event that shows a hold and names no job."""
         if _NO_ID in self._hosts_by_id:
-            for event in self._store.select(where(SOURCES, self._held.condition, Not(Exists("job.id"))), _FIELDS):
+            for event in self._store.select(self._held.narrowed(Not(Exists("job.id"))), _FIELDS):
                 history = History()
                 history.take(event)
                 yield self._hosts.of(event), event["event.id"], history
@@ -49,12 +49,12 @@ class HeldJobs:
     def histories(self, job_ids: list[str]) -> dict[tuple[str, str], History]:
         """By submit host and job id."""
         histories = {(host, job_id): History() for job_id in job_ids for host in self._hosts_by_id[job_id]}
-        theirs = one_of("job.id", job_ids)
+        theirs = OneOf("job.id", tuple(job_ids))
         for event in self._store.select(where(self._with_status, theirs, _MAY_GIVE_STATUS), _FIELDS):
             if known := histories.get((self._hosts.of(event), event["job.id"])):
                 known.take(event)
         # Most of a job's events are its gridmanager's lines, which repeat a few facts over and over.
-        for line in self._store.earliest(where((GRIDMANAGER,), theirs), _LINE_FIELDS):
+        for line in self._store.earliest(where((GRIDMANAGER,)), theirs, _LINE_FIELDS):
             if known := histories.get((self._hosts.of(line), line["job.id"])):
                 known.note(line)
         return histories

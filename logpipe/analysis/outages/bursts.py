@@ -46,10 +46,12 @@ def find_bursts(
         parts = [] if usual is None else _dense_parts(chain, usual, limits, _MIN_SURPRISE)
         bursts = [Burst(part, usual) for part in parts if traffic.make_up(part, limits.min_share, ce)]
         # What fails more often than not is broken, even if it has been so for as long as the logs go back.
-        if not bursts and (not has_history or traffic.shows_successes(span_of(chain))):
+        if not bursts:
             usual = usual if has_history else None
             parts = [] if usual is None else _dense_parts(chain, usual, limits, _MIN_SURPRISE / 2)
             bursts = [Burst(part, usual) for part in list(parts) or [chain] if traffic.make_up(part, 0.5, ce)]
+            if bursts and has_history and not traffic.shows_successes(span_of(chain)):
+                continue
         yield from bursts
 
 

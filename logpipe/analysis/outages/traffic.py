@@ -54,12 +54,12 @@ class Traffic:
     def first_start(self, host: str, ce: str, span: Window) -> int | None:
         """When the CE first ran a job of that host within the span."""
         query = where((USERLOG,), Equals("event.action", "execute"), Equals("ce.host", ce))
-        latest = newest(self._store, where(query.datasets, query.condition, span.on()))
+        latest = newest(self._store, query.narrowed(span.on()))
         since_ms, step_ms = span.since_ms or 0, HOUR_MS
         # A store answers newest first, so look in steps that grow.
         while latest and since_ms <= _time(latest):
             step = Window(since_ms, min(since_ms + step_ms, _time(latest) + 1))
-            events = self._store.earliest(where(query.datasets, query.condition, step.on()), HOST_FIELDS)
+            events = self._store.select(query.narrowed(step.on()), HOST_FIELDS)
             if times := [_time(event) for event in events if self._hosts.of(event) == host]:
                 return min(times)
             since_ms, step_ms = since_ms + step_ms, step_ms * 2

@@ -7,7 +7,7 @@ from logpipe.stores.base import INDEX_OF, Outcome, ServerSettings, Verdict, Writ
 from logpipe.stores.elastic import admin, bulk, columns, indices, search
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import checked_prefix, index_name
-from logpipe.stores.query import Query
+from logpipe.stores.query import OneOf, Query
 
 
 class ElasticStore:
@@ -66,10 +66,10 @@ class ElasticStore:
             self._check_format()
             yield from columns.select(self._connection, self._prefix, query, fields)
 
-    def earliest(self, query: Query, keywords: Sequence[str]) -> Generator[Fields, None, None]:
-        if query.datasets:
+    def earliest(self, query: Query, among: OneOf, keywords: Sequence[str]) -> Generator[Fields, None, None]:
+        if query.datasets and among.values:
             self._check_format()
-            yield from columns.earliest(self._connection, self._prefix, query, keywords)
+            yield from columns.earliest(self._connection, self._prefix, query, among, keywords)
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         return self.search(query)

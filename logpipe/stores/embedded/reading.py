@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -27,8 +27,8 @@ from logpipe.stores.embedded.sieve import sieve
 _LAST_MS = (1 << 63 - SERIAL_BITS) * MINUTE_MS - 1
 _FIRST_PAGE_ROWS = 125
 _PAGE_ROWS = 500
-_JOB_PAGE_BITS = 10
-"""A page of the events of a list of jobs spans 2**10 minutes, 17 hours."""
+_SPAN_BITS = 10
+"""The keys for a list of jobs come as one row for each 2**10 minutes, or 17 hours."""
 
 
 class Mark(dict[str, Any]):
@@ -91,7 +91,7 @@ class Reader:
         return iter(documents) if self._plan.rest == EVERYTHING else filter(self._matches, documents)
 
     def _documents(self, keys: list[int]) -> Iterator[Fields]:
-        """As one row for many: each row has to win back Python's global lock, and other threads run meanwhile."""
+        """Many bodies come as one row. SQLite then works without Python's global lock, and other threads can run."""
         sql = f"SELECT CAST(group_concat(body) AS BLOB) {self._from_page()}"
         for start in range(0, len(keys), _PAGE_ROWS):
             page = as_json(keys[start : start + _PAGE_ROWS])
@@ -125,9 +125,10 @@ class Reader:
         """Candidates' keys, newest page first. A page holds whole minutes, so that it can be sorted by itself."""
         sql, values = self._candidates(self._plan.matches)
         if len(self._plan.matches) > 1:
-            span = f"key >> {SERIAL_BITS + _JOB_PAGE_BITS}"
+            span = f"key >> {SERIAL_BITS + _SPAN_BITS}"
             sql = f"SELECT json_group_array(key) FROM ({sql}) GROUP BY {span} ORDER BY {span} DESC"
-            return (sorted(orjson.loads(keys), reverse=True) for (keys,) in self._connection.execute(sql, values))
+            spans = (sorted(orjson.loads(keys), reverse=True) for (keys,) in self._connection.execute(sql, values))
+            return _in_whole_minutes(chain.from_iterable(spans), size)
         return _in_whole_minutes(map(itemgetter(0), self._connection.execute(f"{sql} ORDER BY 1 DESC", values)), size)
 
 
@@ -138,7 +139,7 @@ def _mark_after(page: list[int]) -> Mark:
 def _in_whole_minutes(keys: Iterable[int], size: int) -> Iterator[list[int]]:
     """The first page has about that size, and later ones grow."""
     page: list[int] = []
-    for _, minute in groupby(keys, SERIAL_BITS.__rrshift__):
+    for _, minute in groupby(keys, lambda key: key >> SERIAL_BITS):
         page.extend(minute)
         if len(page) >= size:
             yield page

@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from logpipe.parsers.base import Fields, present
+from logpipe.parsers.base import Fields
 from logpipe.stores.base import Outcome, Write, order_of
 from logpipe.stores.embedded import database, writing
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
 from logpipe.stores.embedded.reading import Mark, Reader
-from logpipe.stores.query import Query
+from logpipe.stores.query import OneOf, Query
 
 _PAGES_FREED_AT_ONCE = 2000
 
@@ -68,15 +68,17 @@ class EmbeddedStore:
         with self._readers(query) as readers:
             yield from _newest_first(readers, Reader.select)
 
-    def earliest(self, query: Query, keywords: Sequence[str]) -> Generator[Fields, None, None]:
+    def earliest(self, query: Query, among: OneOf, keywords: Sequence[str]) -> Generator[Fields, None, None]:
+        fields = (among.field, *keywords)
         times: dict[tuple[str | None, ...], str] = {}
-        with self._readers(query) as readers:
+        with self._readers(query.narrowed(among)) as readers:
             for document in chain.from_iterable(map(Reader.gather, readers)):
-                values, time = tuple(map(document.get, keywords)), document["@timestamp"]
+                values, time = tuple(map(document.get, fields)), document["@timestamp"]
                 if time < times.setdefault(values, time):
                     times[values] = time
         for values, time in times.items():
-            yield {"@timestamp": time} | present(dict(zip(keywords, values, strict=True)))
+            found = {field: value for field, value in zip(fields, values, strict=True) if value is not None}
+            yield found | {"@timestamp": time}
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         with self._readers(query) as readers:
