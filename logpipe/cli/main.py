@@ -1,5 +1,6 @@
 """The `logpipe` command. Commands import what they need when they run, so that start-up stays quick."""
 
+import atexit
 import gc
 import logging
 import os
@@ -78,6 +79,7 @@ def _logpipe(
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or Python's last collections take a tenth of a second, to free what exit frees anyway
     start_logging()
     try:
         try:
