@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -165,6 +166,7 @@ def test_state_from_a_newer_release_is_refused_and_kept(pipeline, logs):
 
 def test_no_tunable_changes_an_id_or_causes_a_second_reading(pipeline, logs):
     numbers = fill_with_history(logs)
+    time.sleep(0.1)  # a file read as it changed is opened again, and its last record would take the new site
     pipeline.ingest()
     tuned = {"paths": [logs], "name": "x", "site": "S", "scan_interval": "9m", "max_expansion": 7, "exclude": "*.tmp"}
     pipeline.configure(tuned, spool={"max_size": "1MiB"})

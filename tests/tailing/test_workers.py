@@ -188,7 +188,8 @@ def small_spool(tmp_path):
 def held_up(logpipe, logs, small_spool):
     """An ingest in mid-file, since its store takes nothing. Yields it and its workers."""
     command = logpipe.arguments("ingest", logs, "--workers", 2, *small_spool, "--give-up-after", "5m")
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment(), process_group=0) as parent:
+    as_in_a_terminal = {"process_group": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment(), **as_in_a_terminal) as parent:
         try:
             eventually(lambda: len(children_of(parent.pid)) == 2)
             with closing(sqlite3.connect(logpipe.data_dir / "logpipe.store.db", timeout=60)) as store:
