@@ -50,7 +50,7 @@ def json_lines() -> Iterator[Callable[[object], object]]:
 
 def as_json(value: object, option: int = 0) -> bytes:
     encoded = orjson.dumps(value, option=option)
-    if not encoded.isascii() or b"\x7f" in encoded:
+    if not encoded.isascii() or 0x7F in encoded:
         encoded = _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", encoded.decode()).encode()
     return encoded
 
