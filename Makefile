@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := --config examples/logpipe.toml
 
-.PHONY: demo test lint generate clean
+.PHONY: demo test lint benchmark generate stack clean
 
 demo: .venv/installed
 	$(BIN)/logpipe ingest $(DEMO)
@@ -21,6 +21,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Every target for speed and memory: see docs/figures.md.
+benchmark: .venv/installed
+	$(BIN)/python benchmarks/targets.py $(BENCHMARK_FLAGS)
+
 # The files that follow from the schema. Tests fail while they are stale.
 generate: .venv/installed
 	$(BIN)/python -m logpipe.stores.elastic.render
@@ -29,7 +33,6 @@ generate: .venv/installed
 
 # Elasticsearch, Kibana and an agent in containers: see docs/stack.md.
 COMPOSE ?= docker compose
-.PHONY: stack
 stack:
 	@sh deploy/stack/write-env.sh
 	$(COMPOSE) up --build --detach --wait
