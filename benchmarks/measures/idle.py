@@ -15,7 +15,7 @@ from measures.harness import ENVIRONMENT, LOGPIPE, Bench, BenchmarkError, Row, l
 
 FILES = 10_000
 LIMITS = (4096, 128)
-"""Of open files. Under the first, the agent keeps as many open as it ever does, and polls them."""
+"""Of open files. Under the first, the agent keeps hundreds open, and polls them."""
 WINDOW_SECONDS = 30
 """Long enough for several scans."""
 PATIENCE_SECONDS = 600
