@@ -10,9 +10,11 @@ No word starts as a gap or a tag does. SQLite's own tokenizer only has to cut at
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
+from operator import call
 
 from logpipe.parsers.base import Fields
+from logpipe.schema import FIELDS
 from logpipe.stores import words
 from logpipe.stores.query import has_whole_value
 from logpipe.stores.words import WORD_FIELDS
@@ -60,15 +62,28 @@ class _Remembered(dict[object, str]):
 
 
 def of_document(document: Fields) -> str:
+    names, makers = _recipe(tuple(document))
     try:
-        terms = [_WORDS[value] for name, value in document.items() if name in WORD_FIELDS]
-    except TypeError:  # a list
-        terms = [_WORDS[value] for value in word_values(document)]
-    for name, tags in _TAGS:
-        if isinstance(value := document.get(name), str):
-            terms.append(tags[value])
-    terms.append(_SPACED_GAP)
-    return "".join(terms)
+        return "".join(map(call, makers, map(document.__getitem__, names))) + _SPACED_GAP
+    except TypeError:  # a list where the schema has none
+        tags = (_TAGS[name][value] for name in _TAGS if isinstance(value := document.get(name), str))
+        return "".join((_words_of_any(word_values(document)), *tags, _SPACED_GAP))
+
+
+@lru_cache(maxsize=256)
+def _recipe(names: tuple[str, ...]) -> tuple[list[str], list[Callable[[object], str]]]:
+    """For the documents that have these fields: those that give terms, and how each gives them."""
+    worded = [name for name in names if name in WORD_FIELDS]
+    tagged = [name for name in _TAGS if name in names]
+    makers = [_words_of_any if name == "message" or FIELDS[name].many else _WORDS.__getitem__ for name in worded]
+    return worded + tagged, makers + [_TAGS[name].__getitem__ for name in tagged]
+
+
+def _words_of_any(value: object) -> str:
+    """A message is not remembered: few come again, and they would push out the values that do."""
+    if isinstance(value, str):
+        return _words(value)
+    return "".join([_WORDS[item] for item in value if isinstance(item, str)]) if isinstance(value, list) else ""
 
 
 def word_values(document: Fields) -> list[str]:
@@ -97,4 +112,4 @@ def _words(value: str) -> str:
 
 
 _WORDS = _Remembered(_words)
-_TAGS = [(field, _Remembered(partial(_tags, field))) for field in TAGGED_FIELDS]
+_TAGS = {field: _Remembered(partial(_tags, field)) for field in TAGGED_FIELDS}
