@@ -1,24 +1,25 @@
 """Carries the spool to the store in a thread of its own, and retries until it is there."""
 
-import logging
 import math
 import random
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import Future, wait
+from typing import NamedTuple
 
 from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.spool import Parcel, Spool
 from logpipe.delivery.state import State
-from logpipe.errors import DataDirError, LogpipeError, StoreBlockedError, StoreUnavailableError
+from logpipe.delivery.troubles import Troubles
+from logpipe.errors import DataDirError, StoreBlockedError, StoreUnavailableError
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
 from logpipe.stores.base import INDEX_OF, Outcome, Store, Verdict, Write
-
-log = logging.getLogger(__name__)
+from logpipe.stores.concurrency import begin
 
 _COUNTED = frozenset((*EVENT_DATASETS, *REVISED_DATASETS))
 _COUNTER_OF = {Verdict.STORED: "stored", Verdict.DUPLICATE: "duplicate", Verdict.REJECTED: "rejected"}
-_REPEAT_WARNING_SECONDS = 300
 _INDICES_AT_ONCE = 8
 """A server takes a while to create an index, so a request for years of backlog would time out and show no progress."""
 _TRIES_IN_PLACE = 4
@@ -31,10 +32,8 @@ def pause_after(failures: int, needs_operator: bool, chance: float) -> float:
     return min(longest, first * 2.0 ** min(failures - 1, 20)) * (1 + chance) / 2
 
 
-def merge(writes: list[Write]) -> list[Write]:
+def merge(writes: Iterable[Write]) -> list[Write]:
     """One write for each document, with the effect of all of them in order."""
-    if len({write.id for write in writes}) == len(writes):
-        return writes
     merged: dict[tuple[str, ...], Write] = {}
     for write in writes:
         key = write[1:4]
@@ -46,16 +45,26 @@ def merge(writes: list[Write]) -> list[Write]:
     return list(merged.values())
 
 
+class _Flight(NamedTuple):
+    """A parcel that the store has been given."""
+
+    parcel: Parcel
+    sent: list[Write]
+    behind: list[Write]
+    """For indices that are blocked, or that wait for their turn."""
+    has_every_open_index: bool
+    outcomes: Future[list[Outcome]]
+
+
 class Courier:
     """One blocked index does not hold up the others: its writes stay behind, in order, until the next pass."""
 
     def __init__(self, state: State, store: Store) -> None:
-        self.problem: str | None = None
-        """Why delivery is stuck now."""
         self._state = state
         self._store = store
         self._spool = Spool(state)
         self._dead_letters = DeadLetters(state)
+        self._troubles = Troubles(state, store.name)
         self._prepared = False
         self._fatal: Exception | None = None
         self._failures = 0
@@ -63,8 +72,6 @@ class Courier:
         self._blocked: set[tuple[str, str]] = set()
         self._passes = 0
         self._next_pass: float | None = None
-        self._last_error = state.note("last_error")
-        self._warned: dict[str, float] = {}
         self._progress_at = time.monotonic()
         self._work = threading.Event()
         self._progress = threading.Event()
@@ -72,6 +79,11 @@ class Courier:
         self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
         self.store_lock = threading.Lock()
         """Held by whoever uses the store."""
+
+    @property
+    def problem(self) -> str | None:
+        """Why delivery is stuck now."""
+        return self._troubles.problem
 
     def start(self) -> None:
         self._thread.start()
@@ -123,17 +135,18 @@ class Courier:
         if not self._prepared:
             with self.store_lock:
                 for warning in self._store.prepare():
-                    self._warn(warning)
+                    self._troubles.warn(warning)
             self._prepared = True
             self._progress.set()
         if self._next_pass is not None and time.monotonic() >= self._next_pass:
             self._position, self._blocked, self._next_pass = 0, set(), None
         parcel = self._spool.next_after(self._position)
         if parcel:
-            self._deliver(parcel)
+            with self.store_lock:
+                self._deliver(parcel)
         elif not self._blocked:
             self._failures = self._passes = 0
-            self._recover()
+            self._troubles.recover()
         elif self._next_pass is None:
             # Only now, at the end: a pass that began anew on a timer might never get through a long spool.
             self._passes += 1
@@ -141,18 +154,43 @@ class Courier:
         return parcel is not None
 
     def _deliver(self, parcel: Parcel) -> None:
-        writes = merge(parcel.writes)
+        """While all goes well, the next parcel is sent before this one is answered, so the store never waits."""
+        flight: _Flight | None = self._send(parcel)
+        while flight:
+            ahead = None
+            try:
+                ahead = self._send_ahead_of(flight)
+                self._go_on_after(flight, self._settle(flight))
+            except Exception:
+                wait([each.outcomes for each in (flight, ahead) if each])  # or a later write could overtake them
+                raise
+            if ahead and self._position != flight.parcel.last:
+                self._settle(ahead)
+                return
+            flight = ahead
+
+    def _send(self, parcel: Parcel) -> _Flight:
+        writes = parcel.writes if len(parcel.ids) == len(parcel.writes) else merge(parcel.writes)
         indices = dict.fromkeys(map(INDEX_OF, writes))
         open_indices = [index for index in indices if index not in self._blocked]
         now = set(open_indices[:_INDICES_AT_ONCE])
         behind = [write for write in writes if INDEX_OF(write) not in now] if len(now) < len(indices) else []
         sent = [write for write in writes if INDEX_OF(write) in now] if behind else writes
-        with self.store_lock:
-            outcomes = self._store.write(sent) if sent else []
-        results = list(zip(sent, outcomes, strict=True))
-        again = [(write, outcome) for write, outcome in results if outcome.verdict not in _COUNTER_OF]
-        if len(again) < len(sent):
-            self._settle(parcel, results, left=behind + [write for write, _ in again])
+        return _Flight(parcel, sent, behind, len(now) == len(open_indices), begin(self._write, sent))
+
+    def _write(self, writes: list[Write]) -> list[Outcome]:
+        return self._store.write(writes) if writes else []
+
+    def _send_ahead_of(self, flight: _Flight) -> _Flight | None:
+        """Only a parcel that names none of the same documents, since either may reach the store first."""
+        is_smooth = not (flight.behind or self._blocked or self.problem or self._stopping.is_set())
+        if not (is_smooth and self._store.overlaps_writes):
+            return None
+        parcel = self._spool.next_after(flight.parcel.last)
+        return self._send(parcel) if parcel and parcel.ids.isdisjoint(flight.parcel.ids) else None
+
+    def _go_on_after(self, flight: _Flight, again: list[tuple[Write, Outcome]]) -> None:
+        """Decide what comes next, given the writes that the store has put off."""
         problem, retry_here = "", False
         for write, (verdict, reason) in again:
             if verdict is Verdict.RETRY and self._failures < _TRIES_IN_PLACE:
@@ -165,12 +203,20 @@ class Courier:
             return
         if problem:
             self._report(problem)
-        if len(open_indices) <= _INDICES_AT_ONCE:
-            self._position = parcel.last
+        if flight.has_every_open_index:
+            self._position = flight.parcel.last
         if not self._blocked:
-            self._recover()
+            self._troubles.recover()
 
-    def _settle(self, parcel: Parcel, results: list[tuple[Write, Outcome]], left: list[Write]) -> None:
+    def _settle(self, flight: _Flight) -> list[tuple[Write, Outcome]]:
+        """Wait for the answer, take what is done with out of the spool, and return the rest of what was sent."""
+        results = list(zip(flight.sent, flight.outcomes.result(), strict=True))
+        again = [(write, outcome) for write, outcome in results if outcome.verdict not in _COUNTER_OF]
+        if len(again) < len(results):
+            self._record(flight.parcel, results, left=flight.behind + [write for write, _ in again])
+        return again
+
+    def _record(self, parcel: Parcel, results: list[tuple[Write, Outcome]], left: list[Write]) -> None:
         settled = {
             counter: [write for write, outcome in results if outcome.verdict is verdict]
             for verdict, counter in _COUNTER_OF.items()
@@ -183,7 +229,7 @@ class Courier:
             self._state.count(counts)
             self._dead_letters.record(results)
         for dataset in {write.dataset for write in settled["rejected"]}:
-            self._warn(f"the store rejected documents of {dataset}; see `logpipe dead-letters`")
+            self._troubles.warn(f"the store rejected documents of {dataset}; see `logpipe dead-letters`")
         self._failures = 0
         self._progress_at = time.monotonic()
         self._progress.set()
@@ -194,34 +240,8 @@ class Courier:
         self._stopping.wait(pause_after(self._failures, needs_operator, random.random()))
 
     def _report(self, problem: str) -> None:
-        if self._stopping.is_set():
-            return
-        changed, self.problem = problem != self.problem, problem
-        self._warn(f"{problem} (events wait in the spool; retrying)")
-        if changed:
-            self._note_error({"time_ms": time.time_ns() // 10**6, "message": problem, "resolved": False})
-
-    def _recover(self) -> None:
-        if self._last_error and not self._last_error["resolved"]:  # it may be an earlier run's
-            self._note_error(self._last_error | {"resolved": True})
-        if self.problem:
-            log.info("delivery to %s works again", self._store.name)
-            self.problem = None
-            self._warned.clear()
-
-    def _note_error(self, note: dict[str, object]) -> None:
-        self._last_error = note
-        try:
-            self._state.set_note("last_error", note)
-        except LogpipeError as error:
-            self._warn(str(error))
-
-    def _warn(self, message: str) -> None:
-        now = time.monotonic()
-        self._warned = {text: then for text, then in self._warned.items() if now - then < _REPEAT_WARNING_SECONDS}
-        if message not in self._warned:
-            self._warned[message] = now
-            log.warning("%s", message)
+        if not self._stopping.is_set():
+            self._troubles.report(problem)
 
 
 def _events_in(writes: list[Write]) -> int:

@@ -13,8 +13,8 @@ from logpipe.stores.base import Write
 
 _BATCH_WRITES = 4000
 _BATCH_BYTES = 4 * 2**20
-_PARCEL_WRITES = 10_000
-_PARCEL_BYTES = 5 * 2**20
+_PARCEL_WRITES = 5000
+_PARCEL_BYTES = 5 * 2**19
 
 
 class Parcel(NamedTuple):
@@ -23,6 +23,7 @@ class Parcel(NamedTuple):
     first: int
     last: int
     writes: list[Write]
+    ids: set[str]
 
 
 class Packed(NamedTuple):
@@ -69,7 +70,7 @@ class Spool:
             heads, *bodies = self._unpack(packed).split(b"\n")
             writes += [Write._make((*head, body)) for head, body in zip(orjson.loads(heads), bodies, strict=True)]
             size += sum(map(len, bodies))
-        return Parcel(first, position, writes) if first else None
+        return Parcel(first, position, writes, {write.id for write in writes}) if first else None
 
     def settle(self, parcel: Parcel, left: Sequence[Write]) -> None:
         """Remove a parcel. What is `left` of it keeps its place in the order."""
@@ -83,7 +84,7 @@ class Spool:
     def _unpack(self, packed: bytes) -> bytes:
         try:
             return zlib.decompress(packed)
-        except zlib.error as error:  # SQLite checks its own structure only
+        except zlib.error as error:  # type: ignore[misc]  # SQLite checks its own structure only
             raise DataDirError(
                 f"the spool in {self._state.path} is damaged. Stop the agent and move that file away: "
                 "every file is then read again, which repeats nothing"

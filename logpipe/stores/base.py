@@ -88,6 +88,9 @@ class Store(Protocol):
     Several threads may read at once. For all else one thread uses a store at a time, not always the same one.
     """
 
+    overlaps_writes: bool
+    """Whether two threads may `write` at once after all, as long as they name different documents."""
+
     @property
     def name(self) -> str:
         """Where the store is, for messages. It holds no secret."""

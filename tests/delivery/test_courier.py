@@ -20,15 +20,16 @@ from logpipe.stores.embedded import EmbeddedStore
 from tests.support.elastic import EVERYTHING, event
 
 MONTHS = ("2026.03", "2026.04")
-WRITES = st.lists(
-    st.tuples(st.sampled_from(["create", "index", "delete"]), st.sampled_from(MONTHS), st.sampled_from("abc")),
-    max_size=25,
-).map(
-    lambda steps: [
-        event(month + id_, {"message": f"version {number}"}, action=action, month=month)
-        for number, (action, month, id_) in enumerate(steps)
-    ]
-)
+
+
+def writes_of(ids):
+    step = st.tuples(st.sampled_from(["create", "index", "delete"]), st.sampled_from(MONTHS), st.sampled_from(ids))
+    return st.lists(step, max_size=25).map(
+        lambda steps: [
+            event(month + id_, {"message": f"version {number}"}, action=action, month=month)
+            for number, (action, month, id_) in enumerate(steps)
+        ]
+    )
 
 
 class Overruled(EmbeddedStore):
@@ -44,6 +45,30 @@ class Overruled(EmbeddedStore):
         if self._loses_reply():
             raise StoreUnavailableError("reset")
         return [Outcome(verdict, "overruled") if verdict else next(applied) for verdict in verdicts]
+
+
+class Overlapping(Overruled):
+    """Takes two writes at once, as a server does, and lets the later one overtake the earlier if it can."""
+
+    overlaps_writes = True
+    patience = 0.005
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.overtaken = 0
+        self._turns = threading.Condition()
+        self._begun = self._ended = 0
+
+    def write(self, writes):
+        with self._turns:
+            self._begun += 1
+            if self._begun - self._ended == 1:
+                self.overtaken += self._turns.wait(self.patience)
+            try:
+                return super().write(writes)
+            finally:
+                self._ended += 1
+                self._turns.notify()
 
 
 def effect(writes, start=()):
@@ -89,24 +114,40 @@ def test_pauses_double_up_to_a_bound_and_are_jittered_by_half(needs_operator, fi
     assert [pause_after(30, needs_operator, chance) / longest for chance in (0, 0.5, 1)] == [0.5, 0.75, 1]
 
 
-@given(WRITES, WRITES)
+@given(writes_of("abc"), writes_of("abc"))
 def test_merged_writes_have_the_effect_of_all_of_them(earlier, writes):
     merged = merge(writes)
     assert len({write.id for write in merged}) == len(merged)
     assert effect(merged, effect(earlier)) == effect(writes, effect(earlier))
 
 
-@given(WRITES, st.lists(st.sampled_from([None, Verdict.RETRY, Verdict.BLOCKED])), st.lists(st.booleans(), max_size=4))
-def test_no_series_of_faults_changes_the_result_or_the_sum_of_counters(tmp_path_factory, writes, verdicts, resets):
+@pytest.mark.parametrize(("kind", "ids"), [(Overruled, "abc"), (Overlapping, "abcdefghij")])
+@given(
+    st.data(), st.lists(st.sampled_from([None, Verdict.RETRY, Verdict.BLOCKED])), st.lists(st.booleans(), max_size=4)
+)
+def test_no_series_of_faults_changes_the_result_or_the_counters(tmp_path_factory, kind, ids, data, verdicts, resets):
+    writes = data.draw(writes_of(ids))
     verdicts, resets = iter(verdicts), iter(resets)
     path = tmp_path_factory.mktemp("store") / "store.db"
-    store = Overruled(path, lambda _: next(verdicts, None), lambda: next(resets, False))
+    store = kind(path, lambda _: next(verdicts, None), lambda: next(resets, False))
     with delivering(store, writes) as (carrier, state):
         assert carrier.drain(60)
         counters = state.counters()
     assert contents(store) == effect(writes)
     assert counters["stored"] + counters["duplicate"] == sum(write.action != "delete" for write in writes)
     assert counters["spool_writes"] == counters["spool_bytes"] == 0
+
+
+@pytest.mark.parametrize(("second", "overtakes"), [("efgh", True), ("efga", False)])
+def test_a_parcel_is_sent_early_only_if_it_names_other_documents(tmp_path, second, overtakes):
+    store = Overlapping(tmp_path / "store.db", lambda _: None)
+    store.patience = 60 if overtakes else 0.2
+    writes = [
+        event(id_, {"message": f"version {number}"}, action="index") for number, id_ in enumerate("abcd" + second)
+    ]
+    with delivering(store, writes) as (carrier, _):
+        assert carrier.drain(120)
+    assert (store.overtaken, contents(store)) == (overtakes, effect(writes))
 
 
 def test_years_of_backlog_go_a_few_indices_at_a_time(tmp_path, monkeypatch):

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from logpipe.stores.elastic.concurrency import concurrently
+from logpipe.stores.concurrency import concurrently
 
 
 def test_tasks_run_side_by_side_and_their_results_keep_the_order():

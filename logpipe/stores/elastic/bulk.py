@@ -10,14 +10,15 @@ import orjson
 
 from logpipe.errors import StoreBlockedError
 from logpipe.stores.base import Outcome, Verdict, Write
-from logpipe.stores.elastic.concurrency import concurrently
+from logpipe.stores.concurrency import concurrently
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import index_name
 from logpipe.stores.elastic.replies import DISK_ADVICE, dig, is_disk_full, reason_of
 
 MAX_REQUEST_BYTES = 5_000_000
 MAX_ID_BYTES = 512
-REQUESTS_IN_FLIGHT = 4
+REQUESTS_IN_FLIGHT = 2
+"""For each call. The courier makes two at once."""
 
 _REQUEST_WRITES = 3000
 

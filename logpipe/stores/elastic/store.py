@@ -13,6 +13,8 @@ from logpipe.stores.query import OneOf, Query
 class ElasticStore:
     """Serves `Store`. Making one checks the settings and connects to nothing."""
 
+    overlaps_writes = True
+
     def __init__(self, settings: ServerSettings, prefix: str) -> None:
         self._prefix = checked_prefix(prefix)
         self._connection = Connection(settings)

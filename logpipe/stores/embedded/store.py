@@ -22,6 +22,8 @@ _PAGES_FREED_AT_ONCE = 2000
 class EmbeddedStore:
     """Nothing is created before the first `prepare`, `setup` or `write`."""
 
+    overlaps_writes = False
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._connection: sqlite3.Connection | None = None
