@@ -38,6 +38,9 @@ def measure(bench: Bench) -> Iterator[Row]:
                 seconds, peak_mib = bench.medians(partial(_ask, question, flags, truth))
                 about = f"{peak_mib:.0f} MiB; {truth.events:,} events, {truth.holds:,} holds"
                 yield Row(f"{question.name}, {place}", seconds, "s", "under", question.target_seconds, about)
+            for command in ("holds", "outages"):
+                [seconds] = bench.medians(partial(_ask_of_a_day, command, flags))
+                yield Row(f"{command} of one day, {place}", seconds, "s")
 
 
 def write_config(folder: Path) -> Path:
@@ -56,6 +59,10 @@ def _ask(question: _Question, flags: list[str], truth: pool.Truth) -> tuple[floa
     usage = logpipe(*question.arguments, "--json", *flags)
     question.check(usage.output, truth)
     return usage.seconds, usage.peak_mib
+
+
+def _ask_of_a_day(command: str, flags: list[str]) -> list[float]:
+    return [logpipe(command, "--since", "2026-03-02", "--until", "2026-03-02T23:59:59", "--json", *flags).seconds]
 
 
 def _search(name: str, query: str, text: str, is_rare: bool = False) -> _Question:

@@ -10,7 +10,8 @@ from logpipe.analysis.accounting.findings import Case, Status
 from logpipe.analysis.accounting.totals import Total
 from logpipe.analysis.silence import SilentSource
 from logpipe.cli import nagios
-from logpipe.cli.terminal import WIDTH, counted, print_table, say, wrapped
+from logpipe.cli.terminal import WIDTH, print_table, say, wrapped
+from logpipe.phrases import counted
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,8 @@ from logpipe.analysis.causes.settlement import in_force
 from logpipe.analysis.holds.model import SOURCES
 from logpipe.analysis.lookups import newest, where
 from logpipe.cli.holds_output import labelled
-from logpipe.cli.terminal import counted, print_csv, print_json, print_table, say
+from logpipe.cli.terminal import print_csv, print_json, print_table, say
+from logpipe.phrases import counted
 from logpipe.stores.base import Store
 from logpipe.stores.query import Equals
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from logpipe.analysis.holds.report import BUCKETS, Data
-from logpipe.cli.terminal import WIDTH, counted, print_csv, print_json, printable, say
+from logpipe.cli.terminal import WIDTH, print_csv, print_json, printable, say
+from logpipe.phrases import counted
 
 _INDENT = "   "
 _LABEL_WIDTH = 9

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from logpipe.cli.terminal import Size, counted, print_json, print_table, printable, say
+from logpipe.cli.terminal import Size, print_json, print_table, printable, say
+from logpipe.phrases import counted
 from logpipe.pipeline.ingestion import Progress
 from logpipe.pipeline.inputs import Input, scan
 from logpipe.pipeline.summary import Named, Summary

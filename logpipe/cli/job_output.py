@@ -6,8 +6,9 @@ from logpipe.analysis.job.timeline import ROUTINE
 from logpipe.analysis.silence import SilentSource
 from logpipe.cli.holds_output import shortened
 from logpipe.cli.queues_output import SYSTEMS
-from logpipe.cli.terminal import counted, print_json, say, wrapped
+from logpipe.cli.terminal import print_json, say, wrapped
 from logpipe.parsers.base import Fields
+from logpipe.phrases import counted
 
 _LONGEST_TEXT = 300
 _FACTS = {"user": "user", "queue": "queue", "ce": "CE", "site": "site"}

@@ -9,8 +9,9 @@ import orjson
 from typer import Exit, Option
 
 from logpipe.cli import options
-from logpipe.cli.terminal import counted, print_json, say
+from logpipe.cli.terminal import print_json, say
 from logpipe.errors import UsageError
+from logpipe.phrases import counted
 
 if TYPE_CHECKING:
     from logpipe.delivery.dead_letters import DeadLetter

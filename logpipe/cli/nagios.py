@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Exit, Option
 
-from logpipe.cli.terminal import counted, say
+from logpipe.cli.terminal import say
 from logpipe.errors import UsageError
+from logpipe.phrases import counted
 
 if TYPE_CHECKING:
     from logpipe.analysis.silence import SilentSource

@@ -9,7 +9,8 @@ from logpipe.analysis.silence import SilentSource
 from logpipe.analysis.window import milliseconds
 from logpipe.cli import nagios
 from logpipe.cli.holds_output import labelled
-from logpipe.cli.terminal import counted, print_csv, print_json, say, wrapped
+from logpipe.cli.terminal import print_csv, print_json, say, wrapped
+from logpipe.phrases import counted
 
 NO_EVENTS = "the store has no HTCondor events"
 

@@ -9,9 +9,10 @@ from logpipe.analysis.queues import Queue, Source, rank
 from logpipe.analysis.queues.model import spoken
 from logpipe.analysis.silence import SilentSource
 from logpipe.cli import nagios
-from logpipe.cli.terminal import counted, print_csv, print_json, say, wrapped
+from logpipe.cli.terminal import print_csv, print_json, say, wrapped
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
+from logpipe.phrases import counted
 
 SYSTEMS = {"htcondor": "HTCondor", "yarn": "YARN", "slurm": "Slurm", "lsf": "LSF", "apel": "APEL"}
 

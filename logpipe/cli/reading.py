@@ -11,8 +11,9 @@ from typer import Argument, Exit, Option
 
 from logpipe.cli import options
 from logpipe.cli.options import inputs_of, settings
-from logpipe.cli.terminal import counted, json_lines
+from logpipe.cli.terminal import json_lines
 from logpipe.errors import InputError
+from logpipe.phrases import counted
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from logpipe.analysis.holds import Hold
 from logpipe.analysis.holds.report import jobs_by_host
 from logpipe.analysis.lookups import batched
-from logpipe.cli.terminal import counted, print_csv, print_json, say
+from logpipe.cli.terminal import print_csv, print_json, say
+from logpipe.phrases import counted
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from logpipe.analysis.lookups import newest, where
 from logpipe.cli.options import inputs_of
-from logpipe.cli.terminal import counted
 from logpipe.config import Config, ServerConfig
 from logpipe.errors import InputError
 from logpipe.parsers.base import UNPARSED
+from logpipe.phrases import counted
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest
 from logpipe.pipeline.parsing import STANDARD_INPUT

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from logpipe.cli import options
-from logpipe.cli.terminal import counted, print_json, say
+from logpipe.cli.terminal import print_json, say
 from logpipe.errors import StoreError, UsageError
+from logpipe.phrases import counted
 
 if TYPE_CHECKING:
     from logpipe.config import Config

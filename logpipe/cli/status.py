@@ -6,7 +6,8 @@ from typer import Exit
 
 from logpipe.cli import options
 from logpipe.cli.reading import Paths
-from logpipe.cli.terminal import Size, counted, print_json, print_table, say
+from logpipe.cli.terminal import Size, print_json, print_table, say
+from logpipe.phrases import counted
 
 if TYPE_CHECKING:
     from logpipe.pipeline.survey import FileStatus

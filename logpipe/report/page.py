@@ -12,6 +12,7 @@ from markupsafe import Markup
 from logpipe.analysis.accounting import periods
 from logpipe.analysis.outages.evidence import minute, period
 from logpipe.analysis.queues.model import spoken
+from logpipe.phrases import counted
 from logpipe.report import limits, text
 from logpipe.report.content import Content
 from logpipe.report.summary import Summary
@@ -27,7 +28,7 @@ def render(content: Content, summary: Summary) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "amount": text.amount,
+        "counted": counted,
         "name": text.name,
         "remark": partial(text.shown, length=limits.REMARK_LENGTH),
         "minute": minute,

@@ -6,13 +6,14 @@ from typing import Literal, NamedTuple
 
 from logpipe.analysis.outages.evidence import minute
 from logpipe.analysis.queues import Queue, Source
+from logpipe.phrases import counted
 from logpipe.report import limits
 from logpipe.report.accounting import Accounts, Finding
 from logpipe.report.content import Content
 from logpipe.report.incidents import ToldIncident
 from logpipe.report.limits import Some
 from logpipe.report.queues import Queues
-from logpipe.report.text import amount, listed, name
+from logpipe.report.text import listed, name
 
 State = Literal["critical", "warning", "ok", "unknown"]
 
@@ -54,14 +55,16 @@ def summarise(content: Content) -> Summary:
 def _headline(content: Content, topics: Sequence[Topic]) -> str:
     incidents, accounts = content.incidents, content.accounts
     failed = [
-        amount(count, noun) for count, noun in ((incidents.ces, "CE"), (incidents.submit_hosts, "submit host")) if count
+        counted(count, noun)
+        for count, noun in ((incidents.ces, "CE"), (incidents.submit_hosts, "submit host"))
+        if count
     ]
     troubled = content.queues.troubled.total
     news = {
         f"{listed(failed)} failed": failed,
-        amount(content.holds.jobs, "job was held", "jobs were held"): not content.holds.are_routine,
-        amount(troubled, "queue needs a look", "queues need a look"): troubled and not (failed or accounts.lost),
-        f"APEL will lose {amount(accounts.lost, 'job')}": accounts.lost,
+        counted(content.holds.jobs, "job was held", "jobs were held"): not content.holds.are_routine,
+        counted(troubled, "queue needs a look", "queues need a look"): troubled and not (failed or accounts.lost),
+        f"APEL will lose {counted(accounts.lost, 'job')}": accounts.lost,
         "APEL's records need a look": not accounts.lost
         and (accounts.confirmed("critical") or accounts.confirmed("warning")),
     }
@@ -79,7 +82,7 @@ def _no_data(title: str, anchor: str, needed: str) -> Topic:
 
 
 def _more(count: int, noun: str, anchor: str) -> list[Point]:
-    return [Point("", f"And {amount(count, 'more ' + noun)}.", anchor)] if count > 0 else []
+    return [Point("", f"And {counted(count, 'more ' + noun)}.", anchor)] if count > 0 else []
 
 
 def _outages(content: Content) -> Topic:
@@ -102,7 +105,7 @@ def _incident(incident: ToldIncident, content: Content) -> Point:
     about = incident.about
     declared = "past its downtime" if about["overdue"] else "as declared" if about["declared"] else "not declared"
     held = [each for each in incident.causes if each["holds"]]
-    effect = f"It caused {amount(incident.holds, 'hold') if incident.holds else 'no hold'}"
+    effect = f"It caused {counted(incident.holds, 'hold') if incident.holds else 'no hold'}"
     if not (incident.holds or content.sees_holds):
         effect = "Its holds are not known"
     elif held:
@@ -121,11 +124,13 @@ def _holds(content: Content) -> Topic:
         return Topic(title, anchor, "ok", 0, "jobs held", [Point("No job was put on hold.", "", anchor)])
     causes = [f"{name(each.key.label)} ({each.jobs:,})" for each in holds.causes.shown[: limits.PLACES]]
     led = ", led by" if holds.causes.total > len(causes) else ":"
-    text = f"for {amount(holds.causes.total, 'cause')}{led} {listed(causes)}. "
+    text = f"for {counted(holds.causes.total, 'cause')}{led} {listed(causes)}. "
     if content.incidents.told:
-        text += f"Incidents explain {holds.from_incidents:,} of {amount(holds.holds, 'hold')}. "
-    text += amount(holds.still_held, "is still held.", "are still held.") if holds.still_held else "None is still held."
-    point = Point(amount(holds.jobs, "job was held", "jobs were held"), text, anchor)
+        text += f"Incidents explain {holds.from_incidents:,} of {counted(holds.holds, 'hold')}. "
+    text += (
+        counted(holds.still_held, "is still held.", "are still held.") if holds.still_held else "None is still held."
+    )
+    point = Point(counted(holds.jobs, "job was held", "jobs were held"), text, anchor)
     unit = "job held" if holds.jobs == 1 else "jobs held"
     return Topic(title, anchor, "ok" if holds.are_routine else "warning", holds.jobs, unit, [point])
 
@@ -141,7 +146,7 @@ def _queues(queues: Queues) -> Topic:
         )
     points += _more(troubled.rest, "queue", anchor)
     if queues.missing_rows:
-        points.append(Point("Incomplete:", f"the store lacks {amount(queues.missing_rows, 'row')}.", anchor))
+        points.append(Point("Incomplete:", f"the store lacks {counted(queues.missing_rows, 'row')}.", anchor))
     state: State = troubled.shown[0][0].severity if troubled else "unknown" if queues.missing_rows else "ok"
     return Topic(title, anchor, state, troubled.total, f"of {queues.by_severity.total():,} in trouble", points)
 
@@ -167,10 +172,10 @@ def _accounting(accounts: Accounts) -> Topic:
 def _losses(accounts: Accounts, anchor: str) -> Iterator[Point]:
     text = f"and publish {accounts.published:,}."
     if doubtful := accounts.pending + accounts.unverified:
-        text += f" {amount(doubtful, 'more is', 'more are')} in doubt."
+        text += f" {counted(doubtful, 'more is', 'more are')} in doubt."
     if accounts.lacks_specs:
         text += " Without client.cfg, losses for lack of a benchmark value go unseen."
-    yield Point(f"APEL will lose {amount(accounts.lost, 'job') if accounts.lost else 'no job'}", text, anchor)
+    yield Point(f"APEL will lose {counted(accounts.lost, 'job') if accounts.lost else 'no job'}", text, anchor)
     findings = accounts.confirmed("critical") + accounts.confirmed("warning")
     named = sorted(accounts.confirmed("critical") or findings, key=lambda each: -each.cases.total)[: limits.IN_SUMMARY]
     yield from map(_finding, named)
@@ -181,5 +186,5 @@ def _finding(finding: Finding) -> Point:
     cases = finding.cases
     jobs = Some([name(case.job or "(no id)") for case in cases.shown[:_NAMED_JOBS]], cases.total)
     effect = finding.kind.effect.partition(". ")[0].rstrip(".")
-    text = f"{amount(cases.total, finding.kind.unit)} ({finding.name}). {effect}."
+    text = f"{counted(cases.total, finding.kind.unit)} ({finding.name}). {effect}."
     return Point("", text, f"confirmed-{finding.name}", jobs)

@@ -22,11 +22,6 @@ def name(text: str) -> str:
     return shown(text, NAME_LENGTH)
 
 
-def amount(number: int, singular: str, plural: str | None = None) -> str:
-    """Such as `1 job is`, or `2 jobs are`."""
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
-
-
 def listed(parts: list[str]) -> str:
     """Such as `a, b and c`."""
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))

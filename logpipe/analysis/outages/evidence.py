@@ -7,6 +7,7 @@ from logpipe.analysis.outages.declared import is_overdue
 from logpipe.analysis.outages.model import DOWN, Downtime, Incident, Signal, bounds, grouped, jobs_in
 from logpipe.analysis.outages.survey import Survey
 from logpipe.parsers.times import iso
+from logpipe.phrases import counted
 
 _NAMED = 4
 
@@ -16,7 +17,7 @@ def verdict(incident: Incident) -> str:
     verb = "is" if incident.is_open else "was"
     downs = [each for each in incident.signals if each.kind == DOWN]
     if incident.scope == "submit_host":
-        where = f" on {_count(len(incident.ces), 'CE')}" if incident.ces else ""
+        where = f" on {counted(len(incident.ces), 'CE')}" if incident.ces else ""
         return f"Submit host {incident.subject} {verb} failing{where}"
     state = "flapping" if _times_down(downs) > 2 else "down" if downs else "failing jobs"
     return f"CE {incident.subject} {verb} {state}"
@@ -37,7 +38,7 @@ def fault(incident: Incident, survey: Survey) -> str:
             )
         return "Probably the submit host's: nearly all its CEs failed at once. No other host's logs confirm it."
     elsewhere = len({ce for host, ce in worked if ce not in ces and host in hosts})
-    meanwhile = f", while {_count(elsewhere, 'other CE')} worked" if elsewhere else ""
+    meanwhile = f", while {counted(elsewhere, 'other CE')} worked" if elsewhere else ""
     if len(hosts) > 1:
         return f"The CE's: it failed {len(hosts)} submit hosts{meanwhile}."
     if by_others:
@@ -71,24 +72,24 @@ def _of_downs(incident: Incident, downs: list[Signal]) -> Iterator[str]:
     by_host = sorted(grouped(downs, lambda each: each.host).items())
     for host, own in by_host[:_NAMED]:
         start_ms, last_ms = bounds(own)
-        what = "it" if incident.scope == "ce" else _count(len({each.ce for each in own}), "CE")
+        what = "it" if incident.scope == "ce" else counted(len({each.ce for each in own}), "CE")
         times = f" {count} times" if (count := _times_down(own)) > 1 else ""
         if any(each.is_open for each in own):
             yield f"{host} found {what} down{times} from {minute(start_ms)}, and not up since."
         else:
             yield f"{host} found {what} down{times}, {period(start_ms, last_ms)}."
     if len(by_host) > _NAMED:
-        yield f"So did {_count(len(by_host) - _NAMED, 'more submit host')}."
+        yield f"So did {counted(len(by_host) - _NAMED, 'more submit host')}."
 
 
 def _of_failures(incident: Incident, failures: list[Signal], survey: Survey) -> Iterator[str]:
     if logged := [each for each in failures if each.lines]:
         jobs = jobs_in(each for each in logged if each.job_id)
-        lines = _count(sum(each.lines for each in logged), "failure line")
-        yield f"Gridmanagers logged {lines}" + (f", for {_count(jobs, 'job')}." if jobs else ".")
+        lines = counted(sum(each.lines for each in logged), "failure line")
+        yield f"Gridmanagers logged {lines}" + (f", for {counted(jobs, 'job')}." if jobs else ".")
     if held := [each for each in failures if each.holds]:
         active = len({hold.job for hold in incident.holds if hold.is_active()})
-        yield f"It put {_count(jobs_in(held), 'job')} on hold; {active or 'none'} still held."
+        yield f"It put {counted(jobs_in(held), 'job')} on hold; {active or 'none'} still held."
     if len(failures) < len(incident.signals):
         return
     usual = incident.usual_per_hour
@@ -99,7 +100,7 @@ def _of_failures(incident: Incident, failures: list[Signal], survey: Survey) -> 
         yield f"Usually {rate} in this way there."
     if survey.traffic.shows_successes(incident.span):
         jobs = survey.traffic.got_through(incident, incident.span)
-        yield f"Meanwhile {_count(jobs, 'job') if jobs else 'no job'} got through."
+        yield f"Meanwhile {counted(jobs, 'job') if jobs else 'no job'} got through."
 
 
 def _times_down(downs: list[Signal]) -> int:
@@ -111,10 +112,6 @@ def _downtime(downtime: Downtime, incident: Incident) -> str:
     lead = "" if incident.declared else "It overlaps "
     about = f"{lead}{downtime.registry.upper()} {downtime.id}, {kind}, {period(downtime.start_ms, downtime.end_ms)}"
     return about + (f": {downtime.description.rstrip('.')}." if downtime.description else ".")
-
-
-def _count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def _names(names: Sequence[str]) -> str:
