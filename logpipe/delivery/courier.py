@@ -60,6 +60,8 @@ class Courier:
     """One blocked index does not hold up the others: its writes stay behind, in order, until the next pass."""
 
     def __init__(self, state: State, store: Store) -> None:
+        self.problem: str | None = None
+        """Why delivery is stuck now."""
         self._state = state
         self._store = store
         self._spool = Spool(state)
@@ -79,11 +81,6 @@ class Courier:
         self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
         self.store_lock = threading.Lock()
         """Held by whoever uses the store."""
-
-    @property
-    def problem(self) -> str | None:
-        """Why delivery is stuck now."""
-        return self._troubles.problem
 
     def start(self) -> None:
         self._thread.start()
@@ -146,7 +143,7 @@ class Courier:
                 self._deliver(parcel)
         elif not self._blocked:
             self._failures = self._passes = 0
-            self._troubles.recover()
+            self._recover()
         elif self._next_pass is None:
             # Only now, at the end: a pass that began anew on a timer might never get through a long spool.
             self._passes += 1
@@ -206,7 +203,7 @@ class Courier:
         if flight.has_every_open_index:
             self._position = flight.parcel.last
         if not self._blocked:
-            self._troubles.recover()
+            self._recover()
 
     def _settle(self, flight: _Flight) -> list[tuple[Write, Outcome]]:
         """Wait for the answer, take what is done with out of the spool, and return the rest of what was sent."""
@@ -241,7 +238,12 @@ class Courier:
 
     def _report(self, problem: str) -> None:
         if not self._stopping.is_set():
-            self._troubles.report(problem)
+            is_new, self.problem = problem != self.problem, problem
+            self._troubles.report(problem, is_new)
+
+    def _recover(self) -> None:
+        self._troubles.recover(was_stuck=self.problem is not None)
+        self.problem = None
 
 
 def _events_in(writes: list[Write]) -> int:

@@ -13,24 +13,21 @@ _REPEAT_WARNING_SECONDS = 300
 
 class Troubles:
     def __init__(self, state: State, store_name: str) -> None:
-        self.problem: str | None = None
         self._state = state
         self._store_name = store_name
         self._last_error = state.note("last_error")
         self._warned: dict[str, float] = {}
 
-    def report(self, problem: str) -> None:
-        changed, self.problem = problem != self.problem, problem
+    def report(self, problem: str, is_new: bool) -> None:
         self.warn(f"{problem} (events wait in the spool; retrying)")
-        if changed:
+        if is_new:
             self._note_error({"time_ms": time.time_ns() // 10**6, "message": problem, "resolved": False})
 
-    def recover(self) -> None:
+    def recover(self, was_stuck: bool) -> None:
         if self._last_error and not self._last_error["resolved"]:  # it may be an earlier run's
             self._note_error(self._last_error | {"resolved": True})
-        if self.problem:
+        if was_stuck:
             log.info("delivery to %s works again", self._store_name)
-            self.problem = None
             self._warned.clear()
 
     def _note_error(self, note: dict[str, object]) -> None:
