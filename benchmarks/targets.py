@@ -20,9 +20,9 @@ MEASURES = ("delivery", "parsing", "embedded", "memory", "idle", "folders", "lat
 SERVER_MEMORY = "-Xms2g -Xmx2g"
 
 
-def line(row: Row) -> str:
+def line(row: Row, is_full_size: bool) -> str:
     target = f"{row.bound} {row.target:,g}" if row.bound else ""
-    verdict = ("met" if row.is_met else "MISSED") if row.bound else ""
+    verdict = ("met" if row.is_met else "MISSED") if row.bound and is_full_size else ""
     value = f"{row.value:,.0f}" if row.value >= 100 else f"{row.value:.3g}"
     return f"{row.name:<58} {value:>8} {row.unit:<14} {target:<16} {verdict:<7} {row.peer}".rstrip()
 
@@ -61,7 +61,7 @@ def main() -> None:
     missed = False
     try:
         for row in rows(options):
-            print(line(row), flush=True)
+            print(line(row, options.scale >= 1), flush=True)
             missed |= not row.is_met
     except BenchmarkError as error:
         sys.exit(str(error))

@@ -21,6 +21,7 @@ from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic import ElasticStore
 from logpipe.stores.embedded import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
+from measures.delivery import INDEX
 from measures.harness import ENVIRONMENT, LOGPIPE, Bench, BenchmarkError, Row, logpipe
 
 LINES = 40_000
@@ -41,6 +42,8 @@ def measure(bench: Bench) -> Iterator[Row]:
 def _follow(bench: Bench, server: bool) -> tuple[float, float]:
     with bench.store(server) as flags, tempfile.TemporaryDirectory(dir=bench.folder) as logs:
         logpipe("setup", *flags)
+        if server:  # which refuses to search while it creates an index
+            bench.request("PUT", "/" + INDEX.format(prefix=flags[-1]))
         store = (
             ElasticStore(ServerSettings((bench.url,)), flags[-1])
             if server
@@ -59,7 +62,7 @@ def _follow(bench: Bench, server: bool) -> tuple[float, float]:
 
 def _delays(log: Path, lines: int, count: Callable[[], int]) -> list[float]:
     _append(log, 1)
-    _times_found(1, count)  # the agent is up, and the index is there
+    _times_found(1, count)  # the agent is up
     with ThreadPoolExecutor(1) as pool:
         written = pool.submit(_append, log, lines)
         found = _times_found(1 + lines, count)[1:]
@@ -75,7 +78,7 @@ def _append(log: Path, lines: int) -> list[float]:
         while burst := list(islice(messages, _BURST)):
             time.sleep(max(began + len(times) / LINES_A_SECOND - time.monotonic(), 0))
             times += [time.monotonic()] * len(burst)
-            start = gridmanager.line_start(time.time())
+            start = gridmanager.line_start(gridmanager.START + len(times) // LINES_A_SECOND)
             file.write("".join(f"{start}{message}\n" for message in burst).encode())
     return times
 
