@@ -4,15 +4,12 @@ python benchmarks/disk.py [--es URL]
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 from generators import ads, batch, blah, gridmanager, lsf, userlog, yarn
+from measures.harness import Bench, logpipe
 from soaking.processes import ask
 
 MIX = (
@@ -29,11 +26,11 @@ MIX = (
 
 def ingest(folder: Path, *flags: str) -> int:
     """Return the number of events."""
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("LOGPIPE_")}
-    source = ("--timezone", "UTC", "--site", "NORTH", "--host", "submit1.north.example.org", str(folder / "logs"))
-    program, store = (sys.executable, "-m", "logpipe"), ("--data-dir", str(folder / "data"), *flags)
-    subprocess.run([*program, "ingest", *store, *source], env=clean, check=True, stdout=subprocess.DEVNULL)
-    return json.loads(subprocess.check_output([*program, "search", *store, "--count"], env=clean))
+    store = ("--data-dir", folder / "data", *flags)
+    logpipe(
+        "ingest", *store, "--timezone", "UTC", "--site", "NORTH", "--host", "submit1.north.example.org", folder / "logs"
+    )
+    return int(logpipe("search", *store, "--count").output)
 
 
 def show(what: str, events: int, size: int) -> None:
@@ -41,8 +38,7 @@ def show(what: str, events: int, size: int) -> None:
 
 
 def measure_server(folder: Path, url: str) -> None:
-    prefix = f"disk{os.getpid()}"
-    try:
+    with Bench(folder, url, runs=1, scale=1).index_prefix() as prefix:
         events = ingest(folder, "--es", url, "--index-prefix", prefix)
         for step in ("_forcemerge?max_num_segments=1", "_flush", "_refresh"):
             ask(f"{url}/{prefix}-*/{step}", "POST")
@@ -54,11 +50,6 @@ def measure_server(folder: Path, url: str) -> None:
         show("server, one copy", events, sizes.total())
         for dataset in sorted(name for name in sizes if not name.startswith("logpipe.")):
             show(f"  {dataset}", counts[dataset], sizes[dataset])
-    finally:
-        for name in ask(f"{url}/{prefix}-*/_alias"):
-            ask(f"{url}/{name}", "DELETE")
-        ask(f"{url}/_index_template/{prefix}", "DELETE")
-        ask(f"{url}/_component_template/{prefix}-fields", "DELETE")
 
 
 def main() -> None:

@@ -1,24 +1,23 @@
 """What every measure needs: a scratch folder, the search server, timed processes and medians."""
 
 import itertools
-import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from soaking.processes import ask
+
 LOGPIPE = (sys.executable, "-m", "logpipe")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("LOGPIPE_", "PYTHON"))}
 """Without what would change how logpipe or Python behaves, such as unbuffered output."""
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _STOPWATCH = """
 import os, sys, time
 began = time.monotonic()
@@ -97,9 +96,7 @@ class Bench:
                 yield ["--data-dir", data, "--es", self.url, "--index-prefix", prefix]
 
     def request(self, method: str, target: str, body: bytes | None = None) -> Any:
-        request = urllib.request.Request(self.url + target, body, {"Content-Type": "application/json"}, method=method)
-        with _DIRECT.open(request) as reply:
-            return json.load(reply)
+        return ask(self.url + target, method, body)
 
 
 def timed(*command: str | Path, keep_output: bool = True) -> Usage:

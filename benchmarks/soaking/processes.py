@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 _SEARCH_SERVER = Path(__file__).parents[2] / "scripts" / "search-server"
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class SoakError(Exception):
@@ -23,9 +24,8 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def ask(url: str, method: str = "GET") -> Any:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(urllib.request.Request(url, method=method)) as reply:
+def ask(url: str, method: str = "GET", body: bytes | None = None) -> Any:
+    with _DIRECT.open(urllib.request.Request(url, body, {"Content-Type": "application/json"}, method=method)) as reply:
         return json.load(reply)
 
 
