@@ -17,6 +17,14 @@ INDEX_PREFIX = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 Action = Literal["create", "index", "delete"]
 
 
+class Address(NamedTuple):
+    """What identifies a document, as in the `Write` that stored it."""
+
+    dataset: str
+    month: str
+    id: str
+
+
 class Write(NamedTuple):
     """One change to a store. A document is identified by its dataset, month and id."""
 
@@ -28,6 +36,10 @@ class Write(NamedTuple):
     id: str
     body: bytes
     """Flat, compact JSON with dotted keys, `@timestamp`, `event.dataset` and `event.id`; empty for `delete`."""
+
+    @property
+    def address(self) -> Address:
+        return Address(self.dataset, self.month, self.id)
 
 
 INDEX_OF: Callable[[Write], tuple[str, str]] = attrgetter("dataset", "month")
@@ -100,6 +112,15 @@ class Store(Protocol):
 
     def write(self, writes: Sequence[Write]) -> list[Outcome]:
         """Apply `writes`, of which no two name one document, durably. Return one outcome for each, in order."""
+
+    def fetch(self, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
+        """The documents as they are now, with no `refresh`. It may be called wherever `write` may.
+
+        None means that the document is certainly not there. An address that the store cannot answer for is left out.
+        """
+
+    def expired(self) -> dict[str, str]:
+        """For each dataset, the first month that `expire` has kept. Empty if the caller may not read that."""
 
     def refresh(self) -> None:
         """Return once all that this object wrote can be found."""

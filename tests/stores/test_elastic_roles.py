@@ -68,6 +68,14 @@ def test_only_the_setup_role_sets_up_and_expires(store_as):
     assert len(setup.setup()) == 2
     assert "may not search" in setup.describe()
     assert setup.expire(DATASET, LATER) == 1
+    assert (agent.expired(), store_as("appender").expired()) == ({DATASET: "2033.05"}, {})
+
+
+def test_only_credentials_that_may_read_are_told_whether_a_document_is_there(store_as):
+    store_all(store_as("agent"), [event("a")])
+    addresses = [event("a").address, event("b").address, event("a", month="2020.01").address]
+    assert [each and each["event.id"] for each in store_as("agent").fetch(addresses).values()] == ["a", None, None]
+    assert store_as("appender").fetch(addresses) == store_as("stranger").fetch(addresses) == {}
 
 
 def test_the_correlate_role_reads_events_and_writes_only_logpipes_own_datasets(store_as):

@@ -148,6 +148,7 @@ def test_expire_deletes_whole_months_of_one_dataset(server_url, index_prefix):
         index_of(index_prefix, "2025.12-backup"),
         f"{index_prefix}-{DATASET}",
         f"{index_prefix}-logpipe.hold-2025.12",
+        f"{index_prefix}-logpipe.expired",
     }
 
 

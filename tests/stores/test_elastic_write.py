@@ -283,3 +283,28 @@ def test_outcomes_keep_their_order_when_requests_go_side_by_side(store, proxy):
     expected[4500] = Verdict.REJECTED
     assert [outcome.verdict for outcome in store.write(writes)] == expected
     assert len(bulk_requests(proxy)) == 1 + 3
+
+
+def test_fetch_leaves_out_what_the_server_cannot_answer_for(store, proxy, server_url, index_prefix):
+    closed, stored = event("a"), event("b", month="2026.04")
+    store_all(store, [closed, stored])
+    call(server_url, "POST", f"/{index_of(index_prefix)}/_close")
+    assert list(store.fetch([closed.address, stored.address])) == [stored.address]
+    for reply in (Reply(200, b"{}"), Reply(200, b'{"docs": [7]}'), error_reply(403, "security_exception", "no")):
+        proxy.answer(reply, times=1)
+        assert store.fetch([stored.address]) == {}
+    proxy.answer(503)
+    with pytest.raises(StoreUnavailableError):
+        store.fetch([stored.address])
+
+
+def test_expiry_works_on_a_cluster_at_its_shard_limit(own_server):
+    with unique_prefix(own_server.url) as prefix:
+        store = prepared(own_server.url, prefix)
+        store_all(store, [event("a", month="2026.02"), event("b")])
+        call(own_server.url, "PUT", "/_cluster/settings", {"persistent": {"cluster.max_shards_per_node": 2}})
+        try:
+            assert store.expire(DATASET, 1_775_001_600_000) == 2
+        finally:
+            call(own_server.url, "PUT", "/_cluster/settings", {"persistent": {"cluster.max_shards_per_node": None}})
+        assert store.expired() == {DATASET: "2026.04"}

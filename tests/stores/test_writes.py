@@ -1,6 +1,6 @@
 """Writing, ordering and expiry, on every store."""
 
-from logpipe.stores.base import Verdict, Write
+from logpipe.stores.base import Address, Verdict, Write
 from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits, query, write_of
 
 STORED, DUPLICATE, REJECTED = Verdict.STORED, Verdict.DUPLICATE, Verdict.REJECTED
@@ -102,3 +102,24 @@ def test_expiry_takes_whole_months_of_one_dataset_and_no_undated_record(store):
     assert hits(store) == ["april", "undated", "other"]
     fill(store, [document("march")])
     assert hits(store, "event.id:march") == ["march"]
+
+
+def test_fetch_gives_documents_at_once_and_none_for_those_that_are_not_there(store):
+    documents = [document(f"{number}", {"message": "é"}) for number in range(1100)]
+    writes = [write_of(documents[0], month=""), *map(write_of, documents[1:])]
+    store.write(writes)
+    store.write([writes[1]._replace(action="delete", body=b"")])
+    absent = [writes[1].address, Address(DATASET, "2026.04", "2"), Address("lsf.job", "2026.03", "2")]
+    expected = {write.address: one for write, one in zip(writes, documents, strict=True)} | dict.fromkeys(absent)
+    assert store.fetch([*absent, *(write.address for write in writes)]) == expected
+    assert store.fetch([]) == {}
+
+
+def test_the_first_month_that_expiry_kept_is_recorded_and_never_moves_back(store):
+    fill(store, [document("march")])
+    assert store.expired() == {}
+    store.expire(DATASET, APRIL_MS)
+    store.expire(DATASET, NINE_MS)
+    store.expire("lsf.job", NINE_MS)
+    store.setup()
+    assert store.expired() == {DATASET: "2026.04", "lsf.job": "2026.03"}

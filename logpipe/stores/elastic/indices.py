@@ -1,4 +1,4 @@
-"""Listing, creating, refreshing and deleting indices. None of it needs a cluster privilege."""
+"""Listing, creating and refreshing indices. None of it needs a cluster privilege."""
 
 import re
 import time
@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from logpipe.errors import StoreError, StoreUnavailableError
-from logpipe.parsers.times import iso
 from logpipe.stores.elastic.connection import Connection
-from logpipe.stores.elastic.names import index_name, index_patterns, path_of
+from logpipe.stores.elastic.names import index_patterns, path_of
 from logpipe.stores.elastic.replies import dig, one_line, reason_of
 from logpipe.stores.elastic.templates import component_template, stamped_version
 
@@ -20,7 +19,7 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 def versions(connection: Connection, prefix: str, allow: tuple[int, ...] = ()) -> dict[str, int | None]:
     """Each index of the prefix, with the version of its mapping. Refuses a newer format."""
-    found = _listing(connection, index_patterns(prefix), "mappings._meta", allow)
+    found = listing(connection, index_patterns(prefix), "mappings._meta", allow)
     return {name: stamped_version(dig(index, "mappings", "_meta"), f"index {name}") for name, index in found.items()}
 
 
@@ -49,17 +48,7 @@ def refresh(connection: Connection, names: Iterable[str]) -> None:
         time.sleep(max(waits) + _REFRESH_MARGIN_SECONDS)
 
 
-def expire(connection: Connection, prefix: str, dataset: str, before_ms: int) -> int:
-    monthly = re.compile(re.escape(index_name(prefix, dataset)) + r"-([0-9]{4}\.(?:0[1-9]|1[0-2]))")
-    first_kept = iso(max(before_ms, 0))[:7].replace("-", ".")
-    names = _listing(connection, [index_name(prefix, dataset, "*")], "mappings._meta")
-    ended = sorted(name for name in names if (match := monthly.fullmatch(name)) and match[1] < first_kept)
-    for name in ended:
-        connection.request(f"delete index {name}", "DELETE", path_of([name]), allow={404})
-    return len(ended)
-
-
-def _listing(connection: Connection, patterns: list[str], part: str, allow: tuple[int, ...] = ()) -> dict[str, Any]:
+def listing(connection: Connection, patterns: list[str], part: str, allow: tuple[int, ...] = ()) -> dict[str, Any]:
     # Every index has a uuid, so none drops out of the filtered reply.
     options = f"ignore_unavailable=true&expand_wildcards=open,closed&filter_path=error,*.settings.index.uuid,*.{part}"
     reply = connection.request("list the indices", "GET", f"{path_of(patterns)}?{options}", allow=allow)
@@ -71,7 +60,7 @@ def _listing(connection: Connection, patterns: list[str], part: str, allow: tupl
 
 def _refresh_interval(connection: Connection, name: str) -> float:
     """One that is not set, or that the caller may not see, is the usual second."""
-    found = _listing(connection, [name], "settings.index.refresh_interval", allow=(403,))
+    found = listing(connection, [name], "settings.index.refresh_interval", allow=(403,))
     interval = dig(found, name, "settings", "index", "refresh_interval") or "1s"
     match = re.fullmatch(r"([0-9]+)(ms|[smhd])", interval)
     seconds = int(match[1]) * _SECONDS[match[2]] if match else float("inf")

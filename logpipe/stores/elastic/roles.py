@@ -10,8 +10,8 @@ _ELASTICSEARCH_READ = ["read", "view_index_metadata"]
 _ELASTICSEARCH_WRITE = ["create", "delete", "create_index", "auto_configure", "maintenance"]
 _OPENSEARCH_READ = ["read", "indices:admin/get"]
 _OPENSEARCH_WRITE = ["write", "create_index", "indices:admin/mapping/auto_put", "indices:admin/refresh*"]
-# OpenSearch counts the bulk request itself among cluster permissions. It grants nothing on any index.
-_OPENSEARCH_BULK = ["indices:data/write/bulk"]
+# OpenSearch counts requests for many documents among cluster permissions. They grant nothing on any index.
+_OPENSEARCH_BULK = ["indices:data/write/bulk", "indices:data/read/mget"]
 _OPENSEARCH_TEMPLATES = ["cluster_manage_index_templates", "cluster:admin/component_template/*", "cluster:monitor/main"]
 
 _Grant = tuple[list[str], list[str]]

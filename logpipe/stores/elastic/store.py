@@ -3,8 +3,9 @@
 from collections.abc import Generator, Sequence
 
 from logpipe.parsers.base import Fields
-from logpipe.stores.base import INDEX_OF, Outcome, ServerSettings, Verdict, Write
-from logpipe.stores.elastic import admin, bulk, columns, indices, search
+from logpipe.parsers.times import iso
+from logpipe.stores.base import INDEX_OF, Address, Outcome, ServerSettings, Verdict, Write, month_of
+from logpipe.stores.elastic import admin, bulk, columns, expiry, fetching, indices, search
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import checked_prefix, index_name
 from logpipe.stores.query import OneOf, Query
@@ -54,6 +55,12 @@ class ElasticStore:
                 self._created.discard(name)
         return outcomes
 
+    def fetch(self, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
+        return fetching.fetch(self._connection, self._prefix, addresses)
+
+    def expired(self) -> dict[str, str]:
+        return expiry.first_kept(self._connection, self._prefix)
+
     def refresh(self) -> None:
         indices.refresh(self._connection, self._unrefreshed)
         self._unrefreshed.clear()
@@ -93,7 +100,7 @@ class ElasticStore:
         """Delete the dataset's months that ended at or before that time, and count them. Needs the set-up role."""
         self._check_format()
         self._created.clear()
-        return indices.expire(self._connection, self._prefix, dataset, before_ms)
+        return expiry.expire(self._connection, self._prefix, dataset, month_of(iso(max(before_ms, 0))))
 
     def describe(self) -> str:
         """Check the connection and the credentials, and say in one line what is there. Changes nothing."""

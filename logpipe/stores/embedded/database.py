@@ -1,9 +1,16 @@
-"""The store's SQLite file: opening it, its format version, and what its failures mean."""
+"""The store's SQLite file: opening it, its format version, and what its failures mean.
 
+No connection outlasts one use, and a writer empties the write-ahead log before it leaves. So the file can be deleted or
+restored under an agent: the next use opens what is at the path, and finds no log of the old file to replay into it.
+"""
+
+import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import orjson
 
@@ -12,64 +19,152 @@ from logpipe.errors import DataDirError, LogpipeError, StoreBlockedError, StoreE
 FORMAT_VERSION = 1
 LOCK_TIMEOUT_SECONDS = 30.0
 
+_Result = TypeVar("_Result")
+
+_ATTEMPTS = 3
+_QUIET_SECONDS = 0.25
+_PAGES_FREED_AT_ONCE = 2000
 _APPLICATION_ID = int.from_bytes(b"lgps")
 _OLDEST_SQLITE = (3, 34)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 _BLOCKED = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
+_NEW_FILE_SETTINGS = ("page_size = 8192", "auto_vacuum = INCREMENTAL")
 _WRITER_SETTINGS = (
-    "page_size = 8192",
-    "auto_vacuum = INCREMENTAL",
     "journal_mode = WAL",
     "synchronous = FULL",
     "secure_delete = OFF",  # or dropping a month would write all of it once more
     "cache_size = -16384",
-    "wal_autocheckpoint = 2048",
+    "wal_autocheckpoint = 0",
     "journal_size_limit = 67108864",
 )
 
 
-def open_for_writing(path: Path) -> sqlite3.Connection:
-    """Create the store if it is not there."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Never open a file that exists: closing it would drop the locks that SQLite holds for this process.
-    with suppress(FileExistsError):
-        path.touch(mode=0o600, exist_ok=False)
-    with ExitStack() as on_failure:
-        connection = _connect(path)
-        on_failure.callback(connection.close)
-        is_set_up = _is_set_up(connection, path)
-        for setting in _WRITER_SETTINGS:
-            connection.execute(f"PRAGMA {setting}")
-        if not is_set_up:
-            _set_up(connection)
-        on_failure.pop_all()
-    return connection
+class NoStoreError(StoreError):
+    """The file is missing or empty."""
+
+
+class _Stamp(NamedTuple):
+    """Changes when the file is replaced or written to."""
+
+    inode: int
+    size: int
+    modified_ns: int
+
+
+def change(path: Path, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
+    """Do `work` in one transaction, and again if the file is exchanged meanwhile. Create the store if it is missing."""
+    with explained(path):
+        for _ in range(_ATTEMPTS):
+            with _writing(path) as connection:
+                inode = _stamp(path).inode
+                connection.execute("BEGIN IMMEDIATE")
+                before = _stamp(path)
+                try:
+                    result = work(connection)
+                except sqlite3.DatabaseError:
+                    if _stamp(path) == before:
+                        raise
+                if _stamp(path) != before:
+                    continue
+                connection.execute("COMMIT")
+            if _stamp(path).inode == inode != 0:
+                return result
+    raise _being_replaced(path)
+
+
+def shrink(path: Path) -> None:
+    """Give free pages back to the disk, in steps, which keep the write-ahead log small and let other writers in."""
+    with explained(path), _writing(path) as connection:
+        (free,) = connection.execute("PRAGMA freelist_count").fetchone()
+        for _ in range(0, free, _PAGES_FREED_AT_ONCE):
+            connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE}); PRAGMA wal_checkpoint")
+
+
+def settle(path: Path) -> None:
+    """Empty the write-ahead log, if a search or a kill kept the last writer from doing so."""
+    with explained(path):
+        if _stamp(Path(f"{path}-wal")).size and _stamp(path).size and os.access(path, os.W_OK):
+            with _writing(path):
+                pass
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
     """One unchanging view of the store, on a connection of its own, so that writes go on meanwhile."""
-    missing = StoreError(f"there is no store at {path}: run `logpipe ingest` first, or check --data-dir")
+    missing = NoStoreError(f"there is no store at {path}: run `logpipe ingest` first, or check --data-dir")
     with explained(path):
         if not path.exists():
             raise missing
-        connection = _connect(path)
-        try:
+        with closing(_connect(path, "ro")) as connection:
             connection.execute("BEGIN")
             if not _is_set_up(connection, path):
                 raise missing
             yield connection
-        finally:
-            connection.close()
 
 
 @contextmanager
-def transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    connection.execute("BEGIN IMMEDIATE")
-    with connection:
-        yield
+def _writing(path: Path) -> Iterator[sqlite3.Connection]:
+    _create(path)
+    inode = _stamp(path).inode
+    # The last connection to close deletes the -wal and -shm files, unless it is read-only. Readers need them.
+    with closing(_connect(path, "ro")) as last, closing(_connect(path, "rw")) as connection:
+        is_set_up = _is_set_up(connection, path)
+        for setting in _WRITER_SETTINGS if is_set_up else (*_NEW_FILE_SETTINGS, *_WRITER_SETTINGS):
+            connection.execute(f"PRAGMA {setting}")
+        if not is_set_up:
+            _set_up(connection)
+        last.execute("PRAGMA user_version").fetchall()
+        try:
+            yield connection
+        finally:
+            connection.rollback()
+            if not _empty_log(connection) and _stamp(path).inode != inode:
+                _remove_log(path)
+
+
+def _create(path: Path) -> None:
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _remove_log(path)
+        # Never open a file that exists: closing it would drop the locks that SQLite holds for this process.
+        with suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)
+    elif not _stamp(path).size:
+        _is_changing(path)  # A copy begins with an empty file, so give it time to show.
+
+
+def _empty_log(connection: sqlite3.Connection) -> bool:
+    """False if a search is in the way, or the disk is full. What was committed is safe in the log all the same."""
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _remove_log(path: Path) -> None:
+    for suffix in ("-wal", "-shm"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def _stamp(path: Path) -> _Stamp:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return _Stamp(0, 0, 0)
+    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+def _is_changing(path: Path) -> bool:
+    before = _stamp(path)
+    time.sleep(_QUIET_SECONDS)
+    return _stamp(path) != before
+
+
+def _being_replaced(path: Path) -> StoreUnavailableError:
+    return StoreUnavailableError(f"the store {path} is being replaced by another program")
 
 
 @contextmanager
@@ -88,7 +183,7 @@ def explained(path: Path) -> Iterator[None]:
 def _explanation(path: Path, error: sqlite3.Error) -> LogpipeError:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in _DAMAGED:
-        return _damaged(path, str(error))
+        return _being_replaced(path) if _is_changing(path) else _damaged(path, str(error))
     if code in _BUSY:
         return StoreUnavailableError(f"the store {path} is locked by another process that writes to it")
     if code in _BLOCKED:
@@ -100,10 +195,10 @@ def _damaged(path: Path, cause: str) -> DataDirError:
     return DataDirError(f"the store {path} is damaged ({cause}): restore it, or ingest again into a new --data-dir")
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise StoreError(f"the embedded store needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}")
-    uri = f"{path.absolute().as_uri()}?mode=rw"
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
     return sqlite3.connect(
         uri, LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=32, uri=True
     )
@@ -124,7 +219,8 @@ def _is_set_up(connection: sqlite3.Connection, path: Path) -> bool:
 
 
 def _set_up(connection: sqlite3.Connection) -> None:
-    with transaction(connection):
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
         connection.execute(
             """CREATE TABLE IF NOT EXISTS partitions (
                 number INTEGER PRIMARY KEY, dataset TEXT NOT NULL, month TEXT NOT NULL,

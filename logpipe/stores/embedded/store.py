@@ -3,20 +3,21 @@
 import heapq
 import sqlite3
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
+import orjson
+
 from logpipe.parsers.base import Fields
-from logpipe.stores.base import Outcome, Write, order_of
-from logpipe.stores.embedded import database, writing
+from logpipe.stores.base import Address, Outcome, Write, order_of
+from logpipe.stores.embedded import database, expiry, writing
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
 from logpipe.stores.embedded.reading import Mark, Reader
 from logpipe.stores.query import OneOf, Query
-
-_PAGES_FREED_AT_ONCE = 2000
 
 
 class EmbeddedStore:
@@ -26,15 +27,13 @@ class EmbeddedStore:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._connection: sqlite3.Connection | None = None
 
     @property
     def name(self) -> str:
         return str(self._path)
 
     def prepare(self) -> list[str]:
-        with database.explained(self._path):
-            self._writer()
+        database.change(self._path, lambda _: None)
         return []
 
     def setup(self) -> list[str]:
@@ -55,8 +54,22 @@ class EmbeddedStore:
         )
 
     def write(self, writes: Sequence[Write]) -> list[Outcome]:
-        with database.explained(self._path), database.transaction(self._writer()):
-            return writing.apply(self._writer(), writes)
+        return database.change(self._path, lambda connection: writing.apply(connection, writes))
+
+    def fetch(self, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
+        found: dict[Address, Fields | None] = dict.fromkeys(addresses)
+        database.settle(self._path)
+        with suppress(database.NoStoreError), database.reading(self._path) as connection:
+            for (dataset, month), own in groupby(sorted(found), itemgetter(0, 1)):
+                if partition := Partition.find(connection, dataset, month):
+                    for id, key in partition.keys_of([address.id for address in own]).items():
+                        found[Address(dataset, month, id)] = orjson.loads(partition.body(key))
+        return found
+
+    def expired(self) -> dict[str, str]:
+        with suppress(database.NoStoreError), database.reading(self._path) as connection:
+            return expiry.first_kept(connection)
+        return {}
 
     def refresh(self) -> None:
         """A write can be found as soon as it returns."""
@@ -95,27 +108,13 @@ class EmbeddedStore:
         if not self._path.exists():
             return 0
         first_kept = f"{datetime.fromtimestamp(max(before_ms, 0) // 1000, UTC):%Y.%m}"
-        with database.explained(self._path):
-            connection = self._writer()
-            with database.transaction(connection):
-                old = [
-                    one for one in Partition.all(connection) if one.dataset == dataset and "" < one.month < first_kept
-                ]
-                for partition in old:
-                    partition.drop()
-            if old:
-                _shrink(connection)
-        return len(old)
+        months = database.change(self._path, lambda connection: expiry.expire(connection, dataset, first_kept))
+        if months:
+            database.shrink(self._path)
+        return months
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
-
-    def _writer(self) -> sqlite3.Connection:
-        if self._connection is None:
-            self._connection = database.open_for_writing(self._path)
-        return self._connection
+        """Nothing stays open between calls."""
 
     @contextmanager
     def _readers(self, query: Query) -> Iterator[list[Reader]]:
@@ -136,11 +135,3 @@ def _newest_first(readers: list[Reader], read: Callable[[Reader], Iterator[Field
 
 def _merged(streams: Iterable[Iterator[Fields]]) -> Iterable[Fields]:
     return heapq.merge(*streams, key=order_of, reverse=True)
-
-
-def _shrink(connection: sqlite3.Connection) -> None:
-    """Give free pages back to the disk, in steps, which keep the write-ahead log small and let other writers in."""
-    (free,) = connection.execute("PRAGMA freelist_count").fetchone()
-    for _ in range(0, free, _PAGES_FREED_AT_ONCE):
-        connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
-    connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
