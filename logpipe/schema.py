@@ -9,6 +9,7 @@ CLUSTER = "logpipe.cluster"
 DECISION = "logpipe.decision"
 HOLD = "logpipe.hold"
 INCIDENT = "logpipe.incident"
+DOWNTIME = "logpipe.downtime"
 ACCOUNTING_JOB = "logpipe.accounting_job"
 ACCOUNTING_FINDING = "logpipe.accounting_finding"
 ACCOUNTING_SUMMARY = "logpipe.accounting_summary"
@@ -20,7 +21,7 @@ REVISED_DATASETS = (downtime.DATASET,)
 EVENT_DATASETS = (*(name for name in registry.DATASETS if name not in REVISED_DATASETS), UNPARSED)
 """All that `search` covers unless a dataset is named."""
 
-OWN_DATASETS = (*REVISED_DATASETS, SNAPSHOT, HEARTBEAT, CLUSTER, DECISION, HOLD, INCIDENT, *_ACCOUNTING)
+OWN_DATASETS = (*REVISED_DATASETS, SNAPSHOT, HEARTBEAT, CLUSTER, DECISION, HOLD, INCIDENT, DOWNTIME, *_ACCOUNTING)
 """Revised records, what logpipe writes about its own work, and what it derives. `search` covers one if it is named."""
 
 _PIPELINE_FIELDS = (
@@ -82,6 +83,9 @@ _INCIDENT_FIELDS = (
     Field("incident.submit_hosts", "keyword", "The submit hosts that it affected.", many=True),
     Field("incident.ces", "keyword", "The CEs that it affected.", many=True),
     Field("incident.sites", "keyword", "The sites that it affected.", many=True),
+    Field(
+        "downtime.vanished", "date", "On a row of `logpipe.downtime`: when a reply first left it out, before its end."
+    ),
 )
 
 _ACCOUNTING_FIELDS = (

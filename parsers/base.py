@@ -33,6 +33,8 @@ class Context:
     """The names in the header of a Slurm table that was printed without one."""
     started_ms: int | None = None
     """When the command was started, if the bytes are a command's output."""
+    request: str = ""
+    """The URL or the command that gave the bytes, without its secrets. Empty for a file."""
 
     @property
     def capture_time(self) -> tuple[int, TimeSource]:

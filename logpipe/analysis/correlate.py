@@ -9,12 +9,13 @@ from logpipe.analysis.accounting.stored import store_accounting
 from logpipe.analysis.causes import Causes
 from logpipe.analysis.holds.rows import hold_row
 from logpipe.analysis.outages import Survey, survey
+from logpipe.analysis.outages.registries import Registries
 from logpipe.analysis.outages.report import incident_row
 from logpipe.analysis.reconcile import Changes, reconcile
 from logpipe.analysis.window import Window
 from logpipe.config import Config
 from logpipe.enrich.clustering import Rules
-from logpipe.schema import HOLD, INCIDENT
+from logpipe.schema import DOWNTIME, HOLD, INCIDENT
 from logpipe.stores.base import Store
 
 
@@ -49,7 +50,12 @@ def _write_incidents(run: Round) -> Changes:
     return reconcile(run.store, INCIDENT, map(incident_row, run.survey.incidents), run.survey.span, monthly=False)
 
 
-STEPS: tuple[Callable[[Round], Changes], ...] = (_write_catalogue, _write_holds, _write_incidents)
+def _write_downtimes(run: Round) -> Changes:
+    """Whatever the window, since a reply of today can withdraw a downtime of any time."""
+    return reconcile(run.store, DOWNTIME, Registries(run.store).rows(), monthly=False)
+
+
+STEPS: tuple[Callable[[Round], Changes], ...] = (_write_catalogue, _write_holds, _write_incidents, _write_downtimes)
 """In order. Each keeps one dataset up to date."""
 
 

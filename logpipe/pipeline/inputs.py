@@ -33,6 +33,12 @@ class Input:
         paths = ", ".join(as_text(str(path)) for path in config.paths[:3])
         return config.name or paths or redact(config.url or shlex.join(config.command))
 
+    @cached_property
+    def request(self) -> str:
+        """What a polled input asks. A URL means the same on every host, and a command may not."""
+        config = self.config
+        return redact(config.url or f"{self.host}: {shlex.join(config.command)}") if self.is_polled else ""
+
     @property
     def is_polled(self) -> bool:
         """It is a command or a URL, and has no files."""
@@ -53,7 +59,8 @@ class Input:
     def context(self, name: str, mtime_ms: int, started_ms: int | None = None) -> Context:
         config = self.config
         zone = ZoneInfo(self.timezone)
-        return Context(name, zone, mtime_ms, config.year, config.fair_share_threshold, config.columns, started_ms)
+        settings = config.year, config.fair_share_threshold, config.columns
+        return Context(name, zone, mtime_ms, *settings, started_ms, self.request)
 
 
 def choose_inputs(

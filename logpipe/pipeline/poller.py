@@ -23,6 +23,7 @@ from logpipe.pipeline.follower import Step
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.parsing import records_of
 from logpipe.pipeline.session import Session
+from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.captures import Deadline, fetch, run_command
 from logpipe.sources.content import Content
 from logpipe.sources.discovery import describe
@@ -133,7 +134,9 @@ class Poller:
 
     def _emptied(self, context: Context) -> list[Record]:
         """`condor_q -json` prints nothing for an empty queue, so the last run has to say whose queue it is."""
-        if self.source.config.url:
+        if self.source.config.url or any(
+            each["snapshot.dataset"] in REVISED_DATASETS for each in self.last["listings"]
+        ):
             raise InputError("the reply is empty")
         dataset = self.source.config.format
         markers = []

@@ -12,8 +12,8 @@ from logpipe.analysis.lookups import newest_of_each, where
 from logpipe.analysis.outages import Incident
 from logpipe.analysis.outages.evidence import minute, period
 from logpipe.analysis.outages.model import Scope
-from logpipe.analysis.window import Window, milliseconds
-from logpipe.parsers import downtime
+from logpipe.analysis.outages.registries import Registries
+from logpipe.analysis.window import Window
 from logpipe.report import limits
 from logpipe.report.axis import Axis, Extent
 from logpipe.report.causes import Key
@@ -101,7 +101,8 @@ def draw_timeline(
         events = places["ce", ce]
         events.site = events.site or site
     order = sorted(places, key=lambda place: (places[place].rank(), place[1] or ""))
-    lanes = [_lane(store, axis, place, places[place], keys) for place in order[: limits.LANES]]
+    registries = Registries(store)
+    lanes = [_lane(registries, axis, place, places[place], keys) for place in order[: limits.LANES]]
     return Timeline(axis, Some(lanes, len(order)))
 
 
@@ -135,7 +136,7 @@ def _logged_ces(store: Store, question: Question) -> Iterator[tuple[str, str | N
     return ((event["ce.host"], event.get("site.name")) for event in events)
 
 
-def _lane(store: Store, axis: Axis, place: _Place, events: _Events, keys: Mapping[str | None, Key]) -> Lane:
+def _lane(registries: Registries, axis: Axis, place: _Place, events: _Events, keys: Mapping[str | None, Key]) -> Lane:
     scope, host = place
     chosen = foremost(events.incidents, limits.MARKS_PER_LANE, lambda pair: gravity(pair[1]))
     marks = [
@@ -151,7 +152,9 @@ def _lane(store: Store, axis: Axis, place: _Place, events: _Events, keys: Mappin
         host=host,
         site=events.site,
         incidents=Some(marks, chosen.total),
-        downtimes=foremost(list(_downtimes(store, axis, host)), limits.MARKS_PER_LANE, lambda each: not each.is_outage),
+        downtimes=foremost(
+            list(_downtimes(registries, axis, host)), limits.MARKS_PER_LANE, lambda each: not each.is_outage
+        ),
         bars=[_bar(axis, bucket, parts) for bucket, parts in buckets.items()],
         holds=_by_rank(sum(buckets.values(), Counter())),
     )
@@ -166,11 +169,11 @@ def _by_rank(holds: Counter[Key]) -> list[tuple[Key, int]]:
     return sorted(holds.items(), key=lambda pair: (pair[0] == OTHER, pair[0].colour))
 
 
-def _downtimes(store: Store, axis: Axis, host: str | None) -> Iterator[DowntimeMark]:
+def _downtimes(registries: Registries, axis: Axis, host: str | None) -> Iterator[DowntimeMark]:
     if host is None:
         return
     overlap = Window(until_ms=axis.last_ms + 1).on("downtime.start"), Window(axis.first_ms).on("downtime.end")
-    for record in store.search(where((downtime.DATASET,), Equals("ce.host", host), *overlap)):
-        span = milliseconds(record["downtime.start"]), milliseconds(record["downtime.end"])
-        is_outage = record.get("downtime.severity") == "outage"
-        yield DowntimeMark(axis.extent(*span), is_outage, period(*span), record.get("message", ""))
+    for each in registries.downtimes(Equals("ce.host", host), *overlap):
+        if each.end_ms >= axis.first_ms and not each.is_cancelled:
+            span = each.start_ms, each.end_ms
+            yield DowntimeMark(axis.extent(*span), each.is_outage, period(*span), each.description)

@@ -31,6 +31,8 @@ class Entry(NamedTuple):
 class Registry(NamedTuple):
     name: str
     entry_tag: str
+    other_tags: tuple[str, ...]
+    """What else the root of a sound reply may hold."""
     entries: Callable[[Element], Iterator[Entry]]
     time: Callable[[str], int]
 
@@ -89,7 +91,9 @@ def _osg_time(text: str) -> int:
 
 
 REGISTRIES = {
-    "results": Registry("gocdb", "DOWNTIME", _gocdb_entries, _gocdb_time),
-    "Downtimes": Registry("osg", "Downtime", _osg_entries, _osg_time),
+    "results": Registry("gocdb", "DOWNTIME", ("meta",), _gocdb_entries, _gocdb_time),
+    "Downtimes": Registry(
+        "osg", "Downtime", ("PastDowntimes", "CurrentDowntimes", "FutureDowntimes"), _osg_entries, _osg_time
+    ),
 }
 """By the root element of their replies."""

@@ -1,15 +1,20 @@
 import json
 import sys
 import threading
+import time
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
+from tests.analysis.outage_days import at
+from tests.analysis.test_downtimes import egi, topology
 from tests.support.command import eventually
 
 SQUEUE = "JOBID|PARTITION|USER|ST\n1|long|ann|PD\n2|long|ann|R\n"
 ADS = [{"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "GlobalJobId": "s1.example.org#1.0#1773100000"}]
+DAY = 86_400
 MARKERS = "event.dataset:logpipe.snapshot"
 
 
@@ -130,6 +135,54 @@ def test_a_later_copy_of_a_downtime_replaces_the_earlier_even_across_months(
     logpipe("ingest", *configured(url=registry.url))
     assert [each["downtime.end"] for each in logpipe.search(downtimes)] == ["2026-03-01T02:00:00.000Z"]
     assert logpipe.count() == 0
+
+
+def ends(logpipe):
+    """In days from now, of the downtimes that count."""
+    logpipe("correlate")
+    rows = logpipe.search("event.dataset:logpipe.downtime")
+    return [round((datetime.fromisoformat(row["downtime.end"]).timestamp() - time.time()) / DAY) for row in rows]
+
+
+def listing(root, start, end):
+    """One downtime, in days from now."""
+    hours = [(time.time() + days * DAY - at(0) / 1000) / 3600 for days in (start, end)]
+    return {"results": egi, "Downtimes": topology}[root]((7, "ce1.example.org", *hours))
+
+
+@pytest.mark.parametrize(
+    ("root", "query", "days", "left"),
+    [
+        ("Downtimes", "", (-5, 5), [0]),
+        ("Downtimes", "downtime_attrs_showpast=all", (-9, -5), []),
+        ("Downtimes", "downtime_attrs_showpast=3", (-9, -5), [-5]),
+        ("results", "method=get_downtime", (5, 9), []),
+        ("results", "method=get_downtime&ongoing_only=yes", (-5, 5), [0]),
+        ("results", "method=get_downtime&all_lastmonth", (-40, 5), [5]),
+        ("results", "method=get_downtime_to_broadcast", (5, 9), [9]),
+    ],
+)
+def test_a_url_says_which_downtimes_its_reply_would_have_listed(logpipe, configured, registry, root, query, days, left):
+    config = configured(url=f"{registry.url.partition('?')[0]}?{query}")
+    for body in (listing(root, *days), f"<{root}/>"):
+        registry.reply = 200, body
+        logpipe("ingest", *config)
+    assert ends(logpipe) == left
+
+
+def test_another_url_under_the_same_name_withdraws_nothing(logpipe, configured, registry):
+    for site, body in (("NORTH", listing("results", 5, 9)), ("SOUTH", "<results/>")):
+        registry.reply = 200, body
+        logpipe("ingest", *configured(url=f"{registry.url}&topentity={site}", name="downtimes"))
+    assert ends(logpipe) == [9]
+
+
+def test_a_command_that_prints_nothing_has_not_given_an_empty_reply(logpipe, configured, logs):
+    config = configured(command=["cat", str(logs / "out")])
+    for text, status, left in ((listing("results", 5, 9), 0, [9]), ("", 1, [9]), ("<results/>", 0, [])):
+        (logs / "out").write_text(text)
+        logpipe("ingest", *config, status=status)
+        assert ends(logpipe) == left
 
 
 def test_a_url_is_fetched_again_at_its_interval(logpipe, configured, registry):

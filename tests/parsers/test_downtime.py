@@ -3,9 +3,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 
+from logpipe.parsers.base import SNAPSHOT
 from logpipe.parsers.downtime.tree import MAX_NESTING
 from logpipe.parsers.registry import FORMATS
-from tests.support.parsing import assert_chunking_is_invisible, damaged, events, recognised, records
+from tests.support.parsing import assert_chunking_is_invisible, damaged, events, markers, recognised, records
 
 FORM = FORMATS["downtime.declared"]
 PROLOG = '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -37,6 +38,14 @@ def read(text):
     return events(recognised(text), text, zone="Asia/Tokyo")
 
 
+def keys(text):
+    return [record.key for record in records(FORM, text) if record.key != SNAPSHOT]
+
+
+def times(text, **options):
+    return [marker["@timestamp"][5:-1] for marker in markers(FORM, text, **options)]
+
+
 def test_a_gocdb_downtime_is_one_event_for_each_host_with_its_services_merged():
     text = gocdb(entry(), entry(HOSTNAME="se.example.org"), entry(HOSTNAME=HOST.upper(), SERVICE_TYPE="APEL"), entry())
     assert read(text)[0] == {
@@ -54,8 +63,9 @@ def test_a_gocdb_downtime_is_one_event_for_each_host_with_its_services_merged():
         "downtime.scheduled": True,
         "downtime.severity": "outage",
         "downtime.services": ["ARC-CE", "APEL"],
+        "downtime.reported": "2026-06-15T12:00:00.000Z",
     }
-    assert [record.key for record in records(FORM, text)] == [f"gocdb 12 {HOST}", "gocdb 12 se.example.org"]
+    assert keys(text) == [f"gocdb 12 {HOST}", "gocdb 12 se.example.org"]
 
 
 def test_the_nested_rendering_gives_the_same_events():
@@ -81,7 +91,7 @@ def test_osg_times_have_a_24_hour_clock_and_am_or_pm(written, clock):
 
 def test_a_revision_in_an_appended_reply_has_the_same_key():
     text = osg() + osg("Mar 10, 2026 15:00 PM UTC") + "\n2026-03-10T08:00:00Z\n" + gocdb(entry())
-    assert [record.key for record in records(FORM, text)] == [f"osg 99 {HOST}", f"osg 99 {HOST}", f"gocdb 12 {HOST}"]
+    assert keys(text) == [f"osg 99 {HOST}", f"osg 99 {HOST}", f"gocdb 12 {HOST}"]
     assert_chunking_is_invisible(FORM, text)
 
 
@@ -150,6 +160,29 @@ def test_a_paged_reply_warns_of_other_pages(text):
 @pytest.mark.parametrize("text", ["<results/>", PROLOG + "<results />\n", gocdb(), "<Downtimes/>\n<!-- none -->\n"])
 def test_a_reply_with_no_downtimes_is_recognised(text):
     assert read(text) == []
+    assert [marker["snapshot.rows"] for marker in markers(FORM, text)] == [0]
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("downtimes.xml", "06-15T12:00:00.000"),
+        ("osg-2026-03-10.xml", "03-10T14:59:59.999"),
+        ("osg_20260310T1230Z.xml", "03-10T12:30:59.999"),
+        ("2026-03-10_12-30-05.xml", "03-10T03:30:05.999"),
+        ("osg.1773147600.xml", "03-10T13:00:00.999"),
+        ("osg-2026-06-15.xml", "06-15T12:00:00.000"),
+        ("osg-2026-02-31.xml", "06-15T12:00:00.000"),
+    ],
+)
+def test_a_reply_is_as_old_as_its_file_and_no_newer_than_the_date_in_its_name(name, time):
+    assert times(osg(), name=name, zone="Asia/Tokyo") == [time]
+
+
+def test_appended_replies_are_timed_by_their_date_lines_and_never_go_back():
+    text = f"2026-03-10T08:00:00Z\r\n{osg()}{osg()}\n2026-03-11T08:00:00Z\n{osg()}2026-03-01T08:00:00Z\n{osg()}"
+    assert times(text) == ["03-10T08:00:00.000", "03-10T08:00:00.001", "03-11T08:00:00.000", "03-11T08:00:00.001"]
+    assert_chunking_is_invisible(FORM, text)
 
 
 @pytest.mark.parametrize(

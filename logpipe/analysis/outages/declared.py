@@ -1,21 +1,24 @@
 """Whether a site announced an incident."""
 
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
+import re
+
+from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of
 from logpipe.analysis.outages.model import Downtime, Incident, grouped
-from logpipe.analysis.window import milliseconds
-from logpipe.parsers.base import Fields
-from logpipe.parsers.downtime import DATASET
+from logpipe.analysis.outages.registries import Registries
 from logpipe.stores.base import Store
+
+_COMPUTE_SERVICE = re.compile(r"(?:\b|_|condor|arc|cream)ce\b|gram5|computing|targetsystem", re.IGNORECASE)
+"""Such as `CE`, `ARC-CE` and `org.opensciencegrid.htcondorce`."""
 
 
 def add_downtimes(store: Store, incidents: list[Incident], margin_ms: int) -> None:
-    by_subject = grouped(incidents, lambda each: each.subject)
+    by_subject, registries = grouped(incidents, lambda each: each.subject), Registries(store)
     for subjects in batched(by_subject, VALUES_PER_QUERY):
-        for record in store.search(where((DATASET,), one_of("ce.host", subjects))):
-            downtime = _downtime(record)
-            for incident in by_subject[record["ce.host"]]:
-                if downtime.start_ms <= incident.last_ms + margin_ms and incident.start_ms < downtime.end_ms:
-                    incident.downtimes.insert(0, downtime)
+        for downtime in registries.downtimes(one_of("ce.host", subjects)):
+            for incident in by_subject[downtime.host]:
+                if _concerns(downtime, incident, margin_ms):
+                    counts = _stood_throughout(downtime, incident, margin_ms)
+                    (incident.downtimes if counts else incident.withdrawn).insert(0, downtime)
     for incident in incidents:
         incident.declared = _is_declared(incident, margin_ms)
 
@@ -43,14 +46,16 @@ def _is_declared(incident: Incident, margin_ms: int) -> bool:
     return covered_ms * 2 > incident.last_ms - incident.start_ms
 
 
-def _downtime(record: Fields) -> Downtime:
-    return Downtime(
-        record["downtime.registry"],
-        record["downtime.id"],
-        milliseconds(record["downtime.start"]),
-        milliseconds(record["downtime.end"]),
-        record.get("downtime.severity") == "outage",
-        record.get("downtime.scheduled", False),
-        record.get("message", ""),
-        record.get("site.name"),
-    )
+def _concerns(downtime: Downtime, incident: Incident, margin_ms: int) -> bool:
+    """A CE's host can have other services, each with downtimes of its own."""
+    if incident.scope == "ce" and downtime.services and not any(map(_COMPUTE_SERVICE.search, downtime.services)):
+        return False
+    return downtime.start_ms <= incident.last_ms + margin_ms and incident.start_ms < downtime.announced_end_ms
+
+
+def _stood_throughout(downtime: Downtime, incident: Incident, margin_ms: int) -> bool:
+    """A site that takes a downtime back says that the host works, so it no longer explains a fault that goes on."""
+    if downtime.vanished_ms is None:
+        return True
+    is_over = not incident.is_open and incident.last_ms <= downtime.end_ms + margin_ms
+    return is_over and incident.start_ms < downtime.end_ms and not downtime.is_cancelled

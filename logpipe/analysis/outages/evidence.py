@@ -56,7 +56,14 @@ def declaration(incident: Incident, margin_ms: int) -> str:
     """Whether it was declared, and the downtimes that overlap it."""
     answer = "Yes, but it outlasted the downtime." if is_overdue(incident, margin_ms) else "Yes."
     shown = [each for each in incident.downtimes if each.is_outage or not incident.declared]
-    return " ".join((answer if incident.declared else "No.", *(_downtime(each, incident) for each in shown[:_NAMED])))
+    notes = [_downtime(each, incident) for each in shown]
+    if not incident.declared:
+        notes += [
+            f"{each.registry.upper()} {each.id} was withdrawn or ended early: the reply of {minute(time_ms)} lacks it."
+            for each in incident.withdrawn
+            if (time_ms := each.vanished_ms)
+        ]
+    return " ".join((answer if incident.declared else "No.", *notes[:_NAMED]))
 
 
 def period(start_ms: int, last_ms: int) -> str:

@@ -70,15 +70,27 @@ class Signal:
 
 
 class Downtime(NamedTuple):
+    """What a site has declared for one host."""
+
     registry: str
     id: str
+    host: str
     start_ms: int
     end_ms: int
+    """For one that has vanished, the latest that it can have ended."""
+    announced_end_ms: int
+    vanished_ms: int | None
+    """The time of the first reply that should have listed it and did not."""
     is_outage: bool
     """Otherwise the service is only at risk."""
     is_scheduled: bool
+    services: tuple[str, ...]
     description: str
     site: str | None
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self.vanished_ms is not None and self.end_ms == self.start_ms
 
 
 @dataclass(eq=False, slots=True)
@@ -97,6 +109,8 @@ class Incident:
     declared: bool = False
     downtimes: list[Downtime] = field(default_factory=list)
     """All that overlap it, also those that do not make it declared."""
+    withdrawn: list[Downtime] = field(default_factory=list)
+    """Those that would overlap it, had they not vanished from their registry."""
 
     @classmethod
     def of(cls, scope: Scope, subject: str, signals: list[Signal], usual: float | None = None) -> "Incident":
@@ -131,7 +145,7 @@ class Incident:
 
     @property
     def sites(self) -> list[str]:
-        names = (*(each.site for each in self.signals), *(each.site for each in self.downtimes))
+        names = (*(each.site for each in self.signals), *(each.site for each in (*self.downtimes, *self.withdrawn)))
         return sorted(set(filter(None, names)))
 
     def distance_ms(self, signal: Signal) -> int:

@@ -10,6 +10,7 @@ from logpipe.analysis.holds.model import ADS, SOURCES, USERLOG
 from logpipe.analysis.lookups import newest, one_of, where
 from logpipe.analysis.outages.model import HOUR_MS, Incident, Signal, jobs_in, span_of
 from logpipe.analysis.window import Window, milliseconds
+from logpipe.parsers import downtime
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
@@ -18,6 +19,7 @@ from logpipe.stores.query import AnyOf, Condition, Equals, Exists, Not, Query
 _START = "job.start_time"
 _SUCCESS_FIELDS = (*HOST_FIELDS, "job.id", "ce.host", _START)
 _LISTINGS = where((SNAPSHOT,), one_of("snapshot.dataset", SOURCES))
+_NOT_A_REGISTRY = Not(Equals("snapshot.dataset", downtime.DATASET))
 
 
 class Traffic:
@@ -69,7 +71,7 @@ class Traffic:
         """The time of the last word from these submit hosts; if they go by other names, from any."""
         names = list(hosts)
         theirs = AnyOf((one_of("host.name", names), one_of("job.submit_host", names)))
-        latest = newest(self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs))
+        latest = newest(self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs, _NOT_A_REGISTRY))
         return _time(latest) if latest else self.recorded[1]
 
     @cached_property

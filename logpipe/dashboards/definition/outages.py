@@ -2,8 +2,7 @@
 
 from logpipe.dashboards.definition.holds import BY_INCIDENTS, HOLDS, IN_INCIDENT
 from logpipe.dashboards.model import ALL_TIME, TIMESTAMP, Chart, Dashboard, Documents, Metric, Number, Row, Terms
-from logpipe.parsers import downtime
-from logpipe.schema import INCIDENT
+from logpipe.schema import DOWNTIME, INCIDENT
 
 INCIDENTS = f"event.dataset:{INCIDENT}"
 
@@ -88,8 +87,8 @@ _LOG = Documents(
 _DOWNTIMES = Documents(
     "downtimes-list",
     "Which downtimes have sites declared?",
-    f"event.dataset:{downtime.DATASET}",
-    description="Latest first, whatever the time range, so that coming ones are shown too.",
+    f"event.dataset:{DOWNTIME}",
+    description="Latest first, whatever the time range. Coming ones are shown, and withdrawn ones are not.",
     view=ALL_TIME,
     columns=("ce.host", "downtime.start", "downtime.end", "downtime.severity", "message"),
 )

@@ -1,0 +1,172 @@
+"""The downtimes as their registries have them now.
+
+The store has each downtime as the newest reply that listed it gave it, and a marker for each reply. Nothing is stored
+when a downtime vanishes: that follows from a later marker, so the order in which replies are read plays no part.
+"""
+
+import math
+import time
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from logpipe.analysis.lookups import where
+from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Downtime
+from logpipe.analysis.window import milliseconds
+from logpipe.parsers.base import SNAPSHOT, Fields, present
+from logpipe.parsers.downtime import DATASET
+from logpipe.parsers.downtime.dates import without_dates
+from logpipe.parsers.times import iso
+from logpipe.sources.names import live_path
+from logpipe.stores.base import Store
+from logpipe.stores.query import Condition, Equals
+
+_OUTAGES = ("outage", "severe", "intermittent outage")
+_CLOCK_SLACK_MS = MINUTE_MS
+"""A downtime that vanishes so shortly before its end has ended on time, by the registry's clock."""
+_AHEAD_MS = 24 * HOUR_MS
+"""A reply that is further ahead of this clock has a wrong time. Less can be a wrong zone, which keeps the order."""
+_OF_A_ROW = ("@timestamp", "event.id", "message", "ce.host", "site.name")
+
+_Question = tuple[str | None, ...]
+
+
+class _Reply(NamedTuple):
+    """A reply that lists all of its question's downtimes that end and start after these times."""
+
+    time_ms: int
+    ending_after_ms: int
+    starting_after_ms: int
+    rows: int
+    unreadable_ids: tuple[str, ...]
+
+
+class _Replies:
+    """The replies to one question, oldest first."""
+
+    def __init__(self, replies: list[_Reply]) -> None:
+        self.all = sorted(replies)
+        self._furthest_ms = list(accumulate((each.ending_after_ms for each in reversed(self.all)), min))[::-1]
+
+    def since(self, time_ms: int, end_ms: int) -> Iterator[_Reply]:
+        """The later ones that reach back to `end_ms`."""
+        for place in range(bisect_right(self.all, (time_ms, math.inf)), len(self.all)):
+            if self._furthest_ms[place] >= end_ms:
+                return
+            if self.all[place].ending_after_ms < end_ms:
+                yield self.all[place]
+
+
+class Registries:
+    """Reads downtimes from a store, and ends each where a reply that would have listed it did not."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._horizon_ms = time.time_ns() // 10**6 + _AHEAD_MS
+        self._listed: dict[tuple[str, int], set[str]] = {}
+
+    def downtimes(self, *conditions: Condition) -> Iterator[Downtime]:
+        """Those whose records match, latest first. Withdrawn ones are among them."""
+        return map(self._downtime, self._store.search(where((DATASET,), *conditions)))
+
+    def rows(self) -> Iterator[Fields]:
+        """A row for each downtime that counts, with the end that it has now."""
+        for record in self._store.search(where((DATASET,))):
+            downtime = self._downtime(record)
+            if not downtime.is_cancelled:
+                kept = {k: v for k, v in record.items() if k in _OF_A_ROW or k.startswith("downtime.")}
+                vanished = None if downtime.vanished_ms is None else iso(downtime.vanished_ms)
+                # The time of the last reply would have every row written again after each poll.
+                changed = {
+                    "downtime.end": iso(downtime.end_ms),
+                    "downtime.vanished": vanished,
+                    "downtime.reported": None,
+                }
+                yield present(kept | changed)
+
+    def _downtime(self, record: Fields) -> Downtime:
+        start_ms, end_ms = milliseconds(record["downtime.start"]), milliseconds(record["downtime.end"])
+        vanished_ms, until_ms = self._absence(record, start_ms, end_ms) or (None, end_ms)
+        return Downtime(
+            registry=record["downtime.registry"],
+            id=record["downtime.id"],
+            host=record["ce.host"],
+            start_ms=start_ms,
+            end_ms=max(until_ms, start_ms),
+            announced_end_ms=end_ms,
+            vanished_ms=vanished_ms,
+            is_outage=record.get("downtime.severity") in _OUTAGES,
+            is_scheduled=record.get("downtime.scheduled", False),
+            services=tuple(record.get("downtime.services", ())),
+            description=record.get("message", ""),
+            site=record.get("site.name"),
+        )
+
+    def _absence(self, record: Fields, start_ms: int, end_ms: int) -> tuple[int, int] | None:
+        """The time of the first reply that should have listed it and did not, and the latest that it can have ended."""
+        replies = self._replies.get(_questions(record)[0])
+        if replies is None:
+            return None
+        reported_ms = self._sound_time(record.get("downtime.reported"))
+        # GOCDB lets nobody delete a downtime that has begun. One that has ended vanishes only with its service.
+        is_fixed = record["downtime.registry"] == "gocdb" and (reported_ms is None or reported_ms >= start_ms)
+        for reply in replies.since(reported_ms or 0, end_ms - _CLOCK_SLACK_MS):
+            if is_fixed and reply.time_ms >= end_ms - _CLOCK_SLACK_MS:
+                break
+            if start_ms < reply.starting_after_ms or record["downtime.id"] in reply.unreadable_ids:
+                continue
+            if reply is not replies.all[-1] or self._surely_lacks(reply, record):
+                return reply.time_ms, reply.time_ms if is_fixed else reply.ending_after_ms
+        return None
+
+    def _surely_lacks(self, reply: _Reply, record: Fields) -> bool:
+        """The newest marker can be found a moment before the downtimes that came with it."""
+        registry = record["downtime.registry"]
+        if (registry, reply.time_ms) not in self._listed:
+            stored, since = (
+                self._store.scan(where((DATASET,), Equals("downtime.registry", registry))),
+                iso(reply.time_ms),
+            )
+            ids = {each["event.id"] for each in stored if each.get("downtime.reported", "") >= since}
+            self._listed[registry, reply.time_ms] = ids
+        listed = self._listed[registry, reply.time_ms]
+        is_newer = record["event.id"] in listed and record.get("downtime.reported", "") < iso(reply.time_ms)
+        return len(listed) >= reply.rows and not is_newer
+
+    @cached_property
+    def _replies(self) -> dict[_Question, _Replies]:
+        """Chosen here and not by the query, since an index has no mapping for new fields until `setup` has run."""
+        found: dict[_Question, list[_Reply]] = defaultdict(list)
+        for marker in self._store.scan(where((SNAPSHOT,), Equals("snapshot.dataset", DATASET))):
+            time_ms = self._sound_time(marker["@timestamp"])
+            if time_ms is None or "downtime.reply.ending_after" not in marker:
+                continue
+            reply = _Reply(
+                time_ms,
+                milliseconds(marker["downtime.reply.ending_after"]),
+                milliseconds(start) if (start := marker.get("downtime.reply.starting_after")) else 0,
+                marker["snapshot.rows"],
+                tuple(marker.get("downtime.reply.unreadable_ids", ())),
+            )
+            for question in _questions(marker):
+                found[question].append(reply)
+        return {question: _Replies(replies) for question, replies in found.items()}
+
+    def _sound_time(self, timestamp: str | None) -> int | None:
+        return time_ms if timestamp and (time_ms := milliseconds(timestamp)) <= self._horizon_ms else None
+
+
+def _questions(document: Fields) -> list[_Question]:
+    """What a reply answered: its URL or command if that is known, and then the place that it was read from."""
+    registry, request = document["downtime.registry"], document.get("downtime.request")
+    place = registry, document.get("host.name"), _series(document.get("log.file.path", ""))
+    return [(registry, request), place] if request else [place]
+
+
+@lru_cache(256)
+def _series(path: str) -> str:
+    """The same for a file's rotated and dated copies."""
+    return without_dates(live_path(path)) if path.startswith("/") else path
