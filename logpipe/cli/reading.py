@@ -154,4 +154,5 @@ def run(
 
 
 def _as_ingest_names_it(file: Path) -> str:
-    return os.path.realpath(file) if file.is_symlink() and file.is_file() else os.path.abspath(file)  # noqa: PTH100
+    is_link_to_file = os.path.islink(file) and os.path.isfile(file)  # noqa: PTH113, PTH114 - these never raise
+    return os.path.realpath(file) if is_link_to_file else os.path.abspath(file)  # noqa: PTH100

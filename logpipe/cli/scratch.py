@@ -48,7 +48,7 @@ def scratch_store(config: Config, files: Sequence[Path], flags: Mapping[str, obj
 def _readable_twice(file: Path, spare_folder: Path) -> Path:
     """Standard input and pipes are copied aside. A file behind `<` keeps its time, which undated records go by."""
     is_standard_input = str(file) == STANDARD_INPUT
-    if not (is_standard_input or file.is_fifo()):
+    if not (is_standard_input or (os.path.exists(file) and file.is_fifo())):  # noqa: PTH110 - it never raises
         return file
     spare_folder.mkdir()
     copy = spare_folder / "input"
