@@ -1,20 +1,29 @@
 """Finds the files that an input's paths, folders and globs stand for."""
 
-import glob
+import logging
 import os
 import re
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from logpipe.sources.compact import Seen, in_order
-from logpipe.sources.names import live_path
+from logpipe.sources.globs import EVERYTHING, WILDCARD, Glob
+from logpipe.sources.names import as_text, live_path
 
-_WILDCARD = re.compile(r"[*?[]")
+log = logging.getLogger(__name__)
+
+MAX_DEPTH = 200
+"""Folders in a path. Only a job that has gone wrong nests them so deeply."""
+
+_MAX_PATH_BYTES = 4095
+_TOO_DEEP = f"holds paths of more than {MAX_DEPTH} folders or {_MAX_PATH_BYTES:,} bytes, and those are not read"
+_SHOWN_OF_DEEP_PATH = 120
+_MATCHED = "matched"
+"""Joins what a walk has visited once its glob matches something, or might have but for `exclude`."""
 _RSYNC_DRAFT = re.compile(r"/\.[^/]+\.[A-Za-z0-9]{6}$")
 """Its name is random, so each sync would store the whole log again under new ids."""
 
@@ -55,6 +64,8 @@ def describe(error: OSError) -> str:
 
 
 class Selection:
+    """The files of one input."""
+
     def __init__(
         self,
         paths: Sequence[Path],
@@ -67,26 +78,30 @@ class Selection:
         self._ignore_older = ignore_older
         self._data_dir = os.path.realpath(data_dir) if data_dir else None
         self._literal_roots = {str(root) for root in self._roots}
-        self._patterns = [root for root in self._roots if _WILDCARD.search(str(root))]
+        self._patterns = [root for root in self._roots if WILDCARD.search(str(root))]
+        self._has_told_of_loop = False
 
     def scan(self) -> Iterator[Found | Passed]:
         """Yield each file, in order of names. A folder that cannot be listed is reported, and the rest goes on."""
-        visited = self._nothing_visited()
+        visited = Seen()
         for root in self._roots:
             if not _is_glob(root):
-                yield from self._visit(str(root), visited, named=True)
+                yield from self._visit(str(root), EVERYTHING, visited, named=True)
                 continue
-            match = None
-            for match in in_order(glob.iglob(str(root), recursive=True)):  # noqa: PTH207
-                if not (self._exclude and self._is_in_excluded_folder(Path(match), root)):
-                    yield from self._visit(match.rstrip("/"), visited)
-            if match is None:
+            base = next(place for place in root.parents if not WILDCARD.search(str(place)))
+            walked = Seen()  # its own, since a glob can match where another has been
+            yield from self._visit(str(base), Glob.of(root.relative_to(base).parts), walked)
+            if _MATCHED not in walked:
                 yield Passed(str(root), "no file matches", failed=True)
 
     def look(self, path: str) -> Iterator[Found | Passed]:
         """What a scan would yield at and below `path`, if that exists."""
-        if self.covers(path) and os.path.lexists(path):
-            yield from self._visit(path, self._nothing_visited(), named=path in self._literal_roots)
+        if not _is_too_deep(path) and self.covers(path) and os.path.lexists(path):
+            visited = Seen()
+            if os.path.islink(path):  # noqa: PTH114 - it may lead back to a folder that a scan would come through
+                for folder in filter(self.covers, _lineage(path.rpartition("/")[0])):
+                    visited.add((_identity_at(folder), EVERYTHING))
+            yield from self._visit(path, EVERYTHING, visited, named=path in self._literal_roots)
 
     def covers(self, path: str) -> bool:
         place = os.path.normpath(path)
@@ -94,7 +109,7 @@ class Selection:
         if self._data_dir in lineage or self._exclusion(path):
             return False
         roots: list[str | Path] = [each for each in lineage if each in self._literal_roots]
-        roots += [root for root in self._patterns if _starts_like(Path(place).parts, root.parts)]
+        roots += [root for root in self._patterns if Glob.of(root.parts).covers(Path(place).parts)]
         return any(not (self._exclude and self._is_in_excluded_folder(Path(place), Path(root))) for root in roots)
 
     def backups_in(self, folder: str, scanned: Seen) -> Iterator[tuple[str, Found]]:
@@ -106,7 +121,7 @@ class Selection:
         except OSError:  # the scan has reported it, if it matters
             return
         for path in backups:
-            items = self._visit(path, self._nothing_visited())
+            items = self._visit(path, EVERYTHING, Seen())
             yield from ((live_path(path), item) for item in items if isinstance(item, Found))
 
     def folders(self) -> dict[str, bool]:
@@ -114,23 +129,20 @@ class Selection:
         folders: dict[str, bool] = {}
         for root in self._roots:
             base = _fixed_part(root)
-            if base == root and not root.is_dir():
+            if base == root and not os.path.isdir(root):  # noqa: PTH112 - `Path` raises for an overlong name
                 folders.setdefault(str(root.parent), False)
             else:
                 deep = base == root or root.parent != base or root.name == "**"
                 folders[str(base)] = folders.get(str(base), False) or deep
         return folders
 
-    def _nothing_visited(self) -> Seen:
-        """The data directory counts as visited, by whichever path it is met."""
-        visited = Seen()
-        if self._data_dir:
-            with suppress(OSError):
-                visited.add(identity(os.stat(self._data_dir)))  # noqa: PTH116
-        return visited
-
-    def _visit(self, path: str, visited: Seen, named: bool = False) -> Iterator[Found | Passed]:
-        if self._exclude and (pattern := self._exclusion(path)):
+    def _visit(self, path: str, glob: Glob, visited: Seen, named: bool = False) -> Iterator[Found | Passed]:
+        """`glob` is what is left to match below `path`."""
+        is_match = glob is EVERYTHING
+        pattern = self._exclusion(path) if self._exclude else None
+        if is_match or pattern:
+            visited.add(_MATCHED)
+        if pattern:
             yield Passed(path, f"excluded by {pattern}", failed=False)
             return
         try:
@@ -140,21 +152,36 @@ class Selection:
                 if stat.S_ISREG(status.st_mode):
                     path = os.path.realpath(path)  # ids take the file's own name, whichever link leads to it
             if stat.S_ISDIR(status.st_mode):
-                yield from self._descend(path, status, visited)
-            else:
+                yield from self._descend(path, identity(status), glob, visited)
+            elif is_match:
                 yield self._judge(Found(path, status, named))
         except OSError as error:
             # In a folder, a file can go between the listing and the look at it.
-            yield Passed(path, describe(error), failed=named or not isinstance(error, FileNotFoundError))
+            if is_match:
+                yield Passed(path, describe(error), failed=named or not isinstance(error, FileNotFoundError))
+            elif isinstance(error, PermissionError):
+                yield Passed(path, describe(error), failed=False)
 
-    def _descend(self, folder: str, status: os.stat_result, visited: Seen) -> Iterator[Found | Passed]:
-        if not visited.add(identity(status)):
+    def _descend(self, folder: str, which: str, glob: Glob, visited: Seen) -> Iterator[Found | Passed]:
+        if self._data_dir and which == _identity_at(self._data_dir):  # by whichever path it is met
             return
-        with os.scandir(folder) as entries:
-            names = in_order(entry.name for entry in entries)
+        if not visited.add((which, glob)):
+            self._tell_of_loop(folder, which)
+            return
         prefix = folder.rstrip("/") + "/"
-        for name in names:
-            yield from self._visit(prefix + name, visited)
+        may_be_too_deep = _is_too_deep(prefix + "x" * 255)
+        for name in in_order(glob.names_in(folder)):
+            path = prefix + name
+            if not (may_be_too_deep and _is_too_deep(path)):
+                yield from self._visit(path, glob.below(name), visited)
+            elif visited.add(top := prefix[: prefix.find("/", _SHOWN_OF_DEEP_PATH)]):
+                yield Passed(top, _TOO_DEEP, failed=True)
+
+    def _tell_of_loop(self, folder: str, which: str) -> None:
+        """A loop hides no file, so it is no failure."""
+        if not self._has_told_of_loop and which in map(_identity_at, _lineage(folder.rpartition("/")[0])):
+            self._has_told_of_loop = True
+            log.warning("%s: leads back to a folder above it; such link loops are not followed", as_text(folder))
 
     def _judge(self, found: Found) -> Found | Passed:
         if not stat.S_ISREG(found.stat.st_mode):
@@ -185,18 +212,19 @@ def _lineage(path: str) -> Iterator[str]:
 
 
 def _is_glob(path: Path) -> bool:
-    return bool(_WILDCARD.search(str(path))) and not os.path.lexists(path)
+    return bool(WILDCARD.search(str(path))) and not os.path.lexists(path)
 
 
 def _fixed_part(root: Path) -> Path:
     return next(place for place in (root, *root.parents) if not _is_glob(place))
 
 
-def _starts_like(parts: Sequence[str], patterns: Sequence[str]) -> bool:
-    """Whether a path, or a folder above it, matches a glob. As in a shell, no wildcard matches a leading dot."""
-    if not patterns:
-        return True
-    hidden = bool(parts) and parts[0].startswith(".") and not patterns[0].startswith(".")
-    if patterns[0] == "**":
-        return _starts_like(parts, patterns[1:]) or (bool(parts) and not hidden and _starts_like(parts[1:], patterns))
-    return bool(parts) and not hidden and fnmatchcase(parts[0], patterns[0]) and _starts_like(parts[1:], patterns[1:])
+def _is_too_deep(path: str) -> bool:
+    return path.count("/") > MAX_DEPTH + 1 or len(os.fsencode(path)) > _MAX_PATH_BYTES
+
+
+def _identity_at(path: str) -> str | None:
+    try:
+        return identity(os.stat(path))  # noqa: PTH116
+    except OSError:
+        return None
