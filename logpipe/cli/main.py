@@ -77,7 +77,20 @@ def _logpipe(
     """Read HTCondor, APEL, LSF and YARN logs into a store, and search them."""
 
 
+def _open_closed_streams() -> None:
+    """Or the next file that is opened would take a closed stream's number, and get what is printed.
+
+    All are opened for writing: output is dropped, and reading fails, so that no input is not taken for an empty one.
+    """
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r", errors="backslashreplace", closefd=False))
+
+
 def main() -> None:
+    _open_closed_streams()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # or Python's last collections take a tenth of a second, to free what exit frees anyway
     start_logging()
