@@ -7,7 +7,7 @@ from logpipe.enrich.clustering import Assignment
 from logpipe.enrich.pseudonyms import Pseudonyms
 from logpipe.enrich.redaction import redact_events
 from logpipe.enrich.sites import Sites
-from logpipe.parsers.base import Fields
+from logpipe.parsers.base import Fields, State
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,10 @@ class Enricher:
     redact_secrets: bool = True
     pseudonyms: Pseudonyms | None = None
 
-    def redact(self, *events: Fields) -> None:
+    def redact(self, *events: Fields, state: State | None = None) -> None:
+        """The events are in their file's order. `state` is the file's, unless they are its first."""
         if self.redact_secrets:
-            redact_events(events)
+            redact_events(events, {} if state is None else state)
 
     def label(self, event: Fields, input_site: str | None) -> None:
         """Give a redacted event its pseudonyms, its site and its cause."""

@@ -1,65 +1,102 @@
-"""Takes passwords and tokens out of text."""
+"""Takes secrets out of text and out of events."""
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import orjson
 from stringzilla import find  # ten times as fast as `bytes.find`, and every event is searched for every hint
 
-from logpipe.parsers.base import Fields
+from logpipe.enrich.secrets.keys import leaves_key_open, lines_of_open_key
+from logpipe.enrich.secrets.search import HINTS, find_secrets
+from logpipe.enrich.secrets.values import GLANCE, REDACTED, Span, secret_at
+from logpipe.parsers.base import Fields, State
 
-REDACTED = "[REDACTED]"
+OPEN_SECRET = "open_secret"
+"""In a file's state, while a secret goes on in the next record: what it is, and for how many events at most."""
+MAX_LINES_OF_A_KEY = 200
 
-_NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|secret)[-_]?key|(?<=[-_])(?:pass|pwd))"
-_VALUE = r"""(?!\[REDACTED])(?:\\?"[^"\n]{0,1024}"|'[^'\n]{0,1024}'|[^\s;&|<>]+)"""
-_SPACED_VALUE = rf"(?![-<>|]){_VALUE}"
-
-# Group 1 stays and the rest of the match goes. Repeats are bounded, so the time is linear in the text.
-_SECRETS = re.compile(
-    "|".join(
-        (
-            r"(://[^\s/:@]{0,256}:)[^\s/]{1,512}(?=@)",
-            r"(authorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:bearer|basic|apikey|token)\s{1,4})[\w.~+/=%-]+",
-            r"(\bbearer(?:\s{1,4}|%20))(?=[a-z]{0,19}[\d_.~+/=-][\w.~+/=-]|[a-z]{20})[\w.~+/=%-]{6,}",
-            r"(\b)(?-i:eyJ)[\w-]{8,512}\.(?-i:eyJ)[\w.-]+",
-            rf"({_NAME}\s?=\s?+)(?!=){_VALUE}",
-            rf"({_NAME}\\?[\"']\s?:\s?){_VALUE}",
-            rf"((?<![\w-])--?(?:[a-z]{{1,24}}[-_]){{0,4}}{_NAME}[ \t]{{1,4}}){_SPACED_VALUE}",
-            r"(\bcurl\s[^\n|;]{0,256}?(?<=\s)(?:-u|--user)[\s=]?[\"']?[^\s:]{1,256}:)[^\s\"']+",
-            rf"(\b(?:mysql(?:dump|admin)?|mariadb)\s[^\n|;]{{0,256}}?(?<=\s)(?-i:-p)){_VALUE}",
-            rf"(\bsshpass\s{{1,4}}-p\s?){_VALUE}",
-        )
-    ),
-    re.IGNORECASE | re.ASCII,
-)
-_HINTS = b"pass token secret key bearer eyj authorization pwd curl mysql mariadb".split()
-"""Every secret outside a URL comes with one of these, and most events have none."""
+_HINTS = [orjson.dumps(hint)[1:-1] for hint in HINTS if hint != "://"]
+_HARMLESS = (b"tokens", b"/capability=")
+"""SCITOKENS is in every line of an authentication storm, and the other in every FQAN."""
 _EVENTS_AT_ONCE = 1000
 _END_OF_GROUP = orjson.Fragment(b"\n")
 """The only line feed that JSON leaves as it is."""
+_START_OF_OUTPUT = re.compile(r"(?:.{0,80}? -> )?\s*+(?!-)")
+"""A gridmanager puts `GAHP[12] (stderr) -> ` before each line that it passes on."""
 
 
 def redact(text: str) -> str:
-    return _SECRETS.sub(lambda match: match[match.lastindex or 0] + REDACTED, text)
+    return _without(find_secrets(text), text)
 
 
 def redact_event(event: Fields) -> None:
-    redact_events([event])
+    redact_events([event], {})
 
 
-def redact_events(events: Sequence[Fields]) -> None:
-    """Many at once cost far less than each by itself, since one pass over their text finds the few with a hint."""
+def redact_events(events: Sequence[Fields], state: State) -> None:
+    """The events are those of one file, in its order, and `state` is kept from one call for that file to the next.
+
+    Many at once cost far less than each by itself, since one pass over their text finds the few with a hint.
+    """
     for start in range(0, len(events), _EVENTS_AT_ONCE):
         some = events[start : start + _EVENTS_AT_ONCE]
-        for number in _hinting(map(dict.values, some)):
-            _redact_values(some[number])
+        hinting = _hinting(map(dict.values, some))
+        for number in range(len(some)) if hinting or OPEN_SECRET in state else ():
+            if OPEN_SECRET in state:
+                _redact_rest(some[number], state)
+            if number in hinting:
+                _redact_values(some[number])
+                _note_open_secret(some[number].get("message", ""), state)
+
+
+def _without(spans: Iterable[Span], text: str) -> str:
+    pieces: list[str] = []
+    position = 0
+    for start, end in sorted(spans):
+        if start > position or not pieces:
+            pieces += [text[position:start], REDACTED]
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])
 
 
 def _redact_values(event: Fields) -> None:
     items = list(event.items())
     for number in _hinting(zip(event.values())):
         name, value = items[number]
-        event[name] = redact(value) if isinstance(value, str) else [redact(item) for item in value]
+        event[name] = _redacted(value)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _redacted(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def _note_open_secret(message: str, state: State) -> None:
+    """A log that stamps every line makes a record of each line of a key, or of a continued command."""
+    if (is_open := leaves_key_open(message)) is not None:
+        state.pop(OPEN_SECRET, None)
+    if is_open:
+        state[OPEN_SECRET] = ["key", MAX_LINES_OF_A_KEY]
+    elif message.endswith("\\") and redact(f"{message[-GLANCE:]}\n x").endswith(REDACTED):
+        state[OPEN_SECRET] = ["value", 1]
+
+
+def _redact_rest(event: Fields, state: State) -> None:
+    if "message" not in event:
+        return
+    what, left = state.pop(OPEN_SECRET)
+    if left > 1:
+        state[OPEN_SECRET] = [what, left - 1]
+    message = event["message"]
+    if what == "key":
+        spans = list(lines_of_open_key(message))
+    else:
+        spans = list(secret_at(message, lead.end())) if (lead := _START_OF_OUTPUT.match(message)) else []
+    event["message"] = _without(spans, message)
 
 
 def _hinting(groups: Iterable[Iterable[object]]) -> set[int]:
@@ -69,10 +106,12 @@ def _hinting(groups: Iterable[Iterable[object]]) -> set[int]:
         values += group
         values.append(_END_OF_GROUP)
     text = orjson.dumps(values).lower()
-    if find(text, b"tokens") >= 0:  # SCITOKENS is in every line of an authentication storm
-        text = text.replace(b"tokens", b"s")
+    for harmless in _HARMLESS:
+        if find(text, harmless) >= 0:
+            text = text.replace(harmless, b"-")
     in_urls = _lines_with(b"://", text)
-    return set().union(*[_lines_with(hint, text) for hint in _HINTS], in_urls and in_urls & _lines_with(b"@", text))
+    found = [_lines_with(hint, text) for hint in _HINTS if find(text, hint) >= 0]
+    return set().union(*found, in_urls and in_urls & _lines_with(b"@", text))
 
 
 def _lines_with(part: bytes, text: bytes) -> set[int]:

@@ -77,7 +77,7 @@ def documents(records: list[Record], origin: Origin, state: State, enricher: Enr
     drop_actions, interval = config.drop_actions, config.state_dump_interval
     path = as_text(origin.path)
     about = present({"host.name": origin.input.host, "log.file.path": path, "observer.site": site})
-    enricher.redact(about, *[event for record in records for event in record.events])
+    enricher.redact(about, *[event for record in records for event in record.events], state=state)
     surplus = {id(record) for record in records if _is_surplus_dump(record, interval, state)} if interval else ()
     last_time, timestamp = None, ""
     for record, id_, event in identified(records, origin):
