@@ -16,7 +16,8 @@ OPEN_SECRET = "open_secret"
 """In a file's state, while a secret goes on in the next record: what it is, and for how many events at most."""
 MAX_LINES_OF_A_KEY = 200
 
-_HINTS = [orjson.dumps(hint)[1:-1] for hint in HINTS if hint != "://"]
+_LOWER_CASE, _DIGITS = bytes(range(256)).lower(), b"0123456789"
+_HINTS = [orjson.dumps(hint)[1:-1].translate(None, _DIGITS) for hint in HINTS if hint != "://"]
 _HARMLESS = (b"tokens", b"/capability=")
 """SCITOKENS is in every line of an authentication storm, and the other in every FQAN."""
 _EVENTS_AT_ONCE = 1000
@@ -105,13 +106,17 @@ def _hinting(groups: Iterable[Iterable[object]]) -> set[int]:
     for group in groups:
         values += group
         values.append(_END_OF_GROUP)
-    text = orjson.dumps(values).lower()
+    lines = orjson.dumps(values).translate(_LOWER_CASE, _DIGITS).split(b"\n")
+    distinct = list(set(lines))  # without their numbers, most events of a log are alike
+    text = b"\n".join(distinct)
     for harmless in _HARMLESS:
         if find(text, harmless) >= 0:
-            text = text.replace(harmless, b"-")
+            text = text.replace(harmless, harmless[-1:])
     in_urls = _lines_with(b"://", text)
     found = [_lines_with(hint, text) for hint in _HINTS if find(text, hint) >= 0]
-    return set().union(*found, in_urls and in_urls & _lines_with(b"@", text))
+    numbers = set().union(*found, in_urls and in_urls & _lines_with(b"@", text))
+    hinting = {distinct[number] for number in numbers}
+    return {number for number, line in enumerate(lines) if line in hinting} if hinting else set()
 
 
 def _lines_with(part: bytes, text: bytes) -> set[int]:

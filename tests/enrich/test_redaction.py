@@ -93,6 +93,7 @@ PASSWORDS = [
     "run -passwd «s3cret»",
     "run --pass=«s3cret»",
     "run --pass «s3cret»",
+    "oauthTokenSecret=«s3cret» sent",
     "run --password=«two\\ words» -v",
     "run --password «'it'\\''s mine'» -v",
     "run --password «'it'\"'\"'s mine'» -v",
