@@ -14,6 +14,7 @@ x-logpipe: &logpipe
 x-server: &server
   LOGPIPE_ELASTICSEARCH__URL: https://elasticsearch:9200
   LOGPIPE_ELASTICSEARCH__CA_FILE: /ca/ca.crt
+  no_proxy: elasticsearch,kibana,localhost,127.0.0.1 # Docker hands its client's proxy to every container
 
 x-superuser: &superuser
   LOGPIPE_ELASTICSEARCH__USERNAME: elastic
@@ -124,6 +125,7 @@ services:
     command: [logpipe, setup, --kibana, "http://kibana:5601"]
     environment:
       <<: [*server, *superuser]
+      LOGPIPE_ELASTICSEARCH__ALLOW_CREDENTIALS_OVER_HTTP: kibana # on the stack's own network
     volumes:
       - ca:/ca:ro
 

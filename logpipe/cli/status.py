@@ -37,7 +37,7 @@ def check(
     es: options.Server = None,
     index_prefix: options.IndexPrefix = None,
 ) -> None:
-    """Check the config, paths, permissions and the connection. Changes nothing; exits 1 on an error."""
+    """Check the config, paths and connection, and try each command and URL. Stores nothing; exits 1 on an error."""
     from logpipe.pipeline.checks import run_checks
 
     config = options.settings(config_file, data_dir, es, index_prefix)

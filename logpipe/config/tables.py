@@ -20,6 +20,7 @@ from logpipe.config.values import (
     ONE_OR_MANY,
     Command,
     Duration,
+    Hosts,
     IndexPrefix,
     Location,
     Name,
@@ -49,6 +50,7 @@ class InputConfig(Table):
     command: Command = ()
     url: Url | None = None
     ca_file: Location | None = None
+    allow_credentials_over_http: Hosts = ()
     interval: Duration = 300.0
     timeout: Duration = 60.0
     name: Name | None = None
@@ -70,7 +72,8 @@ class InputConfig(Table):
     def _has_one_source(self) -> Self:
         if sum(map(bool, (self.paths, self.command, self.url))) != 1:
             raise ValueError("give one of paths, command and url")
-        if self.paths and (key := min(self.model_fields_set & {"interval", "timeout", "ca_file"}, default=None)):
+        polling = {"interval", "timeout", "ca_file", "allow_credentials_over_http"}
+        if self.paths and (key := min(self.model_fields_set & polling, default=None)):
             raise ValueError(f"{key} is for a command or a url; files have scan_interval")
         return self
 
@@ -85,6 +88,7 @@ class ServerConfig(Table):
     client_cert: Location | None = None
     client_key: Location | None = None
     insecure_skip_tls_verify: bool = False
+    allow_credentials_over_http: Annotated[Hosts, NoDecode] = ()
     timeout_seconds: Annotated[float, Field(gt=0)] = 30.0
 
     def settings(self) -> ServerSettings:
@@ -98,6 +102,7 @@ class ServerConfig(Table):
             client_cert=str(self.client_cert) if self.client_cert else None,
             client_key=str(self.client_key) if self.client_key else None,
             insecure_skip_tls_verify=self.insecure_skip_tls_verify,
+            allow_credentials_over_http=self.allow_credentials_over_http,
             timeout_seconds=self.timeout_seconds,
         )
 

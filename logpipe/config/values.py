@@ -16,6 +16,7 @@ from pydantic import (
 from logpipe.stores.base import INDEX_PREFIX
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)?")
+_HOST = re.compile(r"[\w.-]+|\[?[0-9a-fA-F]*(?::[0-9a-fA-F.]*){2,7}]?", re.ASCII)
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -68,6 +69,13 @@ def _url(url: str) -> str:
     return url
 
 
+def _hosts(value: object) -> object:
+    hosts = value.split(",") if isinstance(value, str) else value
+    if not isinstance(hosts, list | tuple) or not all(_HOST.fullmatch(str(host).strip()) for host in hosts):
+        raise ValueError('must be a list of host names, such as ["es1.example.org"], with no scheme, port or wildcard')
+    return hosts
+
+
 ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 COMMA_SEPARATED = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 
@@ -77,5 +85,6 @@ Zone = Annotated[str, AfterValidator(_zone)]
 Location = Annotated[Path, AfterValidator(Path.expanduser)]
 Words = Annotated[tuple[str, ...], ONE_OR_MANY]
 Command = Annotated[tuple[str, ...], BeforeValidator(_arguments)]
+Hosts = Annotated[tuple[str, ...], BeforeValidator(_hosts)]
 Url = Annotated[str, AfterValidator(_url)]
 IndexPrefix = Annotated[str, AfterValidator(_index_prefix)]

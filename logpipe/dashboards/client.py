@@ -11,9 +11,10 @@ from elastic_transport import ConnectionTimeout, HttpHeaders, TlsError, Transpor
 from logpipe.config import ServerConfig
 from logpipe.dashboards.model import Json
 from logpipe.errors import LogpipeError, UsageError
+from logpipe.network import first_cause
 from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.nodes import nodes_from
-from logpipe.stores.elastic.replies import dig, first_cause, one_line
+from logpipe.stores.elastic.replies import dig, one_line
 
 _HOST = r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9a-fA-F:]+\]"
 _URL = re.compile(rf"https?://(?:{_HOST})(?::(?P<port>[0-9]{{1,5}}))?(?P<path>(?:/[\w.~%-]*)*)", re.ASCII)
@@ -30,6 +31,7 @@ class Client:
     def __init__(self, url: str, server: ServerConfig) -> None:
         (node,) = nodes_from(_settings(_checked(url), server))
         self.url = node.url
+        self._shown = node.shown
         self._authorization = node.authorization
         self._timeout = server.timeout_seconds
         # Below the transport, which sends no forms. It follows no redirect, so the credentials go nowhere else.
@@ -45,7 +47,7 @@ class Client:
         try:
             meta, raw = self._http.perform_request("POST" if body else "GET", path, body, sent, self._timeout)
         except TransportError as error:
-            raise KibanaError(f"cannot {doing}: {self.url} {self._no_answer(error)}") from None
+            raise KibanaError(f"cannot {doing}: {self._shown} {self._no_answer(error)}") from None
         reply = self._decoded(raw)
         if meta.status == 200 and reply is not None:
             return reply
@@ -54,7 +56,7 @@ class Client:
         message = dig(reply, "message")
         said = f" ({one_line(message)})" if message else ""
         advice = self._advice(meta.status, meta.headers.get("location") or "", reply)
-        raise KibanaError(f"cannot {doing}: {self.url} answered {meta.status}{said}; {advice}")
+        raise KibanaError(f"cannot {doing}: {self._shown} answered {meta.status}{said}; {advice}")
 
     def close(self) -> None:
         self._http.close()
@@ -89,7 +91,7 @@ class Client:
     def _no_answer(self, error: TransportError) -> str:
         if isinstance(error, ConnectionTimeout):
             return f"did not answer within {self._timeout:g} s, which is elasticsearch.timeout_seconds"
-        why = first_cause(error)
+        why = one_line(first_cause(error))
         if isinstance(error, TlsError):
             return f"failed TLS ({why}); check that it serves HTTPS, and that elasticsearch.ca_file holds its CA"
         return f"did not answer ({why}); check that it runs, and the URL's scheme, host and port"

@@ -2,20 +2,23 @@
 
 import os
 import shutil
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Literal
+from typing import Any, Literal
 
 from logpipe.config import Config
 from logpipe.enrich.clustering import load_rules
 from logpipe.errors import LogpipeError
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.inputs import Input
+from logpipe.pipeline.poller import lasting_problem, note_name, trial
 from logpipe.pipeline.survey import surveyed
 
 Finding = tuple[Literal["ok", "warning", "error"], str]
 
+_SECONDS_BETWEEN_TRIES = 2
 _HOLD_SOURCES = {"htcondor.userlog", "htcondor.queue", "htcondor.classad"}
 
 
@@ -54,8 +57,9 @@ def _inputs(config: Config, inputs: Sequence[Input]) -> Iterator[Finding]:
     with surveyed(config) as survey:
         for source in inputs:
             if source.is_polled:
-                yield _polled(source)
-                # Its format is not known before it has run.
+                agent_runs = DataDir(config).agent_pid() is not None
+                yield from _polled(source, survey.state.note(note_name(source)), agent_runs)
+                # An empty queue shows no format.
                 formats_of.setdefault(source.host, set()).update(
                     _HOLD_SOURCES if any("condor_" in word for word in source.config.command) else ()
                 )
@@ -80,13 +84,25 @@ def _inputs(config: Config, inputs: Sequence[Input]) -> Iterator[Finding]:
             )
 
 
-def _polled(source: Input) -> Finding:
+def _polled(source: Input, agents_last_run: dict[str, Any] | None, agent_runs: bool) -> Iterator[Finding]:
+    """An agent has other variables and restrictions than this process, so its own runs count too."""
     config = source.config
     if config.command and not shutil.which(config.command[0]):
-        return "error", f"{source.name}: {config.command[0]} is not an executable, here or on PATH"
-    if config.ca_file and not os.access(config.ca_file, os.R_OK):
-        return "error", f"{source.name}: {config.ca_file} cannot be read"
-    return "ok", f"{source.name}: every {config.interval:g} s (not tried now)"
+        yield "error", f"{source.name}: {config.command[0]} is not an executable, here or on PATH"
+        return
+    outcome = trial(source)
+    if first_problem := outcome["problem"]:
+        time.sleep(_SECONDS_BETWEEN_TRIES)
+        outcome = trial(source)
+    if outcome["problem"]:
+        yield "error", f"{source.name}: failed twice: {outcome['problem']}"
+    elif problem := lasting_problem(agents_last_run):
+        # With no agent, nothing renews that verdict, so it may be of a fault that has been mended.
+        yield "error" if agent_runs else "warning", f"{source.name}: works here, but in the agent {problem}"
+    elif first_problem:
+        yield "warning", f"{source.name}: worked only at the second try: {first_problem}"
+    else:
+        yield "ok", f"{source.name}: gives {outcome.get('format', 'an empty listing')}, every {config.interval:g} s"
 
 
 def _store(config: Config) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -16,11 +17,14 @@ from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.spool import Backlog
 from logpipe.errors import LogpipeError
 from logpipe.pipeline.agent import Agent
+from logpipe.pipeline.inputs import Input
+from logpipe.pipeline.poller import lasting_problem, note_name
 from logpipe.pipeline.session import Session
 from logpipe.pipeline.status import COUNTERS
 from logpipe.sources.discovery import describe
 
 _STALLED_SECONDS = 300
+_OF_INPUT = ("input", "host")
 
 
 class AgentMetrics(Collector):
@@ -30,7 +34,21 @@ class AgentMetrics(Collector):
 
     def problem(self) -> str | None:
         stalled = time.monotonic() - self._agent.last_round > _STALLED_SECONDS
-        return self._agent.paused or self._session.courier.problem or ("reading has stalled" if stalled else None)
+        stuck = self._agent.paused or self._session.courier.problem or ("reading has stalled" if stalled else None)
+        try:
+            return stuck or "\n".join(self._failing_inputs()) or None
+        except LogpipeError as error:
+            return str(error)
+
+    def _failing_inputs(self) -> Iterator[str]:
+        for source, last in self._last_runs():
+            if problem := lasting_problem(last):
+                yield f"{source.name}: {problem}"
+
+    def _last_runs(self) -> Iterator[tuple[Input, dict[str, Any]]]:
+        for source in self._agent.health:
+            if source.is_polled:
+                yield source, self._session.state.note(note_name(source)) or {}
 
     def collect(self) -> Iterator[Metric]:
         state = self._session.state
@@ -44,10 +62,14 @@ class AgentMetrics(Collector):
         yield GaugeMetricFamily("logpipe_dead_letters", "Rejected documents that are kept.", len(DeadLetters(state)))
         yield GaugeMetricFamily("logpipe_healthy", "1 while reading and delivery work.", int(not self.problem()))
         for name, text in (("lag_bytes", "Bytes yet to be read."), ("failing_files", "Paths that cannot be read.")):
-            gauge = GaugeMetricFamily(f"logpipe_{name}", text, labels=["input", "host"])
+            gauge = GaugeMetricFamily(f"logpipe_{name}", text, labels=_OF_INPUT)
             for source, health in self._agent.health.items():
                 gauge.add_metric([source.name, source.host], getattr(health, name))
             yield gauge
+        gauge = GaugeMetricFamily("logpipe_failed_runs", "Failures of a command or URL in a row.", labels=_OF_INPUT)
+        for source, last in self._last_runs():
+            gauge.add_metric([source.name, source.host], last.get("failures", 0))
+        yield gauge
 
 
 @contextmanager

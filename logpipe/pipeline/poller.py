@@ -1,17 +1,20 @@
 """An input that is a command or a URL. Each run is one snapshot; one that fails is none."""
 
-import io
+import json
+import os
+import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any
 
+from logpipe.config import InputConfig
 from logpipe.enrich.redaction import redact
-from logpipe.errors import InputError
+from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Record, Sample, State
 from logpipe.parsers.listing import Listing
 from logpipe.parsers.registry import choose
@@ -24,12 +27,17 @@ from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.parsing import records_of
 from logpipe.pipeline.session import Session
 from logpipe.schema import REVISED_DATASETS
-from logpipe.sources.captures import Deadline, fetch, run_command
+from logpipe.sources.captures import Limits, run_command
 from logpipe.sources.content import Content
 from logpipe.sources.discovery import describe
 from logpipe.stores.base import Write
 
 _OF_ONE_RUN = ("event.dataset", "snapshot.time", "snapshot.rows")
+_FAILURES_THAT_LAST = 3
+_FIRST_RETRY_SECONDS = 5.0
+_GRACE_SECONDS = 5.0
+"""After the timeout, for a capture that is stuck in the kernel, as on a share that has gone, to end by itself."""
+_PROBLEM_CHARACTERS = 400
 
 
 def note_name(source: Input) -> str:
@@ -37,90 +45,167 @@ def note_name(source: Input) -> str:
     return f"poll {source.host} {source.name}"
 
 
+def lasting_problem(last: Mapping[str, Any] | None) -> str | None:
+    """From such a note, why the input has failed too often in a row for that to be chance."""
+    if last and last.get("failures", 0) >= _FAILURES_THAT_LAST:
+        return f"the last {last['failures']:,} runs failed: {last['problem']}"
+    return None
+
+
+def trial(source: Input) -> dict[str, Any]:
+    """The outcome of one run that stores nothing."""
+    run = _Run(source, [], Path(gettempdir()))
+    try:
+        for records in run.records():
+            if records is None:
+                time.sleep(0.05)
+    except Exception as error:
+        run.fail(error)
+    finally:
+        run.close()
+    return run.outcome
+
+
 class Poller:
-    """The capture runs in a thread, so that a slow command holds up no file. Parsing is done in turns."""
+    """Runs an input at its interval and spools the events. Whatever goes wrong is that run's problem alone."""
 
     def __init__(self, source: Input, session: Session, counts: Counter[str]) -> None:
         self.source = source
         self.last: dict[str, Any] = session.state.note(note_name(source)) or {"listings": []}
-        """`time`, `problem`, `format` and `events` of the last run, and the listings that the last good one had."""
+        """`time`, `problem`, `format` and `events` of the last run, the number of `failures` in a row, and the
+        `listings` that the last good one had."""
         self._session = session
         self._counts = counts
-        self._origin = Origin(source, source.name, f"{'command' if source.config.command else 'url'}:{source.name}")
         self._due = 0.0
-        self._run: Iterator[Step] | None = None
-        self._thread: threading.Thread | None = None
-        self._closed = threading.Event()
+        self._retry_seconds = _FIRST_RETRY_SECONDS
+        self._steps: Iterator[Step] | None = None
+        self._run: _Run | None = None
 
     def turn(self) -> Step:
-        if self._run is None:
+        if self._steps is None:
             if time.monotonic() < self._due:
                 return Step.IDLE
             self._due = time.monotonic() + self.source.config.interval
-            self._run = self._one_run()
-        step = next(self._run, Step.IDLE)
+            self._steps = self._one_run()
+        step = next(self._steps, Step.IDLE)
         if step is Step.IDLE:
-            self._run = None
+            self._steps = None
             self._session.state.set_note(note_name(self.source), self.last)
         return step
+
+    def close(self) -> None:
+        if self._run:
+            self._run.close()
+
+    def _one_run(self) -> Iterator[Step]:
+        run = _Run(self.source, self.last["listings"], self.source.data_dir or Path(gettempdir()))
+        state: State = {}
+        try:
+            if self._run and self._run.is_capturing:
+                raise InputError("an earlier run hangs and cannot be ended; look for a share that does not answer")
+            self._run = run
+            for records in run.records():
+                run.outcome["events"] += self._spool(records, run.origin, state) if records else 0
+                yield Step.WAITING if records is None else Step.BUSY
+        except Exception as error:
+            run.fail(error)
+        self._conclude(run.outcome)
+
+    def _conclude(self, outcome: dict[str, Any]) -> None:
+        """Trying again soon tells a passing failure from a lasting one, however long the interval is."""
+        self.last |= outcome | {"failures": self.last.get("failures", 0) + 1 if outcome["problem"] else 0}
+        if outcome["problem"]:
+            self._due = min(self._due, time.monotonic() + self._retry_seconds)
+        self._retry_seconds = 2 * self._retry_seconds if outcome["problem"] else _FIRST_RETRY_SECONDS
+
+    def _spool(self, records: list[Record], origin: Origin, state: State) -> int:
+        session = self._session
+        counts: Counter[str] = Counter()
+        for document in documents(records, origin, state, session.enricher):
+            if document is None:
+                counts["dropped"] += 1
+                continue
+            session.batch.writes.append(_write(document))
+            counts["read"] += document["event.dataset"] != SNAPSHOT
+            counts["unparsed"] += document["event.dataset"] == UNPARSED
+            session.observe(document)
+        self._counts.update(counts)
+        session.batch.counts.update(counts)
+        return counts["read"]
+
+
+class _Run:
+    """One run. The capture has a thread, so that a slow command holds up no file. Parsing is done in turns."""
+
+    def __init__(self, source: Input, earlier_listings: list[Fields], folder: Path) -> None:
+        started_ms = time.time_ns() // 10**6
+        self.source = source
+        self.origin = Origin(source, source.name, f"{'command' if source.config.command else 'url'}:{source.name}")
+        self.outcome: dict[str, Any] = {"time": iso(started_ms), "problem": None, "events": 0}
+        self._context = source.context(source.name, started_ms, started_ms)
+        self._earlier_listings = earlier_listings
+        self._folder = folder
+        self._thread: threading.Thread | None = None
+        self._closed = threading.Event()
+
+    @property
+    def is_capturing(self) -> bool:
+        return bool(self._thread and self._thread.is_alive())
+
+    def records(self) -> Iterator[list[Record] | None]:
+        """None while the output is yet to come."""
+        limits = Limits(self.source.config.timeout, self._folder, self._closed.is_set)
+        with TemporaryFile(dir=self._folder) as output:
+            capture = self._start_capture(output, limits)
+            while self.is_capturing:
+                limits.check_time(_GRACE_SECONDS)
+                yield None
+            yield from self._snapshot(*capture.result())
+
+    def fail(self, error: Exception) -> None:
+        if isinstance(error, OSError):
+            text = describe(error)
+        else:
+            text = str(error) if isinstance(error, LogpipeError) else f"{type(error).__name__}: {error}"
+        shown = redact(text.encode(errors="backslashreplace").decode())[:_PROBLEM_CHARACTERS]
+        self.outcome["problem"] = " ".join("".join(each if each.isprintable() else " " for each in shown).split())
 
     def close(self) -> None:
         self._closed.set()
         if self._thread:
             self._thread.join(1)
 
-    def _one_run(self) -> Iterator[Step]:
-        started_ms = time.time_ns() // 10**6
-        outcome: dict[str, Any] = {"time": iso(started_ms), "problem": None, "events": 0}
-        context = self.source.context(self.source.name, started_ms, started_ms)
-        with ExitStack() as stack:
-            try:
-                output = stack.enter_context(TemporaryFile(dir=self.source.data_dir))
-                capture = self._start_capture(output)
-                while not capture.done():
-                    yield Step.WAITING
-                state: State = {}
-                for records in self._snapshot(output, context, *capture.result(), outcome):
-                    outcome["events"] += self._spool(records, state)
-                    yield Step.BUSY
-            except (InputError, OSError) as error:
-                outcome["problem"] = redact(describe(error) if isinstance(error, OSError) else str(error))
-        self.last |= outcome
-
-    def _start_capture(self, output: IO[bytes]) -> Future[tuple[int, bytes]]:
+    def _start_capture(self, output: IO[bytes], limits: Limits) -> Future[tuple[Content, int, bytes]]:
         config = self.source.config
-        deadline = Deadline(config.timeout, self._closed.is_set)
-        capture: Future[tuple[int, bytes]] = Future()
+        capture: Future[tuple[Content, int, bytes]] = Future()
 
         def take() -> None:
             try:
-                if config.url:
-                    fetch(config.url, config.ca_file, output, deadline)
-                capture.set_result(run_command(config.command, output, deadline) if config.command else (0, b""))
+                ending = _fetch(config, output, limits) if config.url else run_command(config.command, output, limits)
+                capture.set_result((Content(output, config.max_expansion), *ending))  # an archive takes time
             except Exception as error:
                 capture.set_exception(error)
 
-        # Not an executor's thread, for which Python would wait at exit while a server hangs.
+        # Not an executor's thread, for which Python would wait at exit while a command hangs.
         self._thread = threading.Thread(target=take, name="capture", daemon=True)
         self._thread.start()
         return capture
 
-    def _snapshot(
-        self, output: IO[bytes], context: Context, status: int, errors: bytes, outcome: dict[str, Any]
-    ) -> Iterator[list[Record]]:
-        is_blank = output.seek(0, io.SEEK_END) < 100 and not Content(output).read(0, 100).strip()
+    def _snapshot(self, content: Content, status: int, errors: bytes) -> Iterator[list[Record]]:
+        context, outcome = self._context, self.outcome
+        is_blank = content.size() < 100 and not content.read(0, 100).strip()
         if is_blank and (markers := _says_it_is_empty(errors, context)):
             yield markers
             return
         if status or (is_blank and errors.strip()):
-            said = " ".join(decode(errors).split())[:300]
+            said = decode(errors).strip()
             ending = f"ended by signal {-status}" if status < 0 else f"exit status {status}"
             raise InputError(f"{ending}: {said}" if said else ending)
         if is_blank:
             yield self._emptied(context)
             return
         listings, understood, complaint = [], False, None
-        for form, records in records_of(Content(output, self.source.config.max_expansion), self._origin, context):
+        for form, records in records_of(content, self.origin, context):
             outcome["format"] = form.label
             markers = [record for record in records if record.key == SNAPSHOT]
             listings += [{k: v for k, v in each.events[0].items() if k not in _OF_ONE_RUN} for each in markers]
@@ -135,31 +220,31 @@ class Poller:
     def _emptied(self, context: Context) -> list[Record]:
         """`condor_q -json` prints nothing for an empty queue, so the last run has to say whose queue it is."""
         if self.source.config.url or any(
-            each["snapshot.dataset"] in REVISED_DATASETS for each in self.last["listings"]
+            each["snapshot.dataset"] in REVISED_DATASETS for each in self._earlier_listings
         ):
             raise InputError("the reply is empty")
         dataset = self.source.config.format
         markers = []
-        for offset, about in enumerate(self.last["listings"] or ([{"snapshot.dataset": dataset}] if dataset else [])):
+        for offset, about in enumerate(self._earlier_listings or ([{"snapshot.dataset": dataset}] if dataset else [])):
             listing = Listing(about["snapshot.dataset"], context, {})
             listing.open(offset, about=about)
             markers += listing.close()
         return markers
 
-    def _spool(self, records: list[Record], state: State) -> int:
-        session = self._session
-        counts: Counter[str] = Counter()
-        for document in documents(records, self._origin, state, session.enricher):
-            if document is None:
-                counts["dropped"] += 1
-                continue
-            session.batch.writes.append(_write(document))
-            counts["read"] += document["event.dataset"] != SNAPSHOT
-            counts["unparsed"] += document["event.dataset"] == UNPARSED
-            session.observe(document)
-        self._counts.update(counts)
-        session.batch.counts.update(counts)
-        return counts["read"]
+
+def _fetch(config: InputConfig, output: IO[bytes], limits: Limits) -> tuple[int, bytes]:
+    request = {
+        "address": config.url,
+        "ca_file": config.ca_file and str(config.ca_file),
+        "allowed": config.allow_credentials_over_http,
+        "timeout": config.timeout,
+    }
+    # It imports from where this process does, and never from a folder of logs that it is started in.
+    variables = {"LOGPIPE_DOWNLOAD": json.dumps(request), "PYTHONPATH": os.pathsep.join(sys.path)}
+    status, errors = run_command((sys.executable, "-P", "-m", "logpipe.pipeline.download"), output, limits, variables)
+    if status > 0:
+        raise InputError(decode(errors) or f"exit status {status}")
+    return status, b""
 
 
 def _write(document: Fields) -> Write:

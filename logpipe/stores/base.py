@@ -88,6 +88,7 @@ class ServerSettings:
     client_cert: str | None = None
     client_key: str | None = None
     insecure_skip_tls_verify: bool = False
+    allow_credentials_over_http: tuple[str, ...] = ()
     timeout_seconds: float = 30.0
 
     def __repr__(self) -> str:

@@ -220,12 +220,6 @@ def test_a_wrong_input_is_refused(logpipe, configured, keys, message):
     assert message in logpipe("check", *configured(**keys), status=2).stderr
 
 
-def test_check_looks_for_the_command_and_does_not_run_it(logpipe, configured, logs):
-    logpipe("check", *configured(command=["touch", str(logs / "ran")]))
-    assert not (logs / "ran").exists()
-    assert "not an executable" in logpipe("check", *configured(command=["no-such-squeue"]), status=1).stdout
-
-
 def test_columns_stand_in_for_a_header_and_other_ones_need_replace(logpipe, logs):
     (logs / "out").write_text(SQUEUE.partition("\n")[2])
     flags = (logs / "out", "--format", "slurm.queue", "--columns")

@@ -8,9 +8,10 @@ from elastic_transport import ConnectionTimeout, SerializationError, TlsError, T
 from isal import igzip
 
 from logpipe.errors import StoreBlockedError, StoreError, StoreUnavailableError
+from logpipe.network import first_cause
 from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.nodes import Node, nodes_from
-from logpipe.stores.elastic.replies import Reply, first_cause, refusal
+from logpipe.stores.elastic.replies import Reply, one_line, refusal
 
 _NODE_IS_DOWN = (502, 503, 504)
 
@@ -53,7 +54,7 @@ class Connection:
         raise failures[0]
 
     def _no_answer(self, node: Node, error: TransportError, doing: str) -> StoreError:
-        start = f"cannot {doing}: {node.url}"
+        start = f"cannot {doing}: {node.shown}"
         if isinstance(error, ConnectionTimeout):
             return StoreUnavailableError(
                 f"{start} did not answer within {self.timeout:g} s; it is overloaded or behind a firewall, "
@@ -61,7 +62,7 @@ class Connection:
             )
         if isinstance(error, SerializationError):
             return StoreBlockedError(f"{start} does not answer like a search server; check the URL")
-        cause = first_cause(error)
+        cause = one_line(first_cause(error))
         if isinstance(error, TlsError) and "EOF" not in cause:
             return StoreBlockedError(f"{start} failed TLS ({cause}); {_tls_advice(cause)}")
         return StoreUnavailableError(
@@ -89,7 +90,7 @@ def _send(node: Node, method: str, path: str, body: dict[str, Any] | bytes | Non
         decoded = orjson.loads(raw)
     except orjson.JSONDecodeError:
         decoded = None
-    return Reply(node.url, meta.status, decoded if isinstance(decoded, dict) else None, len(raw))
+    return Reply(node.shown, meta.status, decoded if isinstance(decoded, dict) else None, len(raw))
 
 
 def _tls_advice(cause: str) -> str:

@@ -4,16 +4,21 @@ import base64
 import re
 import ssl
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from elastic_transport import Serializer, Transport
+import certifi
+from elastic_transport import Serializer, Transport, Urllib3HttpNode
+from elastic_transport.client_utils import parse_cloud_id
 from elasticsearch import Elasticsearch
+from urllib3 import HTTPConnectionPool
 
 from logpipe.errors import UsageError
+from logpipe.network import DEFAULT_PORTS, Route, file_problem, tls_context
 from logpipe.stores.base import ServerSettings
 
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+_CONNECTIONS = 10
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 
@@ -21,6 +26,8 @@ _VISIBLE_ASCII = re.compile(r"[!-~]+")
 class Node:
     url: str
     """Without credentials."""
+    shown: str
+    """For messages: the URL, and the proxy if there is one."""
     transport: Transport
     authorization: str | None = field(repr=False)
 
@@ -42,11 +49,11 @@ def nodes_from(settings: ServerSettings) -> list[Node]:
     if not 0 < settings.timeout_seconds < float("inf"):
         raise UsageError("elasticsearch.timeout_seconds must be a number above 0")
     if settings.cloud_id:
-        return [_cloud_node(settings)]
+        return [_node(_cloud_url(settings.cloud_id), settings)]
     urls = [_parse_url(url) for url in settings.urls]
     if (settings.ca_file or settings.client_cert) and all(url.scheme == "http" for url in urls):
         raise UsageError("elasticsearch.ca_file or client_cert is set, but the URL starts with http://; use https://")
-    return [_url_node(url, settings) for url in urls]
+    return [_node(url, settings) for url in urls]
 
 
 def _parse_url(text: str) -> SplitResult:
@@ -57,7 +64,7 @@ def _parse_url(text: str) -> SplitResult:
         (url.hostname or "").encode("idna")  # Refuses an empty or overlong label.
     except ValueError:
         raise UsageError(f"the search server's URL has a bad host or port; {advice}") from None
-    if url.scheme not in _DEFAULT_PORTS or not url.hostname or port == 0:
+    if url.scheme not in DEFAULT_PORTS or not url.hostname or port == 0:
         raise UsageError(f"the search server's URL needs http:// or https:// and a host; {advice}")
     address = url.netloc.rpartition("@")[2] + url.path
     if url.query or url.fragment or "@" in url.path or "," in address or not _VISIBLE_ASCII.fullmatch(address):
@@ -65,35 +72,39 @@ def _parse_url(text: str) -> SplitResult:
     return url
 
 
-def _url_node(url: SplitResult, settings: ServerSettings) -> Node:
-    path = url.path.rstrip("/")
-    port = url.port or _DEFAULT_PORTS[url.scheme]
-    host = {"scheme": url.scheme, "host": url.hostname, "port": port, "path_prefix": path}
-    tls = _tls_options(settings) if url.scheme == "https" else {}
+def _cloud_url(cloud_id: str) -> SplitResult:
+    try:
+        host, port = parse_cloud_id(cloud_id).es_address or ("", 0)
+        return _parse_url(f"https://{host}:{port}")
+    except (ValueError, UsageError):
+        raise UsageError("elasticsearch.cloud_id is not valid; copy it again from the deployment's page") from None
+
+
+def _node(url: SplitResult, settings: ServerSettings) -> Node:
     username = unquote(url.username) if url.username else settings.username
     password = unquote(url.password) if url.password else settings.password
-    return Node(
-        f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}",
-        _transport(hosts=[host], **tls),
-        _authorization(settings.api_key, username, password),
+    authorization = _authorization(settings.api_key, username, password)
+    tls = _tls(settings) if url.scheme == "https" else None
+    route = Route(url, tls, ca_certs=certifi.where(), maxsize=_CONNECTIONS, block=True)
+    route.check_credentials(
+        bool(authorization), settings.allow_credentials_over_http, "elasticsearch.allow_credentials_over_http"
     )
+    name = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+    return Node(name, name + route.through, _transport(url, tls, route), authorization)
 
 
-def _cloud_node(settings: ServerSettings) -> Node:
-    tls = _tls_options(settings)
-    try:
-        transport = _transport(cloud_id=settings.cloud_id, **tls)
-    except ValueError:
-        raise UsageError("elasticsearch.cloud_id is not valid; copy it again from the deployment's page") from None
-    authorization = _authorization(settings.api_key, settings.username, settings.password)
-    return Node(transport.node_pool.get().base_url, transport, authorization)
-
-
-def _transport(**options: Any) -> Transport:
+def _transport(url: SplitResult, tls: ssl.SSLContext | None, route: Route) -> Transport:
     """The client's own methods refuse Elasticsearch 8 and OpenSearch. Its transport talks to all of them."""
+    port = url.port or DEFAULT_PORTS[url.scheme]
+    host = {"scheme": url.scheme, "host": url.hostname, "port": port, "path_prefix": url.path.rstrip("/")}
+    options: dict[str, Any] = {"hosts": [host]}
+    if tls:
+        options |= {"ssl_context": tls, "verify_certs": tls.check_hostname, "ssl_show_warn": False}
     mimetypes = ("application/json", "application/x-ndjson", "application/*", "text/*")
-    # Bodies arrive compressed. For a cloud id the client would by default compress them again.
-    return Elasticsearch(http_compress=False, serializers=dict.fromkeys(mimetypes, _Bytes()), **options).transport
+    transport = Elasticsearch(serializers=dict.fromkeys(mimetypes, _Bytes()), **options).transport
+    # The node's own pool cannot use a proxy.
+    cast(Urllib3HttpNode, transport.node_pool.get()).pool = cast(HTTPConnectionPool, route)
+    return transport
 
 
 def _authorization(api_key: str | None, username: str | None, password: str | None) -> str | None:
@@ -113,12 +124,12 @@ def _base64(text: str) -> str:
     return base64.b64encode(text.encode(errors="surrogateescape")).decode()
 
 
-def _tls_options(settings: ServerSettings) -> dict[str, Any]:
+def _tls(settings: ServerSettings) -> ssl.SSLContext:
     """Our own context: the client reads files only on connecting, and sends no certificate unless it verifies."""
     try:
-        context = ssl.create_default_context(cafile=settings.ca_file or None)
-    except OSError as error:
-        raise UsageError(f"cannot use elasticsearch.ca_file {settings.ca_file}: {_file_problem(error)}") from None
+        context = tls_context(Path(settings.ca_file) if settings.ca_file else None)
+    except UsageError as error:
+        raise UsageError(f"cannot use elasticsearch.ca_file {settings.ca_file}: {error}") from None
     if settings.insecure_skip_tls_verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
@@ -129,12 +140,8 @@ def _tls_options(settings: ServerSettings) -> dict[str, Any]:
         except OSError as error:
             raise UsageError(
                 f"cannot use elasticsearch.client_cert {settings.client_cert} with its client_key: "
-                f"{_file_problem(error)}; the key must match and have no passphrase"
+                f"{file_problem(error)}; the key must match and have no passphrase"
             ) from None
     elif settings.client_key:
         raise UsageError("elasticsearch.client_key is set without elasticsearch.client_cert")
-    return {"ssl_context": context, "verify_certs": not settings.insecure_skip_tls_verify, "ssl_show_warn": False}
-
-
-def _file_problem(error: OSError) -> str:
-    return "not usable as PEM" if isinstance(error, ssl.SSLError) else str(error.strerror)
+    return context

@@ -34,13 +34,6 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
-def first_cause(error: BaseException) -> str:
-    """The system's own words, from under the client's layers of wrapping."""
-    while inner := error.__cause__ or next((part for part in error.args if isinstance(part, BaseException)), None):
-        error = inner
-    return one_line(getattr(error, "strerror", None) or error)
-
-
 def one_line(text: object) -> str:
     """Servers quote documents in their errors, so these may be huge or hold control characters."""
     whole = str(text)

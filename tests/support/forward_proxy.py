@@ -1,0 +1,69 @@
+"""A site's outbound proxy. It knows every name under `.test` as this host, so that a test has other hosts to name."""
+
+import selectors
+import socket
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+
+class ForwardProxy(ThreadingHTTPServer):
+    def __init__(self, tls=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.seen = []
+        """The request line and the headers of each request, as text."""
+        self.required_login = None
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    rbufsize = 0  # a request's body is relayed from the socket
+
+    def _handle(self):
+        self.server.seen.append(f"{self.requestline}\n{self.headers}")
+        url = urlsplit(f"//{self.path}" if self.command == "CONNECT" else self.path)
+        if self.server.required_login not in (None, self.headers["Proxy-Authorization"]):
+            self.send_error(407)
+        elif not (url.hostname or "").endswith(".test"):
+            self.send_error(403)
+        else:
+            self._pass_on(url)
+
+    def _pass_on(self, url):
+        with socket.create_connection(("127.0.0.1", url.port)) as upstream, suppress(OSError):
+            if self.command == "CONNECT":
+                self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            else:
+                del self.headers["Proxy-Authorization"], self.headers["Connection"]
+                self.headers["Connection"] = "close"
+                head = "".join(f"{name}: {value}\r\n" for name, value in self.headers.items())
+                target = self.path.partition(url.netloc)[2]
+                upstream.sendall(f"{self.command} {target} HTTP/1.1\r\n{head}\r\n".encode())
+            _relay(self.connection, upstream)
+
+    do_CONNECT = do_GET = do_POST = do_PUT = do_DELETE = _handle
+
+    def log_message(self, *_):
+        pass
+
+
+def _relay(one, other):
+    with selectors.DefaultSelector() as ends:
+        ends.register(one, selectors.EVENT_READ, other)
+        ends.register(other, selectors.EVENT_READ, one)
+        while True:
+            for key, _ in ends.select():
+                if not (piece := key.fileobj.recv(2**16)):
+                    return
+                key.data.sendall(piece)
