@@ -23,7 +23,7 @@ _DATE_LINES = tuple(
     )
 )
 _EPOCH = re.compile(r"[12][0-9]{9}")
-_LONGEST_DATE_LINE = 60
+_SHORTEST_DATE_LINE, _LONGEST_DATE_LINE = 10, 60
 
 
 def sampled_lines(sample: Sample) -> Iterator[str]:
@@ -38,7 +38,7 @@ def date_line(line: str, zone: tzinfo, after: int | None = None) -> int | None:
 
     `after`, the time on the date line before, says which pass of the repeated hour it is when clocks go back.
     """
-    if len(line) > _LONGEST_DATE_LINE:
+    if not _SHORTEST_DATE_LINE <= len(line) <= _LONGEST_DATE_LINE:
         return None
     line = line.strip("#=-* \t")
     if _EPOCH.fullmatch(line):
@@ -64,6 +64,14 @@ def _convert(match: re.Match[str], zone: tzinfo, fold: int) -> int:
         return with_offset(written, int(match["year"]), clock)
     # Other abbreviations are ambiguous across the world, so the input's zone stands for them.
     return to_utc(UTC if written in ("Z", "UTC", "GMT") else zone, int(match["year"]), clock, fold)
+
+
+def lose_row(state: State) -> None:
+    """Part of a listing was passed over. Its marker then counts a row that no store has, and so shows the gap.
+
+    With no listing open, that goes for the rows that follow with no title of their own.
+    """
+    state.get("listing", state)["lost"] = 1
 
 
 class Listing:
@@ -98,7 +106,10 @@ class Listing:
     def time(self, offset: int) -> tuple[int, TimeSource]:
         """The time of the current snapshot, which starts at `offset` if there is none yet."""
         if "listing" not in self._state:
+            lost = self._state.get("lost")
             self._start(offset, None, {})
+            if lost:
+                lose_row(self._state)
         current = self._state["listing"]
         return current["time"], current["source"]
 
@@ -125,11 +136,12 @@ class Listing:
             "event.dataset": SNAPSHOT,
             "snapshot.dataset": self._dataset,
             "snapshot.time": iso(current["time"]),
-            "snapshot.rows": current["rows"],
+            "snapshot.rows": current["rows"] + current.get("lost", 0),
             **current["about"],
         }
         return [Record(current["offset"], 0, SNAPSHOT, current["time"], [marker], current["source"])]
 
     def _start(self, offset: int, time_ms: int | None, about: Fields) -> None:
+        self._state.pop("lost", None)
         taken_ms, source = self._context.capture_time if time_ms is None else (time_ms, "snapshot")
         self._state["listing"] = {"offset": offset, "time": taken_ms, "source": source, "rows": 0, "about": about}

@@ -1,15 +1,41 @@
 """Drives a parser over a file's bytes, and does what is the same for every format."""
 
+import re
 from codecs import BOM_UTF8
+from collections.abc import Iterator
 
 from .base import SNAPSHOT, Context, Fields, Format, Record, State, unparsed
+from .listing import lose_row
 from .text import decode
 
 MAX_RECORD_BYTES = 32 * 2**20
 """Fits a state dump of 60,000 queues."""
 
 _KEPT_OF_OVERSIZED = 4096
+_GRACE_BYTES = 1024
+"""A line this short that lies across the limit is looked at whole, since it may start the next record."""
+_OVERSIZED = "record is longer than the limit"
+_JSON_OBJECT = re.compile(rb'[\s,]*+\{"')
+_NEXT_OBJECT = b'},{"'
 _MAX_UNTIMED_BYTES = 2**16
+
+
+def bytes_to_add(held: int) -> int:
+    """How much to read at least, when that much is held.
+
+    Doubling keeps a long record from being parsed over and over. The steps end just past the limit, so that the
+    refusal of a record does not bring the events of many more megabytes into memory at once.
+    """
+    return (1 << held.bit_length()) + _GRACE_BYTES + 1 - held
+
+
+def oversized(records: list[Record], state: State) -> Iterator[Record]:
+    """The refusals of records that are too long, less those of their further pieces. `state` is the stream's."""
+    for record in records if "oversized" in state else ():
+        if record.size == _KEPT_OF_OVERSIZED and record.events[0].get("error.message", "").startswith(_OVERSIZED):
+            if record.offset >= state.get("refused_until", 0):
+                yield record
+            state["refused_until"] = record.offset + MAX_RECORD_BYTES + _GRACE_BYTES
 
 
 class Stream:
@@ -34,16 +60,21 @@ class Stream:
                 return []
             self._advance(len(BOM_UTF8) if self.held.startswith(BOM_UTF8) else 0)
         records: list[Record] = []
-        while True:
-            self._skip_rest_of_oversized()
-            overfull = len(self.held) > MAX_RECORD_BYTES
-            found, used = self._parser.feed(self.held[:MAX_RECORD_BYTES], self.offset, final and not overfull)
+        while self._skip_rest_of_oversized(final) and len(self.held) > MAX_RECORD_BYTES:
+            found, used = self._parser.feed(self.held[: self._limit()], self.offset, False)
             records += found
             self._advance(used)
-            if not overfull:
+            if used:
+                continue
+            if not final and len(self.held) <= MAX_RECORD_BYTES + _GRACE_BYTES:
                 return self._timed(records, final)
-            if not used:
-                records += self._before_oversized_line() or [self._refuse_oversized()]
+            lose_row(self.state["parser"])
+            records += self._before_oversized_line() or [self._refuse_oversized()]
+        if final or not self.state.get("oversized"):
+            found, used = self._parser.feed(self.held, self.offset, final)
+            records += found
+            self._advance(used)
+        return self._timed(records, final)
 
     def waiting_events(self) -> list[Fields]:
         """The events that are kept in the state until a neighbour gives them a time."""
@@ -52,6 +83,11 @@ class Stream:
     def _advance(self, size: int) -> None:
         self.offset += size
         self.held = self.held[size:]
+
+    def _limit(self) -> int:
+        if self.held.find(b"\n", MAX_RECORD_BYTES - _GRACE_BYTES, MAX_RECORD_BYTES - 1) < 0:
+            return MAX_RECORD_BYTES
+        return self.held.find(b"\n", MAX_RECORD_BYTES - 1, MAX_RECORD_BYTES + _GRACE_BYTES) + 1 or MAX_RECORD_BYTES
 
     def _before_oversized_line(self) -> list[Record]:
         """A record with no terminator waits for the next line, and must not go down with it."""
@@ -63,17 +99,22 @@ class Stream:
         return found
 
     def _refuse_oversized(self) -> Record:
-        problem = f"record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB; only its start is kept"
+        problem = f"{_OVERSIZED} of {MAX_RECORD_BYTES >> 20} MiB; only its start is kept"
         record = unparsed(self.offset, _KEPT_OF_OVERSIZED, decode(self.held[:_KEPT_OF_OVERSIZED]), problem)
+        self.state["oversized"] = "object" if _JSON_OBJECT.match(self.held) else True
         self._advance(MAX_RECORD_BYTES)
-        self.state["oversized"] = True
         return record
 
-    def _skip_rest_of_oversized(self) -> None:
-        if self.state.get("oversized"):
+    def _skip_rest_of_oversized(self, final: bool) -> bool:
+        """Up to the next line or, since minified JSON is all one line, the next object. Return whether that is done."""
+        if kind := self.state.get("oversized"):
             end = self.held.find(b"\n") + 1
-            self._advance(end or len(self.held))
-            self.state["oversized"] = not end
+            if kind == "object" and (between := self.held.find(_NEXT_OBJECT, 0, end or None)) >= 0:
+                end = between + len(b"},")
+            undecided = len(_NEXT_OBJECT) if kind == "object" and not final else 0
+            self._advance(end or max(len(self.held) - undecided, 0))
+            self.state["oversized"] = not end and kind
+        return not self.state.get("oversized")
 
     def _timed(self, records: list[Record], final: bool) -> list[Record]:
         """Give a record with no stamp the time of the one before it or, at the top of a file, after it."""

@@ -3,11 +3,20 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import accumulate, chain
 from typing import Any
 
+Line = tuple[int, int, str]
+"""Its start, its end and its text."""
+
+MAX_PIECES = 500_000
+"""No record is split into more words, cells or lines than this, since each is an object in memory."""
+
 _LONG = 2**63
+_STRETCH_BYTES = 2**16
+"""Lines are split this many bytes at a time, since a short one takes twenty times its size as an object."""
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*+[mK]")
 _SHORT_RUN = re.compile(r"[\x00-\x7f]?[^\x00-\x7f]{1,256}")
 """Normalising takes quadratic time in a run of accents, so it is done in pieces."""
@@ -42,16 +51,35 @@ def is_prompt(line: str, signs: str = "$#%>") -> bool:
     return match is not None and match["sign"] in signs
 
 
-def lines(data: bytes, final: bool) -> Iterator[tuple[int, int, str]]:
-    """The start, end and text of each line, without trailing white space. An unended line comes only when `final`."""
-    is_plain = data.isascii() and b"\0" not in data and b"\x1b" not in data  # then `decode` has nothing to do
-    pieces: list[Any] = data.decode().split("\n") if is_plain else data.split(b"\n")
-    sizes = [len(piece) + 1 for piece in pieces]
-    sizes[-1] -= 1
-    if not (final and sizes[-1]):
-        pieces.pop()
-    texts = map(str.rstrip, pieces if is_plain else map(decode, pieces))
-    return zip(accumulate(sizes, initial=0), accumulate(sizes), texts, strict=False)
+def lines(data: bytes, final: bool, is_filler: Callable[[str], object] | None = None) -> Iterator[Line]:
+    """Each line, without trailing white space. An unended line comes only when `final`.
+
+    Thousands of lines in a row that all pass `is_filler` may come as one, with line feeds in its text. A job's output
+    in a log then costs little more than one long line does.
+    """
+    return chain.from_iterable(_stretches(data, len(data) if final else data.rfind(b"\n") + 1, is_filler))
+
+
+def _stretches(data: bytes, whole: int, is_filler: Callable[[str], object] | None) -> Iterator[Iterator[Line]]:
+    end = 0
+    while (start := end) < whole:
+        end = data.find(b"\n", start + _STRETCH_BYTES) + 1 or whole
+        raw = data[start:end].removesuffix(b"\n")
+        is_plain = raw.isascii() and b"\0" not in raw and b"\x1b" not in raw  # then `decode` has nothing to do
+        pieces: list[Any] = raw.decode().split("\n") if is_plain else raw.split(b"\n")
+        texts = list(map(str.rstrip, pieces if is_plain else map(cache(decode), pieces)))
+        if is_filler and end < whole and is_filler(texts[0]) and all(map(is_filler, set(texts))):
+            yield iter([(start, end, "\n".join(texts))])
+        else:
+            bounds = list(accumulate([len(piece) + 1 for piece in pieces], initial=start))
+            bounds[-1] = end
+            yield zip(bounds, bounds[1:], texts, strict=False)
+
+
+def without_blank_lines(text: str) -> str:
+    while "\n\n" in text:
+        text = text.replace("\n\n", "\n")
+    return text.strip("\n")
 
 
 def storable(number: int) -> int:

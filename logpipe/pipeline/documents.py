@@ -1,5 +1,6 @@
 """Turns a parser's records into finished documents: ids, origin and enrichment."""
 
+import logging
 from binascii import b2a_base64
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
@@ -9,11 +10,14 @@ import orjson
 
 from logpipe.enrich.enricher import Enricher
 from logpipe.parsers.base import Fields, Record, State, present
+from logpipe.parsers.stream import oversized
 from logpipe.parsers.times import iso
 from logpipe.pipeline.inputs import Input
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.names import as_text
 from logpipe.stores.base import month_of
+
+log = logging.getLogger(__name__)
 
 _SUBMIT_HOST_LOGS = ("htcondor.gridmanager", "htcondor.userlog")
 # Copying a hash costs less than making one, and `base64`'s wrappers cost as much as their work.
@@ -76,6 +80,8 @@ def documents(records: list[Record], origin: Origin, state: State, enricher: Enr
     site, submit_host = config.site, config.host
     drop_actions, interval = config.drop_actions, config.state_dump_interval
     path = as_text(origin.path)
+    for record in oversized(records, state):
+        log.warning("%s: at byte %d, a %s", path, record.offset, record.events[0]["error.message"])
     about = present({"host.name": origin.input.host, "log.file.path": path, "observer.site": site})
     enricher.redact(about, *[event for record in records for event in record.events], state=state)
     surplus = {id(record) for record in records if _is_surplus_dump(record, interval, state)} if interval else ()

@@ -12,7 +12,7 @@ from typing import IO
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError
 from logpipe.parsers.base import SNAPSHOT, Context, Fields, Format, Record, State
-from logpipe.parsers.stream import Stream
+from logpipe.parsers.stream import Stream, bytes_to_add
 from logpipe.pipeline.documents import Origin, documents
 from logpipe.pipeline.identification import mtime_ms
 from logpipe.pipeline.inputs import Input
@@ -46,7 +46,7 @@ def records_of(content: Content, origin: Origin, context: Context) -> Iterator[t
     if form is None:
         return
     stream = Stream(form, context, start)
-    while data := content.read(stream.offset + len(stream.held), max(CHUNK_BYTES, len(stream.held))):
+    while data := content.read(stream.offset + len(stream.held), max(CHUNK_BYTES, bytes_to_add(len(stream.held)))):
         yield form, stream.feed(data)
     yield form, stream.feed(b"", final=True)
 

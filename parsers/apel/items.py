@@ -2,6 +2,8 @@
 
 import re
 
+from ..text import MAX_PIECES
+
 Values = tuple[str | None, ...]
 """The first value of each of `_KEYS`, or None if the line has no such item."""
 
@@ -27,7 +29,7 @@ def read_items(line: str) -> tuple[Values, list[str]]:
 
 
 def _in_any_order(line: str) -> tuple[Values, list[str]]:
-    _, *parts = _BEFORE_VALUE.split('" ' + line)
+    _, *parts = _BEFORE_VALUE.split('" ' + line, MAX_PIECES)
     keys, values = parts[::2], parts[1::2]
     if last := _LAST_VALUE.fullmatch(values.pop()):
         values.append(last[1])

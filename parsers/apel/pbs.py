@@ -3,7 +3,7 @@
 import re
 
 from ..base import Context, State
-from ..text import storable
+from ..text import MAX_PIECES, storable
 from .usage import BatchType, Job, add_durations, add_memory, add_times, duration, integer, names, negative_value
 
 # The server's own log has the same date, but a four-digit code in place of the letter.
@@ -49,9 +49,9 @@ def _read(match: re.Match[str], context: Context, state: State) -> Job | None:
 def _values(text: str) -> tuple[dict[str, str], bool]:
     """The pairs, and whether APEL can split them too: a space or a semicolon in a value defeats it."""
     try:
-        return dict([word.split("=", 1) for word in text.split()]), ";" not in text
+        return dict([word.split("=", 1) for word in text.split(None, MAX_PIECES)]), ";" not in text
     except ValueError:
-        return dict(item.rstrip().split("=", 1) for item in _BEFORE_KEY.split(text) if "=" in item), False
+        return dict(item.rstrip().split("=", 1) for item in _BEFORE_KEY.split(text, MAX_PIECES) if "=" in item), False
 
 
 def _time(text: str) -> int | None:
@@ -68,7 +68,7 @@ def _placement(exec_host: str) -> tuple[list[str], int]:
     """The distinct hosts and the number of slots in `a/0-1,5+b/3`, or in PBS Professional's `a/0*8`."""
     hosts = {}
     cores = 0
-    for part in exec_host.split("+"):
+    for part in exec_host.split("+", MAX_PIECES):
         host, _, slots = part.partition("/")
         if host:
             hosts[host] = True

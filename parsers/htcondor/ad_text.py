@@ -1,7 +1,7 @@
 """ClassAds as text: `condor_q -l`, `condor_history -l`, either through `grep`, and the schedd's history file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -14,8 +14,11 @@ from .stamps import STAMP
 from .terminal import is_noise, telling_lines, unwrap
 
 _BANNER = "***"
+_LEFT_OUT = "..."
 _LONGEST_UNDECIDED_BYTES = 2**20
 """A block that repeats a name is filtered output unless `***` ends it. No ad is this long, so the wait ends here."""
+_MAX_NAMES = 50_000
+"""Once an ad has this many, only the attributes that give fields count."""
 
 _KEY_ATTRIBUTE = re.compile(
     rb'^(?:(?:ClusterId|JobStatus)\s++=\s++\d++\s*?$|(?:GridResource|HoldReason)\s++=\s++")',
@@ -36,42 +39,50 @@ class _Item(NamedTuple):
     text: str
 
 
-def _items(data: bytes, final: bool) -> Iterator[_Item]:
+def _items(data: bytes, final: bool, says_nothing: Callable[[str], bool]) -> Iterator[_Item]:
     """Stops early at a string whose end has yet to be read."""
-    found = list(lines(data, final))
-    index = 0
-    while index < len(found):
-        start, end, line = found[index]
-        index += 1
-        match = ATTRIBUTE.match(line)
-        if not match:
-            yield _Item(start, end, "", line)
+    taken = 0
+    for start, end, line in lines(data, final, says_nothing):
+        if end <= taken:
             continue
-        text = match[2]
+        match = None if "\n" in line else ATTRIBUTE.match(line)
+        if not match:
+            yield _Item(start, end, "", _LEFT_OUT if "\n" in line else line)
+            continue
+        text, taken = match[2], end
         if is_open_string(text):
-            rest = _rest_of_string(found, index, final)
+            rest = _rest_of_string(data, end, final)
             if rest is None:
                 return
-            index += len(rest)
-            text, end = unwrap([text, *rest]), found[index - 1][1]
-        yield _Item(start, end, match[1].lower(), text)
+            text, taken = unwrap([text, *rest[0]]), rest[1]
+        yield _Item(start, taken, match[1].lower(), text)
 
 
-def _rest_of_string(found: list[tuple[int, int, str]], first: int, final: bool) -> list[str] | None:
-    """The lines that continue a wrapped string, or None if it is too early to say."""
-    rest = []
-    for index in range(first, len(found)):
-        line = found[index][2]
-        rest.append(line)
-        if BARE_QUOTE.search(line.removesuffix('"')):
-            break
-        if line.endswith('"'):
-            return rest
-    else:
-        if not final:
+def _is_plain_text(line: str) -> bool:
+    return bool(line) and not (ATTRIBUTE.match(line) or line.startswith(_BANNER))
+
+
+def _rest_of_string(data: bytes, start: int, final: bool) -> tuple[list[str], int] | None:
+    """The lines that continue a wrapped string and where they end, or None if it is too early to say."""
+    end, is_closed = start, False
+    while not is_closed:
+        quote = data.find(b'"', end)
+        line_start = max(data.rfind(b"\n", end, quote) + 1, end)
+        end = data.find(b"\n", quote) + 1 if quote >= 0 else 0
+        if not (end or final):
             return None
-    # The file ended or another string began, so this one was cut off. It must not swallow the attributes between.
-    return list(takewhile(lambda line: not (is_noise(line) or ATTRIBUTE.match(line) or line.startswith(_BANNER)), rest))
+        end = end or len(data)
+        line = decode(data[line_start:end]).rstrip() if quote >= 0 else ""
+        if quote < 0 or BARE_QUOTE.search(line.removesuffix('"')):
+            break
+        is_closed = line.endswith('"')
+
+    def belongs(line: str) -> bool:
+        """A string that the file's end or another string cut off must not swallow the attributes between."""
+        return is_closed or (_is_plain_text(line) and not is_noise(line))
+
+    rest = list(takewhile(lambda each: "\n" in each[2] or belongs(each[2]), lines(data[start:end], True, belongs)))
+    return [text for *_, text in rest], start + (rest[-1][1] if rest else 0)
 
 
 def _split_filtered(block: list[_Item]) -> list[list[_Item]]:
@@ -96,12 +107,22 @@ class _Reading:
         self._offset = offset
         self._names: set[str] = set()
 
+    def says_nothing(self, line: str) -> bool:
+        if match := ATTRIBUTE.match(line):
+            return self._is_surplus(match[1].lower()) and not is_open_string(match[2])
+        return _is_plain_text(line) and not self._ads.is_boundary(line)
+
+    def _is_surplus(self, name: str) -> bool:
+        return len(self._names) >= _MAX_NAMES and name not in ATTRIBUTES and not self._state.get("filtered")
+
     def attribute(self, item: _Item) -> None:
         if self._state.get("filtered"):
             if self.block and item.name <= self.block[-1].name:
                 self._emit(self.block)
                 self.block = []
             self.block.append(item)
+            return
+        if self._is_surplus(item.name):
             return
         self.block.append(item)
         self._names.add(item.name)
@@ -146,7 +167,7 @@ class TextAdParser:
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         reading = _Reading(self._ads, self._state, data, offset)
         end = 0
-        for item in _items(data, final):
+        for item in _items(data, final, reading.says_nothing):
             end = item.end
             if item.name:
                 reading.attribute(item)

@@ -4,7 +4,7 @@ import math
 import re
 
 from ..base import Fields, present
-from ..text import storable
+from ..text import MAX_PIECES, storable
 from ..times import checked, iso
 from .ce import grid_fields, named_in
 from .jobs import pilot_fields
@@ -117,7 +117,10 @@ class Ad:
     def _command(self) -> Fields:
         executable = self._text("cmd") or ""
         arguments = self._text("arguments") or self._text("args") or ""
-        return {"job.command": f"{executable} {arguments}".strip(), **pilot_fields(executable, arguments.split())}
+        return {
+            "job.command": f"{executable} {arguments}".strip(),
+            **pilot_fields(executable, arguments.split(None, MAX_PIECES)),
+        }
 
     def _text(self, name: str) -> str | None:
         value = self._values.get(name)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from ..base import Fields, present
+from ..text import MAX_PIECES
 from ..times import Clock, iso
 from .ce import named_in
 from .jobs import pilot_fields
@@ -62,7 +63,7 @@ def read_row(view: str | None, line: str, to_time: Callable[[Clock], int]) -> Fi
 
 
 def _job(match: re.Match[str], time: str | None) -> Fields:
-    executable, *arguments = (match["rest"] or "").split() or [""]
+    executable, *arguments = (match["rest"] or "").split(None, MAX_PIECES) or [""]
     fields = {
         "job.submit_time": time,
         "job.status": _STATUSES.get(match["status"].upper(), "unknown"),

@@ -34,8 +34,12 @@ class TableParser:
         records: list[Record] = []
         row: list[str] = []
         row_start = end = 0
-        for start, end, line in lines(data, final):
-            if row and self._continues_reason(line):
+
+        def continues_row(line: str) -> bool:
+            return bool(row) and ("\n" in line or self._continues_reason(line))
+
+        for start, end, line in lines(data, final, continues_row):
+            if continues_row(line):
                 row.append(line)
                 continue
             if row:
@@ -49,7 +53,10 @@ class TableParser:
             return records, row_start if row else end
         if row:
             records.append(self._row(offset + row_start, end - row_start, row))
+        view = self._table.get("view")
         self._end_table()
+        if view in (HOLDS, CODED_HOLDS):  # more rows follow if it was an oversized line that ended the table
+            self._table["view"] = view
         return records + self._listing.close(), end
 
     def _continues_reason(self, line: str) -> bool:

@@ -6,7 +6,7 @@ from datetime import UTC
 
 from ..base import Sample
 from ..listing import date_line, sampled_lines
-from ..text import is_prompt
+from ..text import is_prompt, without_blank_lines
 
 TITLE = re.compile(r" *-- (?P<source>Schedd|Submitter|Jobads|Userlog): *(?P<name>\S*)", re.IGNORECASE)
 FAILURE = re.compile(
@@ -29,8 +29,9 @@ def is_noise(line: str) -> bool:
 
 def unwrap(pieces: Iterable[str]) -> str:
     """Join the lines of a text that was wrapped, with a space at each break."""
-    first, *rest = pieces
-    return first + "".join(piece if piece.startswith(" ") else f" {piece}" for piece in rest if piece)
+    first, _, rest = "\n".join(pieces).partition("\n")
+    rest = without_blank_lines(rest)
+    return first + f"\n{rest}".replace("\n ", " ").replace("\n", " ") if rest else first
 
 
 def telling_lines(sample: Sample) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """lsb.acct, where mbatchd writes one line per finished job."""
 
 import re
+from itertools import islice
 
 from ..base import Context, Record, Sample, State, unparsed
-from ..text import finite, is_prompt, lines, storable
+from ..text import MAX_PIECES, finite, is_prompt, lines, storable
 from ..times import checked
 from .job import Job
 
@@ -107,7 +108,8 @@ def _unquoted(cell: str, what: str) -> str:
 
 
 def _read_job(line: str) -> Job:
-    cells = _Cells(_CELL.findall(line))
+    is_short = len(line) < MAX_PIECES
+    cells = _Cells(_CELL.findall(line) if is_short else (cell[0] for cell in islice(_CELL.finditer(line), MAX_PIECES)))
     if cells[0] != '"JOB_FINISH"':
         raise ValueError("it does not start with a record type")
     job = Job(

@@ -15,6 +15,8 @@ from .wrapping import Wrapped
 _HEADER_LINE = re.compile(b"\n" + HEADER_START.pattern.encode())
 # Only a line at the margin that has no stamp can start or end a record.
 _MARGIN_LINE = re.compile(rf"\n(?!{STAMP}: )(\S.*)".encode())
+_TELLING_LINE = re.compile(rf"\n(?=[^\n$#%>]{{0,9}}+.)(?!{STAMP}: )(\S.*)".encode())
+"""Of short lines, only a prompt means anything. So a run of the others says no more than its first."""
 _SEPARATOR = "-" * 78
 _EMPTY_QUEUE = re.compile(r"No (?:unfinished )?job found")
 _NO_JOB = re.compile(rf"No (?:[A-Za-z/]+ )?job(?:/event| array)? found|Job <{JOB_ID}> is not found")
@@ -56,8 +58,10 @@ class ListingParser:
         whole = len(data) if final else data.rfind(b"\n") + 1
         records: list[Record] = []
         opened: int | None = None
-        for found in _MARGIN_LINE.finditer(b"\n" + data[:whole]):
+        text, position, pattern = b"\n" + data[:whole], 0, _MARGIN_LINE
+        while found := pattern.search(text, position):
             at, line = found.start(), decode(plain(found[1])).rstrip()
+            position, pattern = found.end(), _MARGIN_LINE if _TELLING_LINE.match(text, at) else _TELLING_LINE
             is_header = HEADER_START.match(line)
             dated_ms = None if is_header else date_line(line, self._context.zone)
             if opened is not None:

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from itertools import pairwise
 
-from ..text import decode
+from ..text import MAX_PIECES, decode
 from .saved import plain, unpadded
 from .stamps import STAMP
 
@@ -22,6 +22,8 @@ class Wrapped:
 
     def __init__(self, raw: bytes) -> None:
         text = plain(raw)
+        if len(text) > MAX_PIECES:
+            text = b"\n".join(text.split(b"\n", MAX_PIECES)[:MAX_PIECES])
         header_lines = _header(text).split(b"\n")
         text = unpadded(text, witness=next(line for line in reversed(header_lines) if not line.isspace()))
         self._header = _header(text)

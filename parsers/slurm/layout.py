@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
+from ..text import MAX_PIECES
 from .columns import OTHER, Cells, Kind, Tool
 from .sacct import SACCT
 from .spaced import SpacedRow, Span, spans
@@ -74,7 +75,7 @@ class Layout:
         )
 
     def _by_delimiter(self, row: str, delimiter: str) -> list[str] | None:
-        cells = row.split(delimiter)
+        cells = row.split(delimiter, MAX_PIECES)
         surplus = len(cells) - len(self.names)
         if surplus < 0:  # white space at the end of a line is gone, and `-p` ends it with an unnamed column
             lost = delimiter.isspace() and len(cells) > 1
@@ -168,7 +169,7 @@ def from_header(line: str) -> Layout | None:
     text = _OLD_SHARE_NAME.sub(r"\1", line)
     found = _HEADER_DELIMITER.search(text.strip())
     delimiter = found[0] if found else ""
-    printed = [name.strip() for name in text.split(delimiter or None)]
+    printed = [name.strip() for name in text.split(delimiter or None, MAX_PIECES)]
     if len(printed) > MAX_COLUMNS or not printed[0] or not all(NAME.fullmatch(name) for name in printed if name):
         return None
     if any(name[:1].islower() for name in printed):  # a sentence about the columns

@@ -3,13 +3,13 @@
 import re
 
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
-from ..text import decode
+from ..text import decode, lines, without_blank_lines
 from . import dump, messages
 from .header import HEADER, PROBLEM_LEVELS, Stamps
 
 _DUMP = re.compile(r"\{N(?:ame: root|[ame: ro]{0,8}$)")  # the line may be torn within these words
 _EMBEDS_DUMP = ("max_share_exceeded", "am_limit_exceeded")
-_MAYBE_HEADER = re.compile(rb"\n[\0\xef\xbb\xbf]*+(?=\[?\d\d|\x1b)")
+_MAYBE_HEADER = re.compile(rb"\n[\0\xef\xbb\xbf]*+(?=\[?\d{2,4}+[-/\0\x1b\xef]|\x1b)")
 _LONGEST_STAMP = 100
 _LONGEST_KEY = 4096
 _OWN_WORDS = re.compile(
@@ -37,13 +37,13 @@ class LogParser:
                 end = _next_record(data, line_end) or end_of_file
                 if not end:
                     break
-                trace = list(filter(None, map(str.rstrip, decode(data[line_end:end]).split("\n"))))
+                trace = _trace(data[line_end:end])
             if header and (record := self._record(header, trace, offset + start, end - start)):
                 records.append(record)
             elif not header and dump.OPENING in line:
                 problem = "this state dump's line does not start with a time stamp; was it wrapped or prefixed?"
                 records.append(unparsed(offset + start, end - start, line, problem))
-            start = end
+            start = end if header else _next_line_with_colon(data, end)
         return records, start
 
     def _record(self, header: re.Match[str], trace: list[str], offset: int, size: int) -> Record | None:
@@ -86,6 +86,18 @@ class LogParser:
             request = message.request if message else None
             events += dump.Dump({**shared, "yarn.dump.source": source}, self._threshold, request).events(blocks)
         return events
+
+
+def _trace(raw: bytes) -> list[str]:
+    """Its first line, and the others as one text."""
+    text = without_blank_lines("\n".join(text for *_, text in lines(raw, True, lambda _: True)))
+    return text.split("\n", 1) if text else []
+
+
+def _next_line_with_colon(data: bytes, line_start: int) -> int:
+    """Or else the unended line. A stamp has a colon, and so does a dump."""
+    colon = data.find(b":", line_start)
+    return max(data.rfind(b"\n", line_start, len(data) if colon < 0 else colon) + 1, line_start)
 
 
 def _next_record(data: bytes, line_start: int) -> int | None:

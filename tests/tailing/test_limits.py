@@ -71,3 +71,11 @@ def test_the_records_around_a_line_beyond_the_limit_survive(logpipe, logs, kind)
     events = logpipe.search()
     assert sorted(number_of(event) for event in events if "error.message" not in event) == [0, 1, 2, 3]
     assert ["limit of 32 MiB" in event["error.message"] for event in events if "error.message" in event] == [True]
+
+
+@pytest.mark.parametrize("kind", [USERLOG, GRIDMANAGER], ids=lambda kind: kind.name)
+def test_a_flood_of_short_lines_is_named_once_and_stops_nothing(logpipe, logs, kind):
+    log = write(logs / kind.name, kind(0, 1) + b"17\n" * 12 * 2**20 + kind(2, 3))
+    (line,) = logpipe("ingest", logs, preexec_fn=limit_memory).stderr.splitlines()
+    assert str(log) in line and "longer than the limit of 32 MiB" in line
+    assert {0, 2, 3} <= {number_of(event) for event in logpipe.search("NOT event.dataset:logpipe.unparsed")}
