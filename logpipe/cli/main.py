@@ -22,6 +22,7 @@ from logpipe.cli import (
     queues,
     reading,
     report,
+    scrub,
     search,
     setup,
     status,
@@ -58,6 +59,7 @@ for command in (
     setup.setup,
     maintenance.dead_letters,
     maintenance.expire,
+    scrub.scrub,
 ):
     app.command()(command)
 

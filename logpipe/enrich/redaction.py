@@ -12,9 +12,9 @@ from logpipe.enrich.secrets.search import HINTS, find_secrets
 from logpipe.enrich.secrets.values import GLANCE, REDACTED, Span, secret_at
 from logpipe.parsers.base import Fields, State
 
-OPEN_SECRET = "open_secret"
+_OPEN_SECRET = "open_secret"
 """In a file's state, while a secret goes on in the next record: what it is, and for how many events at most."""
-MAX_LINES_OF_A_KEY = 200
+_MAX_LINES_OF_A_KEY = 200
 
 _LOWER_CASE, _DIGITS = bytes(range(256)).lower(), b"0123456789"
 _HINTS = [orjson.dumps(hint)[1:-1].translate(None, _DIGITS) for hint in HINTS if hint != "://"]
@@ -31,6 +31,15 @@ def redact(text: str) -> str:
     return _without(find_secrets(text), text)
 
 
+def redacted(value: Any) -> Any:
+    """Any JSON value, with every text in it redacted."""
+    if isinstance(value, dict):
+        return {name: redacted(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
 def redact_event(event: Fields) -> None:
     redact_events([event], {})
 
@@ -42,13 +51,18 @@ def redact_events(events: Sequence[Fields], state: State) -> None:
     """
     for start in range(0, len(events), _EVENTS_AT_ONCE):
         some = events[start : start + _EVENTS_AT_ONCE]
-        hinting = _hinting(map(dict.values, some))
-        for number in range(len(some)) if hinting or OPEN_SECRET in state else ():
-            if OPEN_SECRET in state:
+        hinting = suspects(some)
+        for number in range(len(some)) if hinting or _OPEN_SECRET in state else ():
+            if _OPEN_SECRET in state:
                 _redact_rest(some[number], state)
             if number in hinting:
                 _redact_values(some[number])
                 _note_open_secret(some[number].get("message", ""), state)
+
+
+def suspects(events: Sequence[Fields]) -> set[int]:
+    """The positions of the events that may hold a secret."""
+    return _hinting(map(dict.values, events))
 
 
 def _without(spans: Iterable[Span], text: str) -> str:
@@ -65,33 +79,25 @@ def _redact_values(event: Fields) -> None:
     items = list(event.items())
     for number in _hinting(zip(event.values())):
         name, value = items[number]
-        event[name] = _redacted(value)
-
-
-def _redacted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _redacted(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+        event[name] = redacted(value)
 
 
 def _note_open_secret(message: str, state: State) -> None:
     """A log that stamps every line makes a record of each line of a key, or of a continued command."""
     if (is_open := leaves_key_open(message)) is not None:
-        state.pop(OPEN_SECRET, None)
+        state.pop(_OPEN_SECRET, None)
     if is_open:
-        state[OPEN_SECRET] = ["key", MAX_LINES_OF_A_KEY]
+        state[_OPEN_SECRET] = ["key", _MAX_LINES_OF_A_KEY]
     elif message.endswith("\\") and redact(f"{message[-GLANCE:]}\n x").endswith(REDACTED):
-        state[OPEN_SECRET] = ["value", 1]
+        state[_OPEN_SECRET] = ["value", 1]
 
 
 def _redact_rest(event: Fields, state: State) -> None:
     if "message" not in event:
         return
-    what, left = state.pop(OPEN_SECRET)
+    what, left = state.pop(_OPEN_SECRET)
     if left > 1:
-        state[OPEN_SECRET] = [what, left - 1]
+        state[_OPEN_SECRET] = [what, left - 1]
     message = event["message"]
     if what == "key":
         spans = list(lines_of_open_key(message))

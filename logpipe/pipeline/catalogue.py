@@ -37,7 +37,7 @@ class Catalogue:
     def assign(self, reason: str) -> Assignment:
         if self._clusterer is None or self._has_changed.is_set():
             self._has_changed.clear()
-            self._clusterer = Clusterer(self._rules, (self._unsaved | self._local()).values())
+            self._clusterer = Clusterer(self._rules, (self._unsaved | self.local()).values())
         pattern, cluster, is_new = assignment = self._clusterer.assign(reason)
         if is_new:
             self._unsaved[pattern.signature] = pattern, cluster
@@ -57,12 +57,12 @@ class Catalogue:
         """Spool the whole table for a store that has not had it."""
         if self._state.note(_SENT_TO) != destination:
             with self._state.transaction():
-                Spool(self._state).add(_creations(self._local().values()))
+                Spool(self._state).add(_creations(self.local().values()))
                 self._state.set_note(_SENT_TO, destination)
 
     def adopt(self, entries: Iterable[Entry]) -> None:
         """Take the store's word from now on. May be called from another thread."""
-        local = self._local()
+        local = self.local()
         pairs = ((entry.pattern, entry.cluster) for entry in entries)
         if changed := [pair for pair in pairs if local.get(pair[0].signature) != pair]:
             with self._state.transaction():
@@ -70,7 +70,7 @@ class Catalogue:
             self._has_changed.set()
             self.edition += 1
 
-    def _local(self) -> dict[str, _Pair]:
+    def local(self) -> dict[str, _Pair]:
         entries = ((key, orjson.loads(entry)) for key, entry in self._state.execute("SELECT * FROM catalogue"))
         return {key: (Pattern(**entry["pattern"]), Cluster(**entry["cluster"])) for key, entry in entries}
 

@@ -91,7 +91,7 @@ def creation(record: Entry | Decision) -> Write:
 
 
 def read_entries(store: Store) -> list[Entry]:
-    return _read(store, CLUSTER, _entry)
+    return _read(store, CLUSTER, entry_of)
 
 
 def read_decisions(store: Store) -> list[Decision]:
@@ -112,7 +112,7 @@ def _read(store: Store, dataset: str, convert: Callable[[Fields], T]) -> list[T]
     return records
 
 
-def _entry(row: Fields) -> Entry:
+def entry_of(row: Fields) -> Entry:
     # A message of nothing but a wrapper has an empty template, and empty values are not stored.
     template, shape = row.get("catalogue.template", ""), row.get("catalogue.shape", "")
     return Entry(

@@ -23,6 +23,11 @@ def versions(connection: Connection, prefix: str, allow: tuple[int, ...] = ()) -
     return {name: stamped_version(dig(index, "mappings", "_meta"), f"index {name}") for name, index in found.items()}
 
 
+def closed(connection: Connection, prefix: str) -> list[str]:
+    found = listing(connection, index_patterns(prefix), "settings.index.verified_before_close")
+    return sorted(name for name, index in found.items() if dig(index, "settings", "index", "verified_before_close"))
+
+
 def create(connection: Connection, prefix: str, name: str) -> None:
     """Give a new index its mapping outright, or a server with no template would guess the types for good.
 

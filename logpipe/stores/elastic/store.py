@@ -102,6 +102,10 @@ class ElasticStore:
         self._created.clear()
         return expiry.expire(self._connection, self._prefix, dataset, month_of(iso(max(before_ms, 0))))
 
+    def closed_indices(self) -> list[str]:
+        """Searches pass over these."""
+        return indices.closed(self._connection, self._prefix)
+
     def describe(self) -> str:
         """Check the connection and the credentials, and say in one line what is there. Changes nothing."""
         return admin.describe(self._connection, self._prefix)

@@ -82,6 +82,14 @@ def shrink(path: Path) -> None:
             connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE}); PRAGMA wal_checkpoint")
 
 
+def rewrite(path: Path) -> None:
+    """Write the file anew and empty its log, so that neither keeps a byte of what was overwritten or deleted."""
+    with explained(path), _writing(path) as connection:
+        connection.execute("VACUUM")
+        if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise StoreUnavailableError(f"another process is reading the store {path}; let it end, and try again")
+
+
 def settle(path: Path) -> None:
     """Empty the write-ahead log, if a search or a kill kept the last writer from doing so."""
     with explained(path):

@@ -81,6 +81,10 @@ class Partition:
         self._connection.execute(f"DROP TABLE {self._index}")
         self._connection.execute("DELETE FROM partitions WHERE number = ?", (self._number,))
 
+    def merge_index(self) -> None:
+        """The index keeps the terms of removed documents until its segments are merged."""
+        self._connection.execute(f"INSERT INTO {self._index} ({self._index}) VALUES ('optimize')")
+
     def keys_of(self, ids: Sequence[str]) -> dict[str, int]:
         """The keys of those that are stored."""
         sql = f"SELECT json_group_object(id, key) FROM {self._table} WHERE id IN (SELECT value FROM json_each(?))"

@@ -113,6 +113,11 @@ class EmbeddedStore:
             database.shrink(self._path)
         return months
 
+    def purge(self) -> None:
+        """Erase what overwritten and deleted documents have left in the file."""
+        database.change(self._path, _merge_indices)
+        database.rewrite(self._path)
+
     def close(self) -> None:
         """Nothing stays open between calls."""
 
@@ -123,6 +128,11 @@ class EmbeddedStore:
         with database.reading(self._path) as connection:
             partitions = Partition.all(connection)
             yield [Reader(connection, each, how) for each in partitions if (how := plans.get(each.dataset))]
+
+
+def _merge_indices(connection: sqlite3.Connection) -> None:
+    for partition in Partition.all(connection):
+        partition.merge_index()
 
 
 def _newest_first(readers: list[Reader], read: Callable[[Reader], Iterator[Fields]]) -> Iterable[Fields]:

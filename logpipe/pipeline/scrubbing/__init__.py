@@ -1,0 +1,1 @@
+"""`scrub`: takes the secrets out of what was stored before logpipe knew them. No id changes."""

@@ -1,0 +1,104 @@
+"""Scrubs the documents of a store, each in its place."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from logpipe.analysis.lookups import where
+from logpipe.analysis.reconcile import write_all
+from logpipe.analysis.window import milliseconds
+from logpipe.enrich.redaction import suspects
+from logpipe.errors import StoreError
+from logpipe.parsers.base import Fields, State
+from logpipe.parsers.times import iso
+from logpipe.pipeline.documents import body_of
+from logpipe.pipeline.scrubbing.cleaner import Cleaner
+from logpipe.schema import CLUSTER, EVENT_DATASETS, OWN_DATASETS
+from logpipe.stores.base import Address, Store, Write, month_of
+from logpipe.stores.query import Equals, Range
+
+_AT_ONCE = 500
+_FOLLOWED_BYTES = 2**16
+_FOLLOWED_MS = 3_600_000
+
+_Change = tuple[Fields, State]
+"""A document that has a secret, and the state of its file before it."""
+
+
+class StoreScrubber:
+    """Goes through every document of a store, and writes over those that have a secret."""
+
+    def __init__(self, store: Store, cleaner: Cleaner, dry_run: bool) -> None:
+        self.read = 0
+        self.changed: Counter[str] = Counter()
+        """By dataset."""
+        self.open_secrets: dict[str, State] = {}
+        """By file, where its stored events end in the middle of a secret."""
+        self._store = store
+        self._cleaner = cleaner
+        self._dry_run = dry_run
+
+    def scrub(self, dataset: str) -> None:
+        changes = self._changes_in(dataset)
+        while some := list(islice(changes, _AT_ONCE)):
+            writes = self._overwrites(some)
+            self.changed.update(write.dataset for write in writes)
+            if not self._dry_run:
+                write_all(self._store, writes)
+
+    def _changes_in(self, dataset: str) -> Iterator[_Change]:
+        documents = self._store.scan(where((dataset,)))
+        while some := list(islice(documents, _AT_ONCE)):
+            self.read += len(some)
+            hinting = suspects(some)
+            for number, document in enumerate(some):
+                if number in hinting or "hold.cluster.template" in document:
+                    state: State = {}
+                    yield from self._if_changed(document, state)
+                    if state and "log.file.fingerprint" in document:
+                        yield from self._rest_of_secret(document, state)
+
+    def _rest_of_secret(self, first: Fields, state: State) -> Iterator[_Change]:
+        """The events that follow in the file, for as long as the secret goes on."""
+        file, offset, time_ms = first["log.file.fingerprint"], first["log.offset"], milliseconds(first["@timestamp"])
+        query = where(
+            EVENT_DATASETS,
+            Equals("log.file.fingerprint", file),
+            Range("log.offset", offset + 1, offset + _FOLLOWED_BYTES),
+            Range("@timestamp", iso(max(time_ms - _FOLLOWED_MS, 0)), iso(time_ms + _FOLLOWED_MS)),
+        )
+        for document in sorted(self._store.scan(query), key=lambda each: each["log.offset"]):
+            if not state:
+                return
+            yield from self._if_changed(document, state)
+        if state:
+            self.open_secrets[file] = state
+
+    def _if_changed(self, document: Fields, state: State) -> Iterator[_Change]:
+        before = dict(state)
+        if self._cleaner.clean(document, state) != document:
+            yield document, before
+
+    def _overwrites(self, changes: Sequence[_Change]) -> list[Write]:
+        """The store says where each is, and whether it is still there, so that none is ever stored twice."""
+        places = [(address, state) for document, state in changes for address in _addresses(document)]
+        found = self._store.fetch([address for address, _ in places])
+        writes: dict[Address, Write] = {}
+        for address, state in places:
+            if address not in found:
+                raise StoreError(f"cannot fetch {address.id} of {address.dataset} from {self._store.name}")
+            if (stored := found[address]) and (clean := self._cleaner.clean(stored, dict(state))) != stored:
+                found[address] = clean
+                writes[address] = Write("index", *address, body_of(clean))
+        return list(writes.values())
+
+
+def datasets_in_order() -> list[str]:
+    """The catalogue is last, since a run that follows an interrupted one needs its old templates."""
+    return sorted((*EVENT_DATASETS, *OWN_DATASETS), key=lambda dataset: dataset == CLUSTER)
+
+
+def _addresses(document: Fields) -> list[Address]:
+    dataset = document["event.dataset"]
+    months = [month_of(document["@timestamp"]), *([] if dataset in EVENT_DATASETS else [""])]
+    return [Address(dataset, month, document["event.id"]) for month in months]
