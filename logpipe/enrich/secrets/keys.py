@@ -13,7 +13,7 @@ _HEADERS = re.compile(rf"[\s;]*+(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\s;
 _LINES = re.compile(
     rf"""[\w+/=]{{16,}}+(?:{_BREAK}[\w+/=]{{16,}}+)*+
     (?:{_BREAK}(?:[\w+/]*+=++|[A-Za-z0-9+/]++\Z|{_NO_WORD}(?=[\r\n;"'])))?
-    | [A-Za-z0-9+/]++\Z""",
+    | [A-Za-z0-9+/]++\Z | {_NO_WORD}(?=[\r\n;"'])""",
     re.VERBOSE | re.ASCII,
 )
 """Base64 in lines, of which the last may be short or cut."""
@@ -22,7 +22,7 @@ _LINES_BACKWARDS = re.compile(
     rf"(?:{_BREAK}(?:[\w+/]++\Z|{_NO_WORD}(?=[\r\n])))?",
     re.ASCII,
 )
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{12}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{8}")
 _UNMARKED = re.compile(
     r"MII[\w+/]{3}IBA(?:DANBgkq|AK[BC])|MHcCAQEE|MIGHAgEAMBMG|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE"
     r"|(?P<putty>Private-Lines: [0-9]++\s++)"

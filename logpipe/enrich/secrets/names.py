@@ -35,20 +35,22 @@ class _Class(Enum):
 _PASSWORDS = ("password", "passwd", "passphrase", "passcode")
 _SHORT = ("pass", "pwd", "pw")
 _CLAIMS = ("claimidlist", "claimids", "claimid", "claim_id", "claim id")
-_TOKENS = ("secret", "token", "authz", "jwt", "macaroon", *_CLAIMS)
+_TOKENS = ("secret", "token", "authz", "jwt", "macaroon", "bearer", "xrd.ztn", *_CLAIMS)
 _SIGNATURES = ("signature", "sig", "hmac", "credentials", "credential", "auth", "cap.sym", "cap.msg")
-_ONLY_IN_URLS = ("code", "sessionid")
+_ONLY_IN_URLS = ("code", "ticket", "sessionid")
 _WORDS = (*_PASSWORDS, *_SHORT, *_TOKENS, *_SIGNATURES, *_ONLY_IN_URLS, "key", "capability")
 _HINTS = (
     *("pass", "pwd", "_pw", "bindpw", "secret", "token", "authz", "jwt", "macaroon", "claim", "key", "capability"),
     *("signature", "sig=", "hmac", "credential", "auth=", 'auth"', "cap.", "?code=", "&code=", "sessionid="),
+    *("bearer", "xrd.ztn", "ticket=", "_condor_priv"),
 )
 
 _NAME = re.compile(
-    rf"""({"|".join(map(re.escape, _WORDS))}) (?: [0-9]{{0,2}}+ | (?P<suffix>_[a-z0-9_]{{1,24}}+)(?=[ ]?=) )
+    rf"""({"|".join(map(re.escape, _WORDS))} | _condor_priv\w{{0,64}}+ )
+    (?: [0-9]{{0,2}}+ | (?P<suffix>_[a-z0-9_]{{1,24}}+)(?=[ ]?=) )
     (?P<quote>{QUOTE}{{1,3}}+\]?)?+
     (?: (?P<pair> (?:</name>)?[\s,]{{0,40}}+ (?:<value>|{QUOTE}?value{QUOTE}?[ ]?[:=][ ]?) )
-      | (?P<equals> [ \t]*+ :?=>? (?!=|[?!]=) (?:[ \t]|\\\r?\n)*+ )
+      | (?P<equals> (?:[ \t]*+ [:+]?=>? | :-) (?!=|[?!]=) (?:[ \t]|\\\r?\n)*+ )
       | (?P<colon> [ ]?: (?!:|//|-?[0-9]{{1,9}}:) [ \t]*+ (?:(?:[|>][-+]?)?\r?\n[ \t]++)? )
       | (?P<element> > (?:<s>)? )
       | (?P<gap> (?(quote),?){GAP}(?:is:?[ ])? | [,(](?={QUOTE}) )
@@ -99,7 +101,8 @@ class _Mention(NamedTuple):
 
     @property
     def is_parameter(self) -> bool:
-        return self.link == "equals" and self.before.endswith(("?", "&", "&amp;"))
+        """Of a URL. `;jsessionid=` is in its path."""
+        return self.link == "equals" and (self.before.endswith(("?", "&", "&amp;")) or self.prefix == "j")
 
     @property
     def is_option(self) -> bool:
@@ -143,15 +146,23 @@ def _class_of(mention: _Mention) -> _Class | None:
         return _Class.PASSWORD
     if word in _SHORT:
         return None if prefix.endswith(_OTHER_PASS) or prefix == "old" else _Class.TOKEN
-    if word in _TOKENS:
+    if word in _TOKENS or word.startswith("_condor_priv"):
         return None if prefix.endswith("public") else _Class.TOKEN
+    return _class_by_context(mention)
+
+
+def _class_by_context(mention: _Mention) -> _Class | None:
+    """For the words that mostly name something else."""
+    word, prefix = mention.word, mention.prefix
     if word == "key" and _SECRET_KEY.search(mention.before[-13:] + prefix):
         return _Class.TOKEN
     if word == "capability":
-        return _Class.DOUBTFUL
+        is_attribute = not prefix and mention.link == "equals" and mention.text.startswith('"', mention.match.end())
+        return _Class.TOKEN if is_attribute and not mention.before.endswith("/") else _Class.DOUBTFUL
     if word in _SIGNATURES:
         is_for_a_program = mention.link == "equals" or mention.match["quote"] or "-" in prefix
-        return _Class.TOKEN if mention.is_parameter else _Class.DOUBTFUL if is_for_a_program else None
+        is_signing = mention.is_parameter or prefix in ("x-amz-", "x-goog-")
+        return _Class.TOKEN if is_signing else _Class.DOUBTFUL if is_for_a_program else None
     is_variable = prefix.endswith("_") and mention.spelling.isupper() and mention.link == "equals"
     return _Class.DOUBTFUL if mention.is_parameter or (word == "key" and (is_variable or mention.is_option)) else None
 

@@ -7,10 +7,12 @@ from functools import partial
 from logpipe.enrich.secrets.values import GAP, QUOTE, REDACTED, Kind, Span, is_mixed, looks_random
 
 _SESSION = r"\[[A-Za-z]{1,40}+\\? ?=[^\]\n]{0,1024}+\]"
-_CLAIM_KEY = re.compile(rf"#(?:(?<=>#)[0-9]++#[0-9]++#(?:{_SESSION}|\[\])?+|{_SESSION})(\w[\w+/=#-]*+)", re.ASCII)
+_CLAIM_KEY = re.compile(
+    rf"#(?:(?<=>#)[0-9]++#[0-9]++#(?:\[[^\]\n]{{0,1024}}+(?<!REDACTED)\])?+|{_SESSION})(\w[\w+/=#-]*+)", re.ASCII
+)
 """A claim id is `<address>#birth#number#[session's options]key`, and HTCondor itself shows all but the end."""
 
-_DOTTED = re.compile(r"eyJ[\w-]{8,}+(?:\.{1,2}[\w-]++={0,2})*+", re.ASCII)
+_DOTTED = re.compile(r"e(?:yJ|yAi|wog)[\w-]{8,}+(?:\.{1,2}[\w-]++={0,2})*+", re.ASCII)
 _ISSUED = {
     "xvy2f0aw9u": r"MD[A-Z]\w{3}xvY2F0aW9u[\w+/=-]*+",  # a macaroon, as dCache and XRootD issue them
     "zteos64": r"(?<=zteos64:)[\w+/=%-]{8,}+",  # EOS
@@ -22,17 +24,23 @@ _ISSUED = {
     "hf_": r"\bhf_[A-Za-z]{34}\b",
 }
 
-_USER_IN_URL = re.compile(r"""://(?:[^\s/:"]{0,256}+:([^\s/]{1,512})|([\w-]{20,512}+))@""")
+_USER_IN_URL = re.compile(
+    r"""://(?: [^\s/:"\[]{0,256}+ : ([^\s/]{1,512} | (?![0-9]*/)[\w+/=%-]{1,512}+) | ([\w-]{20,512}+) ) @(?!sha256:)""",
+    re.VERBOSE,
+)
 _BEARER = re.compile(rf"bearer(?<![a-z]bearer)(?:{GAP}|\+)([\w.~+/=%-]{{6,}}+)", re.ASCII)
 _PARAMETER = rf"""[\w.-]++=(?:{QUOTE}[^"'\n]{{0,1024}}+["']|[^\s,;"'\\=][^\s,;"'\\]*+)"""
 _PARAMETERS = rf"{_PARAMETER}(?:(?:;[\w-]++(?!=))*+[,;][ ]?{_PARAMETER})*+"
 _HEADER = re.compile(
     rf"""(?:authori[sz]ation|cookie) {QUOTE}{{0,3}}+ \]? (?:[ \t]*+(?:=>?|:|>)|(?<=["']),) (?:{GAP}|\+)? [\[b]??
-    {QUOTE}{{0,3}}+ (?: (?P<scheme>[a-z][a-z0-9-]{{1,30}}+) (?:{GAP}|\+|%20) )?
-    (?P<value> {_PARAMETERS} | [\w.~+/=%-]++(?::[\w+/=%-]++)? )""",
+    {QUOTE}{{0,3}}+ (?: (?P<scheme>[a-z][a-z0-9-]{{1,30}}+) (?:{GAP}|\+|%20) {QUOTE}{{0,3}}+ )?
+    (?P<value> {_PARAMETERS} | [\w.~+/=%-]++(?:[:!@$*^][\w.~+/=%-]++)*+ )""",
     re.VERBOSE | re.ASCII,
 )
-_SCHEMES = ("bearer", "basic", "token", "apikey", "api-key", "negotiate", "ntlm", "digest", "aws", "aws4-hmac-sha256")
+_SCHEMES = (
+    *("bearer", "basic", "token", "apikey", "api-key", "negotiate", "ntlm", "digest", "oauth", "macaroon", "splunk"),
+    *("aws", "aws4-hmac-sha256"),
+)
 
 
 def _matches(pattern: re.Pattern[str], text: str, lower: str) -> Iterator[Span]:
@@ -81,7 +89,7 @@ def _headers(text: str, lower: str) -> Iterator[Span]:
 
 SHAPES = (
     Kind((">#", "#["), partial(_matches, _CLAIM_KEY)),
-    Kind(("eyj",), _web_tokens),
+    Kind(("eyj", "eyai", "ewog"), _web_tokens),
     Kind(("://",), _users_in_urls),
     Kind(("bearer",), _bearer_tokens),
     Kind(("authorization", "authorisation", "cookie"), _headers),
