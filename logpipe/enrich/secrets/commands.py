@@ -4,14 +4,25 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from logpipe.enrich.secrets.values import GAP, GLANCE, QUOTE, Kind, Span, end_of_value, secret_at, stands_for_a_value
+from logpipe.enrich.secrets.values import (
+    GAP,
+    GLANCE,
+    QUOTE,
+    QUOTES,
+    Kind,
+    Span,
+    end_of_value,
+    secret_at,
+    stands_for_a_value,
+)
 
-_QUOTES = rf"{QUOTE}{{0,3}}+"
-_NEXT = rf"{_QUOTES},?{GAP}"
+_NEXT = rf"{QUOTES},?{GAP}"
 """From one word to the next, also where each is quoted, as in HTCondor's Arguments or a JSON list."""
-_ARGUMENTS = r"""(?:"[^"\n]{0,1024}+"(?!\w)|'[^'\n]{0,1024}+'(?!\w)|\\\r?\n|\\;|[^\n|;&]|&(?![& ]))*+"""
+_ARGUMENTS = (
+    r"""(?>(?:[^\n|;&"'\\]++|"[^"\n]{0,1024}+"(?!\w)|'[^'\n]{0,1024}+'(?!\w)|\\\r?\n|\\;|[^\n|;&]|&(?![& ])){0,9999})"""
+)
 _REGISTRY_CLIENTS = "docker|podman|buildah|skopeo|apptainer|singularity|oras|registry|remote|az|oc"
-_LOGIN = rf"(?:{_REGISTRY_CLIENTS})(?: --?[\w-]++[ =]\S{{1,256}}+){{0,3}}{_NEXT}{_QUOTES}login"
+_LOGIN = rf"(?:{_REGISTRY_CLIENTS})(?: --?[\w-]++[ =]\S{{1,256}}+){{0,3}}{_NEXT}{QUOTES}login"
 
 
 def _passwords(command: re.Pattern[str], option: re.Pattern[str], text: str, lower: str) -> Iterator[Span]:
@@ -37,7 +48,7 @@ def _password_after(option: re.Match[str]) -> Iterator[Span]:
 
 
 def _program(hints: str, name: str, option: str) -> Kind:
-    command = re.compile(rf"\b(?:{name})(?={_NEXT})({_QUOTES}{_ARGUMENTS})")
+    command = re.compile(rf"\b(?:{name})(?={_NEXT})({QUOTES}{_ARGUMENTS})")
     return Kind(tuple(hints.split("|")), partial(_passwords, command, re.compile(rf"""(?<=[\s"']){option}""")))
 
 
@@ -46,7 +57,7 @@ def _with_value(flag: str) -> str:
 
 
 def _with_user(flag: str, separator: str) -> str:
-    return rf"{flag}(?:{_NEXT}|=)?+(?P<user>[^\s{separator}]{{0,{GLANCE}}}+){separator}"
+    return rf"{flag}(?>{_NEXT}|=|)(?P<user>[^\s{separator}]{{0,{GLANCE}}}+){separator}"
 
 
 def _after(pattern: re.Pattern[str], text: str, lower: str) -> Iterator[Span]:
@@ -59,10 +70,10 @@ def _after(pattern: re.Pattern[str], text: str, lower: str) -> Iterator[Span]:
 
 _READS_A_PASSWORD = r"(?:password-stdin|pwstdin|kinit|chpasswd|passwd --stdin|sudo -s)\b"
 _LEADS = {
-    "sshpass": rf"sshpass{_NEXT}(?:-v{GAP})?{_QUOTES}-p(?:{_NEXT})?",
-    "pass:": rf"-pass(?:in|out|word)?{_NEXT}{_QUOTES}pass:",
+    "sshpass": rf"sshpass{_NEXT}(?:-v{GAP})?{QUOTES}-p(?:{_NEXT})?",
+    "pass:": rf"-pass(?:in|out|word)?{_NEXT}{QUOTES}pass:",
     "identified ": rf"identified (?:with \w++ )?by (?={QUOTE})",
-    "sqlplus": r"sqlplus(?: -\w++){0,4}+ \w++/",
+    "sqlplus": r"sqlplus(?: -\w++){0,4} \w++/",
     "stdin|kinit|chpasswd|sudo -s": (
         rf"(?:echo|printf)(?: -n| {QUOTE}?%s(?:\\n)?{QUOTE}?)? "
         rf"(?=[^|\n]{{1,256}}+\|[^|\n;]{{0,256}}?{_READS_A_PASSWORD})"

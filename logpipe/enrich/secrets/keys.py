@@ -9,16 +9,16 @@ _MARKER = re.compile(r"(BEGIN|END)[ +](?:[A-Z0-9]{1,12}[ +]){0,3}PRIVATE[ +]KEY(
 _LONGEST_KEY = 2**14
 _BREAK = r"[\s;]++"
 _NO_WORD = r"(?![A-Za-z][a-z]*+\b|[A-Z]++\b)[A-Za-z0-9+/]++"
-_HEADERS = re.compile(rf"[\s;]*+(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\s;]++{_BREAK}){{0,4}}+")
+_HEADERS = re.compile(rf"[\s;]*+(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\s;]++{_BREAK}){{0,4}}")
 _LINES = re.compile(
-    rf"""[\w+/=]{{16,}}+(?:{_BREAK}[\w+/=]{{16,}}+)*+
+    rf"""[\w+/=]{{16,}}+(?:{_BREAK}[\w+/=]{{16,}}+){{0,9999}}
     (?:{_BREAK}(?:[\w+/]*+=++|[A-Za-z0-9+/]++\Z|{_NO_WORD}(?=[\r\n;"'])))?
     | [A-Za-z0-9+/]++\Z | {_NO_WORD}(?=[\r\n;"'])""",
     re.VERBOSE | re.ASCII,
 )
 """Base64 in lines, of which the last may be short or cut."""
 _LINES_BACKWARDS = re.compile(
-    rf"(?:[\w+/=]{{1,15}}+{_BREAK})?[\w+/=]{{16,}}+(?:{_BREAK}[\w+/=]{{16,}}+)*+"
+    rf"(?:[\w+/=]{{1,15}}+{_BREAK})?[\w+/=]{{16,}}+(?:{_BREAK}[\w+/=]{{16,}}+){{0,9999}}"
     rf"(?:{_BREAK}(?:[\w+/]++\Z|{_NO_WORD}(?=[\r\n])))?",
     re.ASCII,
 )

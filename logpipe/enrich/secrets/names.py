@@ -10,6 +10,7 @@ from logpipe.enrich.secrets.values import (
     GAP,
     GLANCE,
     QUOTE,
+    QUOTES,
     Kind,
     Span,
     end_of,
@@ -48,9 +49,9 @@ _HINTS = (
 _NAME = re.compile(
     rf"""({"|".join(map(re.escape, _WORDS))} | _condor_priv\w{{0,64}}+ )
     (?: [0-9]{{0,2}}+ | (?P<suffix>_[a-z0-9_]{{1,24}}+)(?=[ ]?=) )
-    (?P<quote>{QUOTE}{{1,3}}+\]?)?+
+    (?>(?P<quote>{QUOTE}{{1,3}}\]?)?)
     (?: (?P<pair> (?:</name>)?[\s,]{{0,40}}+ (?:<value>|{QUOTE}?value{QUOTE}?[ ]?[:=][ ]?) )
-      | (?P<equals> (?:[ \t]*+ [:+]?=>? | :-) (?!=|[?!]=) (?:[ \t]|\\\r?\n)*+ )
+      | (?P<equals> (?:[ \t]*+ [:+]?=>? | :-) (?!=|[?!]=) (?>(?:[ \t]++|\\\r?\n){{0,99}}) )
       | (?P<colon> [ ]?: (?!:|//|-?[0-9]{{1,9}}:) [ \t]*+ (?:(?:[|>][-+]?)?\r?\n[ \t]++)? )
       | (?P<element> > (?:<s>)? )
       | (?P<gap> (?(quote),?){GAP}(?:is:?[ ])? | [,(](?={QUOTE}) )
@@ -72,14 +73,14 @@ _ENDS_AN_ENTRY = re.compile(rf"[ \t]*+(?:[\r\n,;}})#]|\\[nr]|{QUOTE}|\Z)")
 _VERDICT = re.compile(r"(?i)(?:expired|invalid|missing|required|incorrect|wrong|empty|unset|denied|failed|ok)\W?")
 
 _SCHEME = re.compile(r"(?i)bearer(?:[ +]|%20|%2520)")
-_KNOWN_BY_SHAPE = re.compile(rf"""[\[{{\s]*+{QUOTE}*+(?:-----BEGIN|<[^<>]*+>#[0-9]+#[0-9]+#|<address>)""")
+_KNOWN_BY_SHAPE = re.compile(rf"""[\[{{\s]*+{QUOTES}(?:-----BEGIN|<[^<>]*+>#[0-9]+#[0-9]+#|<address>)""")
 _CONTENT = re.compile(r"<!\[CDATA\[.{1,1024}?]]>|[^<]{1,4096}+(?=</)")
-_LIST = re.compile(r"""[\[{](?:\s*+(?:"[^"\n]{0,1024}+"|'[^'\n]{0,1024}+')\s*+,?){1,64}+[\]}]""")
+_LIST = re.compile(r"""[\[{](?>(?:\s*+(?:"[^"\n]{0,1024}+"|'[^'\n]{0,1024}+')\s*+,?){1,64})[\]}]""")
 _STRUCTURE = re.compile(rf"[\[{{](?:[\s\[\]{{}}]|{QUOTE}|\Z)")
-_PARAMETER = re.compile(r"""(?:[^\s"'\\&<>,;#|)\]}.:]|[.:](?=[\w%-]))*+""")
-_WORDS_TO_A_QUOTE = re.compile(r"""[^\s"'=]*+(?: (?![-./])[^\s"'=;]++){0,12}+""")
+_PARAMETER = re.compile(r"""(?:[^\s"'\\&<>,;#|)\]}.:]++|[.:](?=[\w%-])){0,9999}""")
+_WORDS_TO_A_QUOTE = re.compile(r"""[^\s"'=]*+(?: (?![-./])[^\s"'=;]++){0,12}""")
 _UP_TO_A_SPACE = re.compile(r"\S++")
-_WORDS_OF_A_LINE = re.compile(r"\S++(?: (?!#)\S++)*+")
+_WORDS_OF_A_LINE = re.compile(r"\S++(?: (?!#)\S++){0,99}")
 
 
 class _Mention(NamedTuple):

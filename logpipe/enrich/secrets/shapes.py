@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from logpipe.enrich.secrets.values import GAP, QUOTE, REDACTED, Kind, Span, is_mixed, looks_random
+from logpipe.enrich.secrets.values import GAP, QUOTE, QUOTES, REDACTED, Kind, Span, is_mixed, looks_random
 
 _SESSION = r"\[[A-Za-z]{1,40}+\\? ?=[^\]\n]{0,1024}+\]"
 _CLAIM_KEY = re.compile(
-    rf"#(?:(?<=>#)[0-9]++#[0-9]++#(?:\[[^\]\n]{{0,1024}}+(?<!REDACTED)\])?+|{_SESSION})(\w[\w+/=#-]*+)", re.ASCII
+    rf"#(?:(?<=>#)[0-9]++#[0-9]++#(?>\[[^\]\n]{{0,1024}}+(?<!REDACTED)\]|)|{_SESSION})(\w[\w+/=#-]*+)", re.ASCII
 )
 """A claim id is `<address>#birth#number#[session's options]key`, and HTCondor itself shows all but the end."""
 
-_DOTTED = re.compile(r"e(?:yJ|yAi|wog)[\w-]{8,}+(?:\.{1,2}[\w-]++={0,2})*+", re.ASCII)
+_DOTTED = re.compile(r"e(?:yJ|yAi|wog)[\w-]{8,}+(?:\.{1,2}[\w-]++={0,2}){0,9}", re.ASCII)
 _ISSUED = {
     "xvy2f0aw9u": r"MD[A-Z]\w{3}xvY2F0aW9u[\w+/=-]*+",  # a macaroon, as dCache and XRootD issue them
     "zteos64": r"(?<=zteos64:)[\w+/=%-]{8,}+",  # EOS
@@ -30,11 +30,11 @@ _USER_IN_URL = re.compile(
 )
 _BEARER = re.compile(rf"bearer(?<![a-z]bearer)(?:{GAP}|\+)([\w.~+/=%-]{{6,}}+)", re.ASCII)
 _PARAMETER = rf"""[\w.-]++=(?:{QUOTE}[^"'\n]{{0,1024}}+["']|[^\s,;"'\\=][^\s,;"'\\]*+)"""
-_PARAMETERS = rf"{_PARAMETER}(?:(?:;[\w-]++(?!=))*+[,;][ ]?{_PARAMETER})*+"
+_PARAMETERS = rf"{_PARAMETER}(?:(?:;[\w-]++(?!=)){{0,99}}[,;][ ]?{_PARAMETER}){{0,99}}"
 _HEADER = re.compile(
-    rf"""(?:authori[sz]ation|cookie) {QUOTE}{{0,3}}+ \]? (?:[ \t]*+(?:=>?|:|>)|(?<=["']),) (?:{GAP}|\+)? [\[b]??
-    {QUOTE}{{0,3}}+ (?: (?P<scheme>[a-z][a-z0-9-]{{1,30}}+) (?:{GAP}|\+|%20) {QUOTE}{{0,3}}+ )?
-    (?P<value> {_PARAMETERS} | [\w.~+/=%-]++(?:[:!@$*^][\w.~+/=%-]++)*+ )""",
+    rf"""(?:authori[sz]ation|cookie) {QUOTES} \]? (?:[ \t]*+(?:=>?|:|>)|(?<=["']),) (?:{GAP}|\+)? [\[b]??
+    {QUOTES} (?: (?P<scheme>[a-z][a-z0-9-]{{1,30}}+) (?:{GAP}|\+|%20) {QUOTES} )?
+    (?P<value> {_PARAMETERS} | [\w.~+/=%-]++(?:[:!@$*^][\w.~+/=%-]++){{0,99}} )""",
     re.VERBOSE | re.ASCII,
 )
 _SCHEMES = (

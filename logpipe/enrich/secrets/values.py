@@ -20,27 +20,28 @@ class Kind(NamedTuple):
 
 QUOTE = r"""(?:\\{0,15}+["'])"""
 """Escaped as often as it may be."""
-GAP = r"(?:[ \t]|\\\r?\n|\\[ ;])++"
+QUOTES = rf"(?>{QUOTE}{{0,3}})"
+GAP = r"(?>(?:[ \t]++|\\\r?\n|\\[ ;]){1,99})"
 """Between two words of a command. LSF shows a script's line feeds as semicolons."""
 GLANCE = 256
 """How far to look for what a value is. Only one that turns out to be a secret is followed to its end."""
 
 _DELIMITER = r"(?:[\s,;:)\]}<>&|]|[./](?!\w)|\\[nrt ]|\Z)"
 _OPENING = re.compile(rf"({QUOTE})\1{{0,2}}")
-_CLOSING = re.compile(rf"{QUOTE}{{1,6}}+{_DELIMITER}")
-_QUOTED = re.compile(rf"((?>({QUOTE})\2{{0,2}}))(?:(?!\1)(?:\\\n|\\?.))*+\1")
+_CLOSING = re.compile(rf"(?>{QUOTE}{{1,6}}){_DELIMITER}")
+_QUOTED = re.compile(rf"""((?>({QUOTE})\2{{0,2}}))(?>(?:[^"'\\\n]++|(?!\1)(?:\\\n|\\?.)){{0,9999}})\1""")
 _QUOTED_LINES = re.compile(rf"""(["'])[^"']*+\1(?={_DELIMITER})""")
 _GOES_ON = re.compile(rf"\w|{QUOTE}")
 _REST_OF_LINE = re.compile(r".*")
 
 _IN_WORD = r"""
-    [^\s"'\\&;|<>,)\]}]
+    [^\s"'\\&;|<>,)\]}]++
     | \\(?![\snrt;]|\\{0,15}["']|u00(?:2[267]|3[ceCE])).
     | [,)\]}](?![,)\]}.:]{0,8}+(?:[\s"'\\;<>]|\Z)|(?<=,)[\w.-]{1,40}+[=:])
     | &(?![\s&>]|\Z|\#?[\w.%-]{1,40}+[=;])
 """
-_WORD = re.compile(rf"(?:{_IN_WORD}|(?<![:=])\\[ ;](?=\S))*+", re.VERBOSE)
-_WORD_AMONG_ESCAPED_SPACES = re.compile(rf"(?:{_IN_WORD})*+", re.VERBOSE)
+_WORD = re.compile(rf"(?:{_IN_WORD}|(?<![:=])\\[ ;](?=\S)){{0,9999}}", re.VERBOSE)
+_WORD_AMONG_ESCAPED_SPACES = re.compile(rf"(?:{_IN_WORD}){{0,9999}}", re.VERBOSE)
 
 _STANDS_FOR_A_VALUE = re.compile(
     rf"""{QUOTE}{{0,3}}(?:
