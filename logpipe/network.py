@@ -4,7 +4,7 @@ import base64
 import ipaddress
 import re
 import ssl
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from http.client import BadStatusLine, IncompleteRead
 from pathlib import Path
 from typing import Any
@@ -55,9 +55,11 @@ class Route:
                     f"{advice}, or else add {host} to {key}"
                 )
 
-    def urlopen(self, method: str, target: str, **options: Any) -> BaseHTTPResponse:
+    def urlopen(self, method: str, target: str, headers: Mapping[str, str], **options: Any) -> BaseHTTPResponse:
         """As on a pool of urllib3. It follows no redirect."""
-        return self._pools.urlopen(method, self._origin + target, redirect=False, **options)
+        # For a proxy, urllib3 adds an `Accept` unless there is one in that spelling, and Elasticsearch refuses two.
+        spelt = {name.title(): value for name, value in headers.items()}
+        return self._pools.urlopen(method, self._origin + target, headers=spelt, redirect=False, **options)
 
     def close(self) -> None:
         self._pools.clear()

@@ -23,11 +23,14 @@ _HOLD_SOURCES = {"htcondor.userlog", "htcondor.queue", "htcondor.classad"}
 
 
 def run_checks(config: Config, inputs: Sequence[Input]) -> Iterator[Finding]:
+    said = set()  # wrong settings of the server stop more than one check
     for findings in (_settings(config), _data_dir(config), _inputs(config, inputs), _store(config)):
         try:
             yield from findings
         except LogpipeError as error:
-            yield "error", str(error)
+            if str(error) not in said:
+                yield "error", str(error)
+            said.add(str(error))
 
 
 def _settings(config: Config) -> Iterator[Finding]:

@@ -167,7 +167,8 @@ class _Run:
             text = describe(error)
         else:
             text = str(error) if isinstance(error, LogpipeError) else f"{type(error).__name__}: {error}"
-        shown = redact(text.encode(errors="backslashreplace").decode())[:_PROBLEM_CHARACTERS]
+        text = redact(text.encode(errors="backslashreplace").decode())
+        shown = text[:_PROBLEM_CHARACTERS] + ("..." if len(text) > _PROBLEM_CHARACTERS else "")
         self.outcome["problem"] = " ".join("".join(each if each.isprintable() else " " for each in shown).split())
 
     def close(self) -> None:

@@ -37,6 +37,7 @@ def test_http_goes_through_its_own_proxy(client, outbound, monkeypatch):
     with serving() as server:
         assert client(elsewhere(server.url))
     assert outbound.seen[0].startswith(f"GET {elsewhere(server.url)}/ ")
+    assert outbound.seen[0].lower().count("\naccept:") == 1
 
 
 @each_client
