@@ -28,8 +28,6 @@ class ForwardProxy(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    rbufsize = 0  # a request's body is relayed from the socket
-
     def _handle(self):
         self.server.seen.append(f"{self.requestline}\n{self.headers}")
         url = urlsplit(f"//{self.path}" if self.command == "CONNECT" else self.path)
@@ -49,8 +47,13 @@ class _Handler(BaseHTTPRequestHandler):
                 self.headers["Connection"] = "close"
                 head = "".join(f"{name}: {value}\r\n" for name, value in self.headers.items())
                 target = self.path.partition(url.netloc)[2]
-                upstream.sendall(f"{self.command} {target} HTTP/1.1\r\n{head}\r\n".encode())
+                upstream.sendall(f"{self.command} {target} HTTP/1.1\r\n{head}\r\n".encode() + self._body())
+                with upstream.makefile("rb", buffering=0) as answer:
+                    self.wfile.write(answer.readline() + b"Connection: close\r\n")
             _relay(self.connection, upstream)
+
+    def _body(self):
+        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
 
     do_CONNECT = do_GET = do_POST = do_PUT = do_DELETE = _handle
 
