@@ -1,17 +1,20 @@
 """Inputs that no longer deliver. Without them, a dead agent would look like a site with no problems."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from logpipe.analysis.lookups import newest_of_each, where
-from logpipe.analysis.window import Window, milliseconds
+from logpipe.analysis.lookups import newest, newest_of_each, where
+from logpipe.analysis.window import CLOCK_SKEW_MS, Window, milliseconds
 from logpipe.config import RETIRE_SILENT_AFTER_SECONDS
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
+from logpipe.stores.query import Equals
 
 MISSED_HEARTBEATS = 3
 
+_INPUT = ("host.name", "heartbeat.input")
 _DELIVERY_MS = 5000
 """A heartbeat takes a moment to pass the spool and become searchable, however short its interval."""
 
@@ -21,7 +24,7 @@ class SilentSource(NamedTuple):
     input: str
     site: str | None
     last_heartbeat_ms: int
-    kind: Literal["stopped", "failing"]
+    kind: Literal["stopped", "failing", "ahead"]
     problem: str
     """In words, such as `no heartbeat since 2026-03-10 09:00 UTC`."""
 
@@ -42,19 +45,31 @@ def silent_sources(
 
     Files that were only ever ingested by hand have no heartbeats, and so are never silent.
     """
-    # Heartbeats from a clock that runs ahead count as recent, so the present has no upper bound.
-    end_ms = until_ms if until_ms is not None and until_ms < now_ms else None
-    at_ms = now_ms if end_ms is None else end_ms
+    at_ms = now_ms if until_ms is None else min(until_ms, now_ms)
+    end_ms = at_ms if at_ms < now_ms else now_ms + CLOCK_SKEW_MS
     recent = Window(max(at_ms - round(retire_after_seconds * 1000), 0), end_ms).on()
-    latest = newest_of_each(store, where((HEARTBEAT,), recent), "host.name", "heartbeat.input")
-    found = (_judged(beat, at_ms) for beat in latest)
+    found = [_judged(beat, at_ms) for beat in newest_of_each(store, where((HEARTBEAT,), recent), *_INPUT)]
+    if at_ms == now_ms:
+        found += _only_ahead(store, end_ms)
     return sorted(filter(None, found), key=lambda source: (source.host, source.input))
+
+
+def _only_ahead(store: Store, future_ms: int) -> Iterator[SilentSource]:
+    """A heartbeat from the future is no sign of life. An input that has others is judged by those."""
+    for beat in newest_of_each(store, where((HEARTBEAT,), Window(future_ms).on()), *_INPUT):
+        same = (Equals(field, beat[field]) for field in _INPUT)
+        if not newest(store, where((HEARTBEAT,), Window(until_ms=future_ms).on(), *same)):
+            yield SilentSource(*_about(beat), "ahead", "its heartbeats are dated in the future; check the clock there")
+
+
+def _about(beat: Fields) -> tuple[str, str, str | None, int]:
+    return beat["host.name"], beat["heartbeat.input"], beat.get("observer.site"), milliseconds(beat["@timestamp"])
 
 
 def _judged(beat: Fields, at_ms: int) -> SilentSource | None:
     time = beat["@timestamp"]
     time_ms = milliseconds(time)
-    about = beat["host.name"], beat["heartbeat.input"], beat.get("observer.site"), time_ms
+    about = _about(beat)
     if at_ms - time_ms > MISSED_HEARTBEATS * beat["heartbeat.interval_seconds"] * 1000 + _DELIVERY_MS:
         return SilentSource(*about, "stopped", f"no heartbeat since {time[:10]} {time[11:16]} UTC")
     if failing := beat.get("heartbeat.failing_files"):

@@ -1,17 +1,33 @@
-"""The span of time that an analysis covers."""
+"""The span of time that an analysis covers, and which stamps can be true."""
 
+import time
 from datetime import datetime
 from typing import NamedTuple
 
+from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.query import Range
 
+CLOCK_SKEW_MS = 600_000
+"""Another host's clock may be this far ahead of ours."""
+
 _LAST_MS = 253_402_300_799_999
+_RESET_CLOCKS_MS = 1_009_843_200_000
+"""2002. A clock that has lost its time starts again in 1970, 1980, 2000 or 2001."""
 
 
 def milliseconds(timestamp: str) -> int:
     """The reverse of `iso`."""
     return round(datetime.fromisoformat(timestamp).timestamp() * 1000)
+
+
+def future_ms() -> int:
+    """Where the future starts. A stamp from then on is wrong, and never counts as the newest of anything."""
+    return time.time_ns() // 10**6 + CLOCK_SKEW_MS
+
+
+def is_listed_in_future(event: Fields) -> bool:
+    return "snapshot.time" in event and event["snapshot.time"] >= iso(future_ms())
 
 
 class Window(NamedTuple):
@@ -25,6 +41,10 @@ class Window(NamedTuple):
             self.until_ms is None or time_ms < self.until_ms
         )
 
+    def so_far(self) -> "Window":
+        """Without the future."""
+        return self._replace(until_ms=min(future_ms(), _LAST_MS if self.until_ms is None else self.until_ms))
+
     def widened(self, margin_ms: int) -> "Window":
         return Window(
             None if self.since_ms is None else max(self.since_ms - margin_ms, 0),
@@ -37,3 +57,8 @@ class Window(NamedTuple):
 
 
 ALWAYS = Window()
+
+
+def credible() -> Window:
+    """The times that a working clock can have given. Only these may stretch an axis or a search."""
+    return Window(_RESET_CLOCKS_MS).so_far()

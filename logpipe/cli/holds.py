@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option
 
 from logpipe.cli import options
-from logpipe.cli.silence import name_silent_sources
+from logpipe.cli.silence import name_future_snapshots, name_silent_sources
 from logpipe.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -65,6 +65,7 @@ def holds(
     """Rank the causes of HTCondor holds: what is wrong, where, since when, and what to do. Times are UTC."""
     from logpipe.analysis.causes import Causes
     from logpipe.analysis.holds.report import Question, Report
+    from logpipe.analysis.queues import future_snapshots
     from logpipe.cli import holds_output, release
     from logpipe.cli.scratch import scratch_store
     from logpipe.config import did_you_mean
@@ -94,6 +95,7 @@ def holds(
             causes = Causes.load(store, rules)
         report = Report(store, causes, question)
         silent = [source.as_data() for source in name_silent_sources(store, config, question.window)]
+        name_future_snapshots(future_snapshots(store, question.window, systems=["htcondor"]))
         for dimension, wanted, known in report.misses():
             log.warning("no hold has the %s %s%s", dimension, wanted, did_you_mean(wanted, known))
         if ids:

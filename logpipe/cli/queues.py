@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 from logpipe.cli import nagios, options
-from logpipe.cli.silence import name_silent_sources
+from logpipe.cli.silence import name_future_snapshots, name_silent_sources
 
 
 def queues(
@@ -20,7 +20,7 @@ def queues(
     check: nagios.Check = False,
 ) -> None:
     """Say why work waits in each HTCondor, YARN, Slurm and LSF queue, by the latest snapshots. Times are UTC."""
-    from logpipe.analysis.queues import find_queues
+    from logpipe.analysis.queues import find_queues, future_snapshots
     from logpipe.cli import queues_output
     from logpipe.pipeline.datadir import DataDir
 
@@ -30,9 +30,12 @@ def queues(
     config = options.settings(config_file, data_dir, es, index_prefix)
     with closing(DataDir(config).open_store()) as store:
         sources = find_queues(store, config.queues, window, site)
+        future = future_snapshots(store, window, site)
         silent = name_silent_sources(store, config, window, check)
+    if not check:
+        name_future_snapshots(future)
     now_ms = time.time_ns() // 10**6
-    report = queues_output.Report(sources, silent, min(now_ms, window.until_ms or now_ms), bool(since or until or site))
+    report = queues_output.Report(sources, silent, future, min(now_ms, window.until_ms or now_ms), bool(since or until or site))
     if check:
         report.finish_check()
     elif as_json:

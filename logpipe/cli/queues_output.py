@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import NoReturn
 
-from logpipe.analysis.queues import Queue, Source, rank
+from logpipe.analysis.queues import FutureSnapshot, Queue, Source, rank
 from logpipe.analysis.queues.model import spoken
 from logpipe.analysis.silence import SilentSource
 from logpipe.cli import nagios
@@ -24,6 +24,7 @@ _WORTH_A_REMARK_MS = 600_000
 class Report:
     sources: list[Source]
     silent: list[SilentSource]
+    future: list[FutureSnapshot]
     at_ms: int
     """What ages are counted up to."""
     is_narrowed: bool
@@ -41,8 +42,11 @@ class Report:
             _about(source) | {"age_seconds": self._age_ms(source) // 1000, "missing_rows": source.missing_rows}
             for source in self.sources
         ]
-        silent = [source.as_data() for source in self.silent]
-        print_json({"queues": list(self._rows()), "snapshots": snapshots, "silent_sources": silent}, indent=True)
+        gaps = {
+            "future_snapshots": [each.as_data() for each in self.future],
+            "silent_sources": [source.as_data() for source in self.silent],
+        }
+        print_json({"queues": list(self._rows()), "snapshots": snapshots, **gaps}, indent=True)
 
     def print_csv(self) -> None:
         print_csv(_COLUMNS, ([row[column] for column in _COLUMNS] for row in self._rows()))
@@ -65,6 +69,11 @@ class Report:
         elif short := [source.name for source in self.sources if source.missing_rows]:
             status = status if status is nagios.Status.CRITICAL else nagios.Status.UNKNOWN
             text = f"the store lacks rows of {nagios.first_few(short)}; {text}"
+        if hiding := [each for each in self.future if each.hides_queue]:
+            status = status if status is nagios.Status.CRITICAL else nagios.Status.UNKNOWN
+            text = f"{nagios.first_few(hiding)}, in the future; {text}"
+        elif self.future:
+            text += f"; left out: {nagios.first_few(self.future)}, in the future"
         numbers = {
             "critical": severities["critical"],
             "warning": severities["warning"],
@@ -75,6 +84,8 @@ class Report:
         nagios.finish("queues", status, text, numbers, self.silent)
 
     def _no_snapshot(self) -> str:
+        if self.future:
+            return "no snapshot of a queue has a time that can be true"
         if self.is_narrowed:
             return "no snapshot of a queue matches --since, --until or --site"
         return "no snapshot of a queue is stored: ingest the output of condor_q, squeue or bjobs, or a state dump"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from logpipe.cli import options
-from logpipe.cli.silence import name_silent_sources
+from logpipe.cli.silence import name_future_snapshots, name_silent_sources
 from logpipe.cli.terminal import say, wrapped
 from logpipe.errors import LogpipeError, UsageError
 
@@ -53,6 +53,7 @@ def report(
     with _draft_of(target) as draft:
         with closing(DataDir(config).open_store()) as store:
             content = gather(store, config, sites, question, name_silent_sources(store, config, question.window))
+        name_future_snapshots(content.queues.future.shown)
         summary = summarise(content)
         _publish(render(content, summary), draft, target)
     if all(topic.figure is None for topic in summary.topics):

@@ -1,10 +1,14 @@
-"""What every analysis does about silent sources."""
+"""What every analysis does about silent sources, and about snapshots from the future."""
 
 import logging
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from logpipe.cli.nagios import first_few
+
 if TYPE_CHECKING:
+    from logpipe.analysis.queues import FutureSnapshot
     from logpipe.analysis.silence import SilentSource
     from logpipe.analysis.window import Window
     from logpipe.config import Config
@@ -24,3 +28,9 @@ def name_silent_sources(
         for source in silent:
             log.warning("silent source, so this may be incomplete: %s", source)
     return silent
+
+
+def name_future_snapshots(snapshots: Sequence["FutureSnapshot"]) -> None:
+    if snapshots:
+        advice = "a snapshot from the future does not count as the latest; check the clock and the time zone"
+        log.warning("%s: %s", advice, first_few(snapshots))

@@ -52,7 +52,8 @@ class Axis:
         return self.start_ms + self.buckets * self.bucket_ms
 
     def bucket_of(self, time_ms: int) -> int:
-        return (time_ms - self.start_ms) // self.bucket_ms
+        """A time outside the axis is in the nearest."""
+        return min(max((time_ms - self.start_ms) // self.bucket_ms, 0), self.buckets - 1)
 
     def x(self, time_ms: int) -> float:
         """In percent. A time outside the axis is at its edge."""

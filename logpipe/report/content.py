@@ -79,7 +79,7 @@ def _is_at(incident: Incident, site: str) -> bool:
 
 def _last_heard(store: Store, question: Question, datasets: tuple[str, ...]) -> int | None:
     """A listing with no rows is word too."""
-    within = question.window.on(), question.at_site
+    within = question.window.so_far().on(), question.at_site
     queries = where(datasets, *within), where((SNAPSHOT,), one_of("snapshot.dataset", datasets), *within)
     return max(
         (milliseconds(event["@timestamp"]) for query in queries if (event := newest(store, query))), default=None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from logpipe.analysis.lookups import one_of, where
-from logpipe.analysis.queues import Queue, Source, rank
+from logpipe.analysis.queues import FutureSnapshot, Queue, Source, future_snapshots, rank
 from logpipe.analysis.queues.model import SEVERITIES, Severity
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
@@ -40,17 +40,21 @@ class Queues:
     missing_rows: int
     oldest_ms: int | None
     """The time of the oldest snapshot."""
+    future: Some[FutureSnapshot]
+    """First those that hide a queue."""
 
 
 def measure_queues(store: Store, question: Question, sources: Sequence[Source]) -> Queues:
     everywhere = sorted(((queue, each) for each in sources for queue in each.queues), key=lambda pair: rank(pair[0]))
     chosen = first(sorted(sources, key=_worst), limits.SOURCES)
+    future = sorted(future_snapshots(store, question.window, question.site), key=lambda each: not each.hides_queue)
     return Queues(
         clusters=Some([_cluster(store, question, source) for source in chosen], chosen.total),
         by_severity=Counter(queue.severity for queue, _ in everywhere),
         troubled=first([pair for pair in everywhere if pair[0].severity != "ok"], limits.IN_SUMMARY),
         missing_rows=sum(source.missing_rows for source in sources),
         oldest_ms=min((source.time_ms for source in sources), default=None),
+        future=first(future, limits.NOTES),
     )
 
 

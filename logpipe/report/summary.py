@@ -137,17 +137,21 @@ def _holds(content: Content) -> Topic:
 
 def _queues(queues: Queues) -> Topic:
     title, anchor, troubled = "Queues", "queues", queues.troubled
+    hiding = [each for each in queues.future.shown[: limits.IN_SUMMARY] if each.hides_queue]
+    unknown = [Point("Not checked:", f"{name(each.path)} is dated in the future.", anchor) for each in hiding]
     if queues.oldest_ms is None:
+        if unknown:
+            return Topic(title, anchor, "unknown", None, "no data", unknown)
         return _no_data(title, anchor, "the output of condor_q, squeue or bjobs, or YARN's state dump")
     points = [_queue(queue, source) for queue, source in troubled]
     if not troubled:
         points.append(
             Point("No queue is blocked or starved", f"in snapshots from {minute(queues.oldest_ms)} on.", anchor)
         )
-    points += _more(troubled.rest, "queue", anchor)
+    points += _more(troubled.rest, "queue", anchor) + unknown
     if queues.missing_rows:
         points.append(Point("Incomplete:", f"the store lacks {counted(queues.missing_rows, 'row')}.", anchor))
-    state: State = troubled.shown[0][0].severity if troubled else "unknown" if queues.missing_rows else "ok"
+    state: State = troubled.shown[0][0].severity if troubled else "unknown" if queues.missing_rows or hiding else "ok"
     return Topic(title, anchor, state, troubled.total, f"of {queues.by_severity.total():,} in trouble", points)
 
 

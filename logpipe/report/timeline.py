@@ -13,7 +13,7 @@ from logpipe.analysis.outages import Incident
 from logpipe.analysis.outages.evidence import minute, period
 from logpipe.analysis.outages.model import Scope
 from logpipe.analysis.outages.registries import Registries
-from logpipe.analysis.window import Window
+from logpipe.analysis.window import credible, Window
 from logpipe.report import limits
 from logpipe.report.axis import Axis, Extent
 from logpipe.report.causes import Key
@@ -95,7 +95,8 @@ def draw_timeline(
 ) -> Timeline:
     """`recorded` is the time that the logs cover. The lanes with the gravest incidents come first."""
     times = [*(each.time_ms for each in holds), *(ms for each in incidents for ms in (each.start_ms, each.last_ms))]
-    axis = _axis(question, [*recorded, *times])
+    times += recorded
+    axis = _axis(question, list(filter(credible().covers, times)) or times)
     places = _places(incidents, holds)
     for ce, site in _logged_ces(store, question):
         events = places["ce", ce]

@@ -16,7 +16,7 @@ from logpipe.analysis.silence import MISSED_HEARTBEATS
 from logpipe.analysis.window import Window
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
-from logpipe.stores.query import Equals, Range
+from logpipe.stores.query import Equals
 
 DAILY_DELAY = 2 * DAY
 """A daily script writes a job's line on the next day, and a daily client sends it within another."""
@@ -73,7 +73,7 @@ class Absence:
         reads = cache(lambda name: _may_read(name, files))
         gaps = []
         since = later = inf
-        recent = Range("@timestamp", self._window.on().low)
+        recent = Window(self._window.since_ms).so_far().on()
         for beat in self._store.search(where((HEARTBEAT,), Equals("host.name", host), recent)):
             stated = beat.get("observer.site", "").lower()
             if (stated and stated not in site.names) or not reads(beat.get("heartbeat.input", "")):

@@ -61,7 +61,10 @@ def message_files(folder: Path) -> list[Path]:
     if folder.is_file():
         return [folder]
     paths = (Path(parent, name) for parent, _, names in os.walk(folder, onerror=fail) for name in names)
-    return sorted(path for path in paths if path.suffix not in _QUEUE_INTERNALS and path.is_file())
+    try:
+        return sorted(path for path in paths if path.suffix not in _QUEUE_INTERNALS and path.is_file())
+    except RecursionError:
+        raise UsageError(f"cannot list the messages in {folder}: its folders are nested too deeply") from None
 
 
 def site_of_messages(folder: Path) -> str:

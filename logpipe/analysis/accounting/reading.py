@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from logpipe.analysis.accounting.periods import seconds
 from logpipe.analysis.accounting.rows import Batch, Blah, File, Owner, Witness, short_name
 from logpipe.analysis.accounting.sites import Site
+from logpipe.analysis.window import future_ms
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
 from logpipe.stores.query import Condition, Query
@@ -35,16 +36,16 @@ class Reader:
 
     def events(self, dataset: str, condition: Condition) -> Iterator[tuple[File, int, Fields]]:
         """Each with its file and time."""
-        files = self._files
+        files, future = self._files, future_ms() // 1000
         for event in self._store.scan(Query((dataset,), condition)):
             get = event.get
             key = dataset, get("log.file.path", ""), get("host.name", ""), get("observer.site", "")
             time = seconds(event["@timestamp"])
             file = files[key] if key in files else files.setdefault(key, self._new_file(*key, time))
             if file:
-                if time > file.newest:
+                if file.newest < time < future:
                     file.newest = time
-                elif time < file.oldest:
+                if time < file.oldest:
                     file.oldest = time
                 yield file, time, event
 
@@ -87,7 +88,7 @@ class Reader:
                 self.other_sites.add(site_name)
             return None
         file = self.add_file(site, dataset, host, path)
-        file.newest = file.oldest = time
+        file.oldest = time
         folders = [folder for parser in site.parsers for folder in (parser.blah, parser.batch) if folder]
         patterns = [folder.names for folder in folders if folder.dataset == dataset]
         file.is_read_by_apel = not patterns or any(pattern.match(file.name) for pattern in patterns)

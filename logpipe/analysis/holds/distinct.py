@@ -36,7 +36,7 @@ def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> lis
 
 def _all_holds(store: Store, window: Window, listings: Listings) -> Iterator[Hold]:
     """Those of each job that may have been put on hold within the window."""
-    jobs = HeldJobs(store, window)
+    jobs = HeldJobs(store, window, listings)
     for host, event_id, history in jobs.unnamed():
         yield from _holds_of(host, None, event_id, history, listings)
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from logpipe.analysis.holds.history import FACT_FIELDS, STATUS_FIELDS, History
 from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
+from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES
 from logpipe.analysis.lookups import newest, where
-from logpipe.analysis.window import Window
+from logpipe.analysis.window import Window, is_listed_in_future
+from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
 from logpipe.stores.query import AnyOf, Equals, Exists, Not, OneOf
 
@@ -21,10 +23,14 @@ _NO_ID = ""
 
 
 class HeldJobs:
-    """The jobs that may have been put on hold within a window."""
+    """The jobs that may have been put on hold within a window.
 
-    def __init__(self, store: Store, window: Window) -> None:
+    A listing from the future ends no hold, and shows one only where nothing else tells of the job or its schedd.
+    """
+
+    def __init__(self, store: Store, window: Window, listings: Listings) -> None:
         self._store = store
+        self._listings = listings
         self._hosts = SubmitHosts(store)
         before_end = Window(until_ms=window.until_ms)
         began_in_time = AnyOf((before_end.on(), before_end.on("htcondor.status_time")))
@@ -42,6 +48,8 @@ class HeldJobs:
         """The submit host, id and history of each event that shows a hold and names no job."""
         if _NO_ID in self._hosts_by_id:
             for event in self._store.select(self._held.narrowed(Not(Exists("job.id"))), _FIELDS):
+                if is_listed_in_future(event) and self._listings.has_any_beside(event):
+                    continue
                 history = History()
                 history.take(event)
                 yield self._hosts.of(event), event["event.id"], history
@@ -50,9 +58,15 @@ class HeldJobs:
         """By submit host and job id."""
         histories = {(host, job_id): History() for job_id in job_ids for host in self._hosts_by_id[job_id]}
         theirs = OneOf("job.id", tuple(job_ids))
+        misdated: list[tuple[History, Fields]] = []
         for event in self._store.select(where(self._with_status, theirs, _MAY_GIVE_STATUS), _FIELDS):
             if known := histories.get((self._hosts.of(event), event["job.id"])):
-                known.take(event)
+                if not is_listed_in_future(event):
+                    known.take(event)
+                elif event.get("job.status") == "held" and not self._listings.has_any_beside(event):
+                    misdated.append((known, event))
+        for known, event in [pair for pair in misdated if not pair[0].sightings]:
+            known.take(event)
         # Most of a job's events are its gridmanager's lines, which repeat a few facts over and over.
         for line in self._store.earliest(where((GRIDMANAGER,)), theirs, _LINE_FIELDS):
             if known := histories.get((self._hosts.of(line), line["job.id"])):

@@ -39,18 +39,26 @@ def listed(row: Fields) -> Listed:
 
 
 class Listings:
+    """The times of the listings of each series, less those from the future."""
+
     def __init__(self, store: Store, since_ms: int | None) -> None:
         self._times: dict[Listed, list[int]] = defaultdict(list)
-        query = where((SNAPSHOT,), Window(since_ms).on(), one_of("snapshot.dataset", (ADS, TABLES)))
+        self._schedds: set[tuple[str, str | None]] = set()
+        query = where((SNAPSHOT,), Window(since_ms).so_far().on(), one_of("snapshot.dataset", (ADS, TABLES)))
         for marker in store.search(query):
             # With no job in the queue, `condor_q -l` prints nothing, and so names no schedd.
             schedd = marker.get("job.submit_host") or (None if marker["snapshot.rows"] else _ANY_SCHEDD)
+            self._schedds.add((marker["host.name"], schedd))
             folder, name = _folder_and_name(marker.get("log.file.path", ""))
             for series in {folder + name, folder + _NUMBER.sub("\0", name)}:
                 key = Listed(marker["host.name"], marker["snapshot.dataset"], schedd, series)
                 self._times[key].append(milliseconds(marker["snapshot.time"]))
         for times in self._times.values():
             times.sort()
+
+    def has_any_beside(self, row: Fields) -> bool:
+        """Whether there is a listing of the schedd that this row is from."""
+        return any((row["host.name"], each) in self._schedds for each in (row.get("job.submit_host"), _ANY_SCHEDD))
 
     def first_after(self, time_ms: int, places: Iterable[Listed], names: Iterable[str | None]) -> int | None:
         """The time of the next listing in the series of any of `places`. `names` are the job's CE, site and user."""

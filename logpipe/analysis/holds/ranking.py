@@ -62,7 +62,8 @@ class Tally(Generic[K]):
         return Counter(value for value, _ in pairs).most_common()
 
     def histogram(self, start_ms: int, bucket_ms: int, buckets: int) -> list[int]:
-        counts = Counter((hold.time_ms - start_ms) // bucket_ms for hold in self.holds)
+        """A hold that lies outside counts for the nearest bucket."""
+        counts = Counter(min(max((hold.time_ms - start_ms) // bucket_ms, 0), buckets - 1) for hold in self.holds)
         return [counts[bucket] for bucket in range(buckets)]
 
     def example(self) -> Hold:

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from logpipe.analysis.causes import Cause, Causes
 from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, matches, ranked
-from logpipe.analysis.window import Window
+from logpipe.analysis.window import Window, credible
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
 
@@ -52,7 +53,7 @@ class Report:
         since, until = (None if end is None else iso(end) for end in self._question.window)
         document: Data = {"since": since, "until": until, **self._counts(Tally(None, self.holds))}
         if self.holds:
-            start_ms, bucket_ms = self._axis()
+            start_ms, bucket_ms = self._axis
             document["histogram"] = {"start": iso(start_ms), "bucket_seconds": bucket_ms // 1000}
         if by:
             groups = ranked(self.holds, DIMENSIONS[by])
@@ -88,11 +89,14 @@ class Report:
             self._novelty[cause] = is_new(self._store, cause, since_ms)
         return self._novelty[cause]
 
+    @cached_property
     def _axis(self) -> tuple[int, int]:
         """The start and the bucket size that all histograms share: whole seconds, from the first hold to the last."""
         since_ms, until_ms = self._question.window
-        start_ms = min(self.holds[0].time_ms, since_ms or self.holds[0].time_ms) // 1000 * 1000
-        last_ms = until_ms - 1 if until_ms else self.holds[-1].time_ms
+        times = [hold.time_ms for hold in self.holds]
+        times = list(filter(credible().covers, times)) or times
+        start_ms = min(times[0], since_ms or times[0]) // 1000 * 1000
+        last_ms = until_ms - 1 if until_ms else times[-1]
         return start_ms, ((last_ms - start_ms) // (BUCKETS * 1000) + 1) * 1000
 
     def _counts(self, tally: Tally[Any]) -> Data:
@@ -110,7 +114,7 @@ class Report:
         return {
             **self._counts(tally),
             **{key: dict(tally.jobs_by(DIMENSIONS[name])) for key, name in places.items()},
-            "histogram": tally.histogram(*self._axis(), BUCKETS),
+            "histogram": tally.histogram(*self._axis, BUCKETS),
         }
 
     def _cause(self, tally: Tally[Cause | None]) -> Data:

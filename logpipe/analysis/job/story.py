@@ -8,7 +8,7 @@ from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
 from logpipe.analysis.job.finding import Job
 from logpipe.analysis.job.timeline import timeline
 from logpipe.analysis.outages import Incident, find_incidents
-from logpipe.analysis.window import Window, milliseconds
+from logpipe.analysis.window import Window, credible, is_listed_in_future, milliseconds
 from logpipe.config import Config
 from logpipe.enrich.clustering import load_rules
 from logpipe.parsers.base import Fields
@@ -33,6 +33,7 @@ def _incidents_around(store: Store, config: Config, jobs: Sequence[Job]) -> list
         for event in job.events
         if event.get("job.status") == "held" or event.get("log.level") == "error"
     ]
+    times = list(filter(credible().covers, times)) or times
     if not times:
         return []
     causes = Causes.load(store, load_rules(config.holds.rules))
@@ -61,7 +62,12 @@ def _story(job: Job, fold: bool) -> Fields:
     # An accounting record has the site's own user, and a record with no CE only its input's site.
     ranked = sorted(
         job.events,
-        key=lambda event: (not event["event.dataset"].startswith("apel."), "ce.host" in event, event["@timestamp"]),
+        key=lambda event: (
+            not is_listed_in_future(event),
+            not event["event.dataset"].startswith("apel."),
+            "ce.host" in event,
+            event["@timestamp"],
+        ),
         reverse=True,
     )
     return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from logpipe.analysis.holds.model import GRIDMANAGER, LOGS, USERLOG
 from logpipe.analysis.queues.model import spoken
-from logpipe.analysis.window import milliseconds
+from logpipe.analysis.window import is_listed_in_future, milliseconds
 from logpipe.parsers.base import Fields
 
 ROUTINE = "routine"
@@ -72,8 +72,10 @@ def _step(event: Fields, fold: bool) -> Step:
         action = ROUTINE
     time = _time(event)
     is_of_whole_job = "slurm.step" not in event and not dataset.startswith("apel.")
-    status = event.get("job.status") if is_of_whole_job else None
-    return Step(time, time, dataset, event["host.name"], action, status, _text(event, action))
+    status, text = event.get("job.status") if is_of_whole_job else None, _text(event, action)
+    if is_listed_in_future(event):
+        status, text = None, f"dated in the future, so not counted: {text}"
+    return Step(time, time, dataset, event["host.name"], action, status, text)
 
 
 def _text(event: Fields, action: str) -> str:

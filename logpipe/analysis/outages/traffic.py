@@ -9,7 +9,7 @@ from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import ADS, SOURCES, USERLOG
 from logpipe.analysis.lookups import newest, one_of, where
 from logpipe.analysis.outages.model import HOUR_MS, Incident, Signal, jobs_in, span_of
-from logpipe.analysis.window import Window, milliseconds
+from logpipe.analysis.window import ALWAYS, Window, credible, milliseconds
 from logpipe.parsers import downtime
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.schema import HEARTBEAT
@@ -34,7 +34,7 @@ class Traffic:
         """Jobs that a CE took or started within a span and that did not then fail, by submit host and CE."""
 
     def has_events(self) -> bool:
-        return bool(newest(self._store, where(SOURCES)) or newest(self._store, _LISTINGS))
+        return any(newest(self._store, each.narrowed(ALWAYS.so_far().on())) for each in (where(SOURCES), _LISTINGS))
 
     def shows_successes(self, span: Window) -> bool:
         """Whether the sources tell of jobs that went well at all. A GridmanagerLog or `condor_q -hold` does not."""
@@ -71,18 +71,19 @@ class Traffic:
         """The time of the last word from these submit hosts; if they go by other names, from any."""
         names = list(hosts)
         theirs = AnyOf((one_of("host.name", names), one_of("job.submit_host", names)))
-        latest = newest(self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs, _NOT_A_REGISTRY))
+        latest = newest(self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs, ALWAYS.so_far().on(), _NOT_A_REGISTRY))
         return _time(latest) if latest else self.recorded[1]
 
     @cached_property
     def recorded(self) -> tuple[int, int]:
-        """From about the first HTCondor event to the last."""
-        latest = newest(self._store, where(SOURCES))
+        """From about the first HTCondor event to the last, of those whose time can be true."""
+        events = where(SOURCES, credible().on())
+        latest = newest(self._store, events) or newest(self._store, where(SOURCES))
         last_ms = _time(latest) if latest else 0
         empty_until_ms, first_ms = 0, last_ms
         while first_ms - empty_until_ms > HOUR_MS // 4:
             middle_ms = (empty_until_ms + first_ms) // 2
-            if earlier := newest(self._store, where(SOURCES, Window(until_ms=middle_ms).on())):
+            if earlier := newest(self._store, events.narrowed(Window(until_ms=middle_ms).on())):
                 first_ms = _time(earlier)
             else:
                 empty_until_ms = middle_ms

@@ -8,7 +8,8 @@ from typing import Literal
 
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, commonest, spoken
-from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots
+from logpipe.analysis.queues.rows import PATH
+from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots, series_of
 from logpipe.analysis.window import Window, milliseconds
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
@@ -35,36 +36,54 @@ def latest_by_cluster(store: Store, window: Window, dataset: str) -> dict[Owner,
     """By host and cluster. A listing may name its cluster in a column only, and then can have several."""
     found: dict[Owner, list[Listing]] = defaultdict(list)
     for owner, listings in Snapshots(store, window, (dataset,), _CLUSTER).latest(_cluster_of):
-        for part in sorted({_cluster_of(row) for listing in listings for row in listing.rows} or {owner}):
-            for listing in listings:
-                rows = [row for row in listing.rows if _cluster_of(row) == part]
+        parts = [_by_cluster(listing.rows, owner.folder) for listing in listings]
+        for part in sorted({part for each in parts for part in each} or {owner}):
+            for listing, rows in zip(listings, (each.get(part, []) for each in parts), strict=True):
                 marker = listing.marker | {"snapshot.rows": len(rows) + listing.missing_rows}
                 found[part].append(replace(listing, marker=marker, rows=rows))
     return {owner: sorted(own, key=lambda listing: -listing.time_ms) for owner, own in found.items()}
 
 
 def _cluster_of(record: Fields) -> Owner:
-    return record["host.name"], record.get(_CLUSTER, "")
+    return Owner(record["host.name"], record.get(_CLUSTER, ""))
 
 
-def shares_for(
-    owner: Owner, site: str | None, owners: Iterable[Owner], shares: Mapping[Owner, list[Listing]]
-) -> list[Fields]:
-    """The accounts' rows for a cluster, newest first. Both commands name their cluster only if asked to."""
-    host, cluster = owner
-    on_host = [other for other in shares if other[0] == host]
-    is_only_one = (
-        len(on_host) == 1 and sum(other[0] == host for other in owners) == 1 and "" in (cluster, on_host[0][1])
-    )
-    elsewhere = [
-        other
-        for other, listings in shares.items()
-        if cluster and other[1] == cluster and listings[0].marker.get("observer.site") == site
-    ]
-    chosen = [owner] if owner in shares else on_host if is_only_one else elsewhere
-    rows = [row for other in chosen for listing in shares[other] for row in listing.rows]
-    accounts = (row for row in rows if row["event.action"] == "account_share")
-    return sorted(accounts, key=lambda row: row["snapshot.time"], reverse=True)
+def _by_cluster(rows: list[Fields], folder: str) -> dict[Owner, list[Fields]]:
+    found: dict[Owner, list[Fields]] = defaultdict(list)
+    for row in rows:
+        owner = _cluster_of(row)
+        found[owner if owner.cluster else owner._replace(folder=folder)].append(row)
+    return found
+
+
+class Shares:
+    """Pairs clusters with the output of `sshare`. Both commands name their cluster only if asked to."""
+
+    def __init__(self, clusters: Iterable[Owner], shares: Mapping[Owner, list[Listing]]) -> None:
+        self._shares = shares
+        self._clusters_on = Counter(owner.host for owner in clusters)
+        self._on_host: dict[str, list[Owner]] = defaultdict(list)
+        self._at_site: dict[tuple[str, str | None], list[Owner]] = defaultdict(list)
+        for owner, listings in shares.items():
+            self._on_host[owner.host].append(owner)
+            self._at_site[owner.cluster, listings[0].marker.get("observer.site")].append(owner)
+
+    def of(self, owner: Owner, site: str | None) -> list[Fields]:
+        """The accounts' rows, newest first."""
+        accounts = (row for each in self._listings(owner, site) for row in each.rows)
+        rows = (row for row in accounts if row["event.action"] == "account_share")
+        return sorted(rows, key=lambda row: row["snapshot.time"], reverse=True)
+
+    def _listings(self, owner: Owner, site: str | None) -> list[Listing]:
+        if owner in self._shares:
+            return self._shares[owner]
+        if owner.folder:
+            unplaced = self._shares.get(Owner(owner.host), [])
+            return [each for each in unplaced if series_of(each.marker[PATH]).place == owner.folder]
+        on_host = self._on_host[owner.host]
+        if len(on_host) == self._clusters_on[owner.host] == 1 and "" in (owner.cluster, on_host[0].cluster):
+            return self._shares[on_host[0]]
+        return [each for other in self._at_site[owner.cluster, site] if owner.cluster for each in self._shares[other]]
 
 
 def slurm_queues(jobs: list[Fields], shares: Sequence[Fields], time_ms: int) -> Iterator[Queue]:

@@ -1,27 +1,55 @@
 """Chooses the listings that tell the present state of each schedd or cluster, by their markers."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 from logpipe.analysis.holds.listings import SAME_RUN_MS
 from logpipe.analysis.holds.model import TABLES
 from logpipe.analysis.lookups import having, newest_of_each, one_of, where
+from logpipe.analysis.queues.rows import FINGERPRINT, PATH, Rows
 from logpipe.analysis.window import Window, milliseconds
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
-from logpipe.stores.query import AnyOf, Equals, Range
 
-Owner = tuple[str, ...]
-"""Whose queue a listing shows."""
-
-PATH = "log.file.path"
-_FINGERPRINT = "log.file.fingerprint"
+_COMMAND = "command:"
 _SUPERSEDED_MS = 86_400_000
 """A listing that is this much older than its owner's newest says nothing about the present."""
 _NUMBER = re.compile("[0-9]+")
+_DATED_FOLDER = re.compile("[0-9]{4}|^[^A-Za-z]*$")
+"""Such as `2026-03-10`, `03` or `saved-20260310`, and not `cluster2`."""
+
+
+class Owner(NamedTuple):
+    """Whose queue a listing shows."""
+
+    host: str
+    cluster: str = ""
+    folder: str = ""
+    """Only where nothing else tells two clusters apart."""
+
+    def __str__(self) -> str:
+        return f"{self.cluster} on " * bool(self.cluster) + self.host + f" ({self.folder})" * bool(self.folder)
+
+
+class Series(NamedTuple):
+    """One command, one file, or files that differ only in the numbers of their names and the dates of their folders."""
+
+    place: str
+    """The command or the folder."""
+    name: str
+
+
+def series_of(path: str) -> Series:
+    if path.startswith(_COMMAND):
+        return Series(path, "")
+    *folders, name = live_path(path).split("/")
+    undated = (_NUMBER.sub("*", folder) if _DATED_FOLDER.search(folder) else folder for folder in folders)
+    return Series("/".join(undated), _NUMBER.sub("*", name))
 
 
 @dataclass(frozen=True)
@@ -46,99 +74,105 @@ class Listing:
 
 
 class Snapshots:
-    """`owner_field` is where a marker names its schedd or cluster, if it does."""
+    """Never chooses one from the future. `owner_field` is where a marker names its schedd or cluster, if it does."""
 
     def __init__(self, store: Store, window: Window, datasets: tuple[str, ...], owner_field: str) -> None:
         self._store = store
         self._owner_field = owner_field
-        self._markers = where((SNAPSHOT,), window.on(), one_of("snapshot.dataset", datasets))
-        self._ends: dict[str, int] = {}
-        """By marker: where the next listing starts, if it has the same file and time."""
+        self._markers = where((SNAPSHOT,), window.so_far().on(), one_of("snapshot.dataset", datasets))
+        self._rows = Rows(store)
 
     def latest(self, owner_of: Callable[[Fields], Owner]) -> Iterator[tuple[Owner, list[Listing]]]:
         """For each owner, the latest of each of its series, newest first."""
         by_owner: dict[Owner, list[list[Fields]]] = defaultdict(list)
-        for markers in self._by_series().values():
-            self._note_ends(markers)
+        for markers in self._by_series():
+            self._rows.note_ends(markers)
             for owner, own in self._by_owner(markers, owner_of).items():
                 by_owner[owner].append(own)
-        for owner, series in sorted(by_owner.items()):
+        current: dict[Owner, list[list[Fields]]] = defaultdict(list)
+        for owner, series in by_owner.items():
             start_ms = max(_time(markers[0]) for markers in series) - _SUPERSEDED_MS
-            current = [each for markers in series if _time(markers[0]) >= start_ms for each in self._current(markers)]
-            yield owner, sorted(current, key=lambda listing: _order(listing.marker), reverse=True)
+            for folder, markers in self._with_folders([each for each in series if _time(each[0]) >= start_ms]):
+                current[owner._replace(folder=folder)].append(markers)
+        self._load(list(chain.from_iterable(current.values())))
+        for owner, series in sorted(current.items()):
+            listings = chain.from_iterable(map(self._current, series))
+            yield owner, sorted(listings, key=lambda listing: _order(listing.marker), reverse=True)
 
-    def _by_series(self) -> dict[Owner, list[Fields]]:
-        """A series is one command, one file, or files whose paths differ only in numbers. Newest first."""
+    def _by_series(self) -> list[list[Fields]]:
+        """The markers of each, newest first."""
         fields = ("host.name", "snapshot.dataset", self._owner_field)
-        series: dict[Owner, list[Fields]] = defaultdict(list)
+        series: dict[tuple[str, str, Series], list[Fields]] = defaultdict(list)
         for last in newest_of_each(self._store, self._markers, *fields):
             recent = Window(max(_time(last) - _SUPERSEDED_MS, 0)).on()
             same = (having(field, last.get(field)) for field in fields)
             for marker in self._store.search(where((SNAPSHOT,), self._markers.condition, recent, *same)):
-                path = marker[PATH] if _is_command(marker) else _NUMBER.sub("0", live_path(marker[PATH]))
-                series[marker["host.name"], marker["snapshot.dataset"], path].append(marker)
-        return {key: sorted(markers, key=_order, reverse=True) for key, markers in series.items()}
-
-    def _note_ends(self, markers: list[Fields]) -> None:
-        starts: dict[tuple[str, str], int] = {}
-        for marker in markers:
-            place = marker[_FINGERPRINT], marker["snapshot.time"]
-            if place in starts:
-                self._ends[marker["event.id"]] = starts[place]
-            starts[place] = marker["log.offset"]
+                series[marker["host.name"], marker["snapshot.dataset"], series_of(marker[PATH])].append(marker)
+        return [sorted(markers, key=_order, reverse=True) for markers in series.values()]
 
     def _by_owner(self, markers: list[Fields], owner_of: Callable[[Fields], Owner]) -> dict[Owner, list[Fields]]:
         """An empty listing may name no owner, and then speaks for all of its series."""
-
-        def is_for_all(marker: Fields) -> bool:
-            return self._owner_field not in marker and not marker["snapshot.rows"]
-
-        owners = [None if is_for_all(marker) else owner_of(marker) for marker in markers]
-        named = set(filter(None, owners)) or {owner_of(markers[0])}
-        found = {
-            owner: [marker for marker, its in zip(markers, owners, strict=True) if its in (owner, None)]
-            for owner in named
-        }
-        if not _is_command(markers[0]):
+        for_all: list[Fields] = []
+        named: dict[Owner, list[Fields]] = defaultdict(list)
+        for marker in markers:
+            is_for_all = self._owner_field not in marker and not marker["snapshot.rows"]
+            (for_all if is_for_all else named[owner_of(marker)]).append(marker)
+        found = {owner: sorted(own + for_all, key=_order, reverse=True) for owner, own in named.items()}
+        found = found or {owner_of(markers[0]): markers}
+        if not markers[0][PATH].startswith(_COMMAND):
             return found
         # `condor_q -global` leaves out a schedd that has no jobs.
-        return {owner: own for owner, own in found.items() if own[0][_FINGERPRINT] == markers[0][_FINGERPRINT]}
+        return {owner: own for owner, own in found.items() if own[0][FINGERPRINT] == markers[0][FINGERPRINT]}
+
+    def _with_folders(self, series: list[list[Fields]]) -> Iterator[tuple[str, list[Fields]]]:
+        """Listings that name no owner, and have one name in several folders, are of a cluster for each folder."""
+        unnamed = [
+            None if any(self._owner_field in each for each in markers) else series_of(markers[0][PATH])
+            for markers in series
+        ]
+        names = Counter(each.name for each in set(unnamed) if each and each.name)
+        has_namesakes = any(count > 1 for count in names.values())
+        for its, markers in zip(unnamed, series, strict=True):
+            yield its.place if has_namesakes and its and its.name else "", markers
+
+    def _load(self, series: list[list[Fields]]) -> None:
+        """Read ahead, for all series at once, nearly all that `_current` asks for."""
+        runs = list(map(_first_run, series))
+        self._rows.load(marker for run, _ in runs for marker in run)
+        doubtful = (
+            earlier
+            for run, earlier in runs
+            if any(listing.missing_rows or listing.is_hold_table for listing in self._listings(run, 0))
+        )
+        self._rows.load(marker for earlier in doubtful for marker in _first_run(earlier)[0])
 
     def _current(self, markers: list[Fields]) -> list[Listing]:
         start_ms = _time(markers[-1])
-        run, earlier = self._first_run(markers, start_ms)
+        first, earlier = _first_run(markers)
+        run = self._listings(first, start_ms)
         if earlier and any(listing.missing_rows for listing in run):  # a marker can be searchable before its rows
-            before, rest = self._first_run(earlier, start_ms)
+            second, rest = _first_run(earlier)
+            before = self._listings(second, start_ms)
             if not any(listing.missing_rows for listing in before):
                 run, earlier = before, rest
         if earlier and all(listing.is_hold_table for listing in run):  # one file may have both views in turn
-            run += [listing for listing in self._first_run(earlier, start_ms)[0] if not listing.is_hold_table]
+            run += [each for each in self._listings(_first_run(earlier)[0], start_ms) if not each.is_hold_table]
         return run
 
-    def _first_run(self, markers: list[Fields], start_ms: int) -> tuple[list[Listing], list[Fields]]:
-        """The listings that were taken together with the newest, and the markers before them."""
-        size = next((at for at, marker in enumerate(markers) if not _same_run(markers[0], marker)), len(markers))
-        return [Listing(marker, self._rows(marker), start_ms) for marker in markers[:size]], markers[size:]
+    def _listings(self, markers: list[Fields], start_ms: int) -> list[Listing]:
+        self._rows.load(markers)
+        return [Listing(marker, self._rows.of(marker), start_ms) for marker in markers]
 
-    def _rows(self, marker: Fields) -> list[Fields]:
-        if not marker["snapshot.rows"]:
-            return []
-        query = where(
-            (marker["snapshot.dataset"],),
-            *(Equals(field, marker[field]) for field in ("snapshot.time", "host.name")),
-            AnyOf(tuple(Equals(field, marker[field]) for field in (_FINGERPRINT, PATH))),
-            Range("log.offset", marker["log.offset"], self._ends.get(marker["event.id"]), include_high=False),
-        )
-        return list(self._store.search(query, marker["snapshot.rows"]))  # the limit spares a scan of older rows
+
+def _first_run(markers: list[Fields]) -> tuple[list[Fields], list[Fields]]:
+    """The markers of the listings that were taken together with the newest, and those before them."""
+    size = next((at for at, marker in enumerate(markers) if not _same_run(markers[0], marker)), len(markers))
+    return markers[:size], markers[size:]
 
 
 def _same_run(newer: Fields, older: Fields) -> bool:
-    was_overwritten = newer[PATH] == older[PATH] and newer[_FINGERPRINT] != older[_FINGERPRINT]
+    was_overwritten = newer[PATH] == older[PATH] and newer[FINGERPRINT] != older[FINGERPRINT]
     return _time(newer) - _time(older) <= SAME_RUN_MS and not was_overwritten
-
-
-def _is_command(marker: Fields) -> bool:
-    return bool(marker[PATH].startswith("command:"))
 
 
 def _time(marker: Fields) -> int:

@@ -10,8 +10,8 @@ from logpipe.analysis.queues.harvester import add_logged_holds, condor_queues
 from logpipe.analysis.queues.lsf import lsf_queues
 from logpipe.analysis.queues.merging import merged_jobs
 from logpipe.analysis.queues.model import SEVERITIES, Queue, Source, System
-from logpipe.analysis.queues.slurm import latest_by_cluster, shares_for, slurm_queues
-from logpipe.analysis.queues.snapshots import Listing, Snapshots
+from logpipe.analysis.queues.slurm import Shares, latest_by_cluster, slurm_queues
+from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots
 from logpipe.analysis.queues.yarn import yarn_sources
 from logpipe.analysis.window import Window, milliseconds
 from logpipe.config import QueuesConfig
@@ -42,25 +42,25 @@ def _htcondor(store: Store, window: Window, site: str | None, settings: QueuesCo
         return condor_queues(jobs, listings[0].time_ms, settings, all(each.is_hold_table for each in listings))
 
     snapshots = Snapshots(store, window, (ADS, TABLES), "job.submit_host")
-    for (schedd,), listings in snapshots.latest(lambda marker: (hosts.of(marker),)):
-        yield from _source("htcondor", schedd, listings, site, partial(judge, schedd, listings))
+    for owner, listings in snapshots.latest(lambda marker: Owner(hosts.of(marker))):
+        yield from _source("htcondor", str(owner), listings, site, partial(judge, owner.host, listings))
 
 
 def _slurm(store: Store, window: Window, site: str | None) -> Iterator[Source]:
     clusters = latest_by_cluster(store, window, "slurm.queue")
     if not clusters:
         return
-    shares = latest_by_cluster(store, Window(until_ms=window.until_ms), "slurm.share")
-    for (host, cluster), listings in clusters.items():
-        accounts = shares_for((host, cluster), listings[0].marker.get("observer.site"), clusters, shares)
+    shares = Shares(clusters, latest_by_cluster(store, Window(until_ms=window.until_ms), "slurm.share"))
+    for owner, listings in clusters.items():
+        accounts = shares.of(owner, listings[0].marker.get("observer.site"))
         judge = partial(slurm_queues, shares=accounts, time_ms=listings[0].time_ms)
-        yield from _source("slurm", f"{cluster} on {host}" if cluster else host, listings, site, judge)
+        yield from _source("slurm", str(owner), listings, site, judge)
 
 
 def _lsf(store: Store, window: Window, site: str | None) -> Iterator[Source]:
     snapshots = Snapshots(store, window, ("lsf.job",), "lsf.cluster")
-    for (host,), listings in snapshots.latest(lambda marker: (marker["host.name"],)):
-        yield from _source("lsf", host, listings, site, lsf_queues)
+    for owner, listings in snapshots.latest(lambda marker: Owner(marker["host.name"])):
+        yield from _source("lsf", str(owner), listings, site, lsf_queues)
 
 
 def _source(

@@ -38,7 +38,7 @@ class _Spell:
 
 
 def yarn_sources(store: Store, window: Window, site: str | None, settings: QueuesConfig) -> Iterator[Source]:
-    dumps = where(_DATASETS, _PERIODIC, window.on(), *([Equals("site.name", site)] if site else []))
+    dumps = where(_DATASETS, _PERIODIC, window.so_far().on(), *([Equals("site.name", site)] if site else []))
     for last in newest_of_each(store, dumps, *_CLUSTER):
         cluster = AllOf((_PERIODIC, *(having(field, last.get(field)) for field in _CLUSTER)))
         # The same dump may be in two files.
