@@ -35,7 +35,9 @@ def queues(
     if not check:
         name_future_snapshots(future)
     now_ms = time.time_ns() // 10**6
-    report = queues_output.Report(sources, silent, future, min(now_ms, window.until_ms or now_ms), bool(since or until or site))
+    report = queues_output.Report(
+        sources, silent, future, min(now_ms, window.until_ms or now_ms), bool(since or until or site)
+    )
     if check:
         report.finish_check()
     elif as_json:

@@ -13,7 +13,7 @@ from logpipe.analysis.outages import Incident
 from logpipe.analysis.outages.evidence import minute, period
 from logpipe.analysis.outages.model import Scope
 from logpipe.analysis.outages.registries import Registries
-from logpipe.analysis.window import credible, Window
+from logpipe.analysis.window import Window, credible
 from logpipe.report import limits
 from logpipe.report.axis import Axis, Extent
 from logpipe.report.causes import Key

@@ -71,7 +71,9 @@ class Traffic:
         """The time of the last word from these submit hosts; if they go by other names, from any."""
         names = list(hosts)
         theirs = AnyOf((one_of("host.name", names), one_of("job.submit_host", names)))
-        latest = newest(self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs, ALWAYS.so_far().on(), _NOT_A_REGISTRY))
+        latest = newest(
+            self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs, ALWAYS.so_far().on(), _NOT_A_REGISTRY)
+        )
         return _time(latest) if latest else self.recorded[1]
 
     @cached_property
