@@ -8,7 +8,7 @@ import orjson
 from stringzilla import find  # ten times as fast as `bytes.find`, and every event is searched for every hint
 
 from logpipe.enrich.secrets.keys import leaves_key_open, lines_of_open_key
-from logpipe.enrich.secrets.search import HINTS, find_secrets
+from logpipe.enrich.secrets.search import CODED_CHARACTERS, HINTS, find_secrets
 from logpipe.enrich.secrets.values import GLANCE, REDACTED, Span, secret_at
 from logpipe.parsers.base import Fields, State
 
@@ -16,8 +16,9 @@ _OPEN_SECRET = "open_secret"
 """In a file's state, while a secret goes on in the next record: what it is, and for how many events at most."""
 _MAX_LINES_OF_A_KEY = 200
 
-_LOWER_CASE, _DIGITS = bytes(range(256)).lower(), b"0123456789"
-_HINTS = [orjson.dumps(hint)[1:-1].translate(None, _DIGITS) for hint in HINTS if hint != "://"]
+_LOWER_CASE, _DROPPED = bytes(range(256)).lower(), b"0123456789\\"
+_HINTS = [orjson.dumps(hint)[1:-1].translate(None, _DROPPED) for hint in HINTS if hint != "://"]
+_CODED_CHARACTERS = [orjson.dumps(start)[1:-1] for start in CODED_CHARACTERS]
 _HARMLESS = (b"tokens", b"/capability=")
 """SCITOKENS is in every line of an authentication storm, and the other in every FQAN."""
 _EVENTS_AT_ONCE = 1000
@@ -52,11 +53,13 @@ def redact_events(events: Sequence[Fields], state: State) -> None:
     for start in range(0, len(events), _EVENTS_AT_ONCE):
         some = events[start : start + _EVENTS_AT_ONCE]
         hinting = suspects(some)
+        replacements = _replacements([some[number] for number in hinting]) if hinting else {}
         for number in range(len(some)) if hinting or _OPEN_SECRET in state else ():
+            if number in hinting:
+                _replace_values(some[number], replacements)
             if _OPEN_SECRET in state:
                 _redact_rest(some[number], state)
             if number in hinting:
-                _redact_values(some[number])
                 _note_open_secret(some[number].get("message", ""), state)
 
 
@@ -75,11 +78,19 @@ def _without(spans: Iterable[Span], text: str) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _redact_values(event: Fields) -> None:
-    items = list(event.items())
-    for number in _hinting(zip(event.values())):
-        name, value = items[number]
-        event[name] = redacted(value)
+def _replacements(events: list[Fields]) -> dict[str, str]:
+    """Each text among their values that has a secret, and what becomes of it."""
+    texts = list({value for event in events for value in event.values() if type(value) is str})
+    hinting = [texts[number] for number in _hinting(zip(texts))]
+    return {text: clean for text in hinting if (clean := redact(text)) != text}
+
+
+def _replace_values(event: Fields, replacements: dict[str, str]) -> None:
+    for name, value in event.items():
+        if type(value) in (list, dict):
+            event[name] = redacted(value)
+        elif value in replacements:
+            event[name] = replacements[value]
 
 
 def _note_open_secret(message: str, state: State) -> None:
@@ -112,7 +123,12 @@ def _hinting(groups: Iterable[Iterable[object]]) -> set[int]:
     for group in groups:
         values += group
         values.append(_END_OF_GROUP)
-    lines = orjson.dumps(values).translate(_LOWER_CASE, _DIGITS).split(b"\n")
+    whole = orjson.dumps(values)
+    coded = []
+    if find(whole, b"\\\\") >= 0:
+        whole = whole.replace(b"\\\\\\n", b"")
+        coded = [_lines_with(start, whole) for start in _CODED_CHARACTERS]
+    lines = whole.translate(_LOWER_CASE, _DROPPED).split(b"\n")
     distinct = list(set(lines))  # without their numbers, most events of a log are alike
     text = b"\n".join(distinct)
     for harmless in _HARMLESS:
@@ -122,7 +138,7 @@ def _hinting(groups: Iterable[Iterable[object]]) -> set[int]:
     found = [_lines_with(hint, text) for hint in _HINTS if find(text, hint) >= 0]
     numbers = set().union(*found, in_urls and in_urls & _lines_with(b"@", text))
     hinting = {distinct[number] for number in numbers}
-    return {number for number, line in enumerate(lines) if line in hinting} if hinting else set()
+    return {number for number, line in enumerate(lines if hinting else ()) if line in hinting}.union(*coded)
 
 
 def _lines_with(part: bytes, text: bytes) -> set[int]:

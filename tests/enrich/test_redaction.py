@@ -125,6 +125,7 @@ PASSWORDS = [
     'SUBMIT 3 [\\ Args\\ =\\ "--password=«hunter»\\ --fast"\\ ]',
     "run ${DB_PASSWORD:-«hunter»} -v",
     "docker --config /etc/d login -p «hunter» registry.example.org",
+    "run --pa\\\nssword «hunter» -v",
     "export PGPASSWORD=«s3cret»;psql",
     "AWS_SECRET_ACCESS_KEY=«/K7MDENG/bPxRfiCY» DB_PASS=«x» SSHPASS=«y» SECRET_KEY=«z»",
     f"DB_PASSWORD_PROD=«{HEX}» PASSWORD2=«x» SERVICE_KEY=«{HEX}» run",
@@ -200,6 +201,7 @@ ESCAPINGS = {
     ),
     "percent": lambda text: quote(text, safe=""),
     "every byte": lambda text: "".join(f"%{byte:02x}" for byte in text.encode()),
+    "hexadecimal": lambda text: "".join(f"\\x{byte:02x}" for byte in text.encode()),
     "gahp": lambda text: text.replace("\\", "\\\\").replace(" ", "\\ "),
     "xml": html.escape,
 }

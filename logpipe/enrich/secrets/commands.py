@@ -21,8 +21,8 @@ _NEXT = rf"{QUOTES},?{GAP}"
 _ARGUMENTS = (
     r"""(?>(?:[^\n|;&"'\\]++|"[^"\n]{0,1024}+"(?!\w)|'[^'\n]{0,1024}+'(?!\w)|\\\r?\n|\\;|[^\n|;&]|&(?![& ])){0,9999})"""
 )
-_REGISTRY_CLIENTS = "docker|podman|buildah|skopeo|apptainer|singularity|oras|registry|remote|az|oc"
-_LOGIN = rf"(?:{_REGISTRY_CLIENTS})(?: --?[\w-]++[ =]\S{{1,256}}+){{0,3}}{_NEXT}{QUOTES}login"
+_REGISTRY_CLIENTS = "docker|podman|buildah|skopeo|oras|registry"
+_LOGIN = rf"(?:{_REGISTRY_CLIENTS}|remote|az|oc)(?: --?[\w-]++[ =]\S{{1,256}}+){{0,3}}{_NEXT}{QUOTES}login"
 
 
 def _passwords(command: re.Pattern[str], option: re.Pattern[str], text: str, lower: str) -> Iterator[Span]:
@@ -87,7 +87,7 @@ COMMANDS = (
     _program("lftp", "lftp", _with_user("-u", ",")),
     _program("smbclient", "smbclient", _with_user("(?:-U|--user)", "%")),
     _program("mysql|mariadb", r"(?:mysql|mariadb)[a-z-]{0,12}+", r"-p(?=\S)"),
-    _program(" login |login'|login\"|login\\", _LOGIN, _with_value("-p")),
+    _program(f"{_REGISTRY_CLIENTS}|remote login|az login|oc login", _LOGIN, _with_value("-p")),
     _program("mongo", "mongo(?:sh|dump|restore|export|import)", _with_value("-p")),
     _program("ldap", "ldap(?:search|add|modify|delete|whoami|passwd)", _with_value("-w")),
     _program("redis-cli", "redis-cli", _with_value("-a")),

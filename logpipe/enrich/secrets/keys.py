@@ -56,7 +56,7 @@ def _unmarked(text: str, lower: str) -> Iterator[Span]:
 
 def leaves_key_open(text: str) -> bool | None:
     """Whether a key's lines follow in later records. None if the text has no marker, and so says nothing."""
-    markers = list(_MARKER.finditer(text))
+    markers = list(_MARKER.finditer(text)) if "PRIVATE" in text else []
     return markers[-1][1] == "BEGIN" and markers[-1][0].endswith("-") if markers else None
 
 

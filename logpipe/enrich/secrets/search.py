@@ -41,8 +41,10 @@ _ESCAPINGS = (
     _Escaping(re.compile("[\u2018\u2019\u201c\u201d]"), lambda each: "'" if each[0] < "\u201c" else '"'),
 )
 
-HINTS = (*dict.fromkeys(hint for hint, _ in _KIND_BY_HINT), "%", "\\", "&#", "&amp;", "&quot;", "&apos;", "&gt;")
-"""Text that has none of these in its lower case has no secret. An escape can hide any of the others."""
+HINTS = (*dict.fromkeys(hint for hint, _ in _KIND_BY_HINT), "%", "&#", "&amp;", "&quot;", "&apos;", "&gt;")
+"""Text that has none of these in its lower case, without backslashes and line continuations, has no secret."""
+CODED_CHARACTERS = ("\\u00", "\\x", "\\0", "\\1")
+"""Unless it has one of these, which can hide any hint."""
 
 
 def find_secrets(text: str, layers: int = _MAX_LAYERS) -> list[Span]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 from logpipe.enrich.clustering import Pattern, Rules
 from logpipe.enrich.redaction import redact, redact_events
@@ -10,6 +11,7 @@ from logpipe.enrich.secrets.values import REDACTED, looks_random
 from logpipe.parsers.base import Fields, State
 from logpipe.schema import CLUSTER
 
+_CACHED_TEMPLATES = 2048
 _CLUSTER_IDS = ("hold.cluster.id", "catalogue.base_id")
 _WORD = re.compile(r"<[a-z]+>|(\w+)")
 
@@ -34,6 +36,7 @@ class Cleaner:
         """By signature, where an event of it had a secret."""
         self._dropped: dict[str, dict[str, str]] = defaultdict(dict)
         """By cluster id: the words that went from a member's template, each with the new template."""
+        self._of_template = lru_cache(_CACHED_TEMPLATES)(self._redacted_template)
 
     def study(self, documents: Iterable[Fields]) -> None:
         """Call first, with all that have a signature. It learns the same from events that are clean by now."""
@@ -69,7 +72,7 @@ class Cleaner:
         pattern = self._patterns.get(entry["hold.signature"]) or self._of_template(template)
         return pattern if pattern and pattern.template != template else None
 
-    def _of_template(self, template: str) -> Pattern | None:
+    def _redacted_template(self, template: str) -> Pattern | None:
         """For a template whose events have gone."""
         clean = redact(template)
         return self._rules.pattern(clean) if _words(template) - _words(clean) else None
