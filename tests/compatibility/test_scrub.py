@@ -175,6 +175,19 @@ def test_what_the_release_left_of_a_secret_goes(stored, expected):
     assert Cleaner(load_rules()).clean({"message": stored}, {}) == {"message": expected or stored}
 
 
+def test_what_was_read_with_redaction_off_is_scrubbed_and_not_read_again(logpipe, logs):
+    log = logs / "GridmanagerLog.alice"
+    for piece in ("03/10/26 10:00:05 [41] ran load --password swordfish\n", "and failed\n"):
+        with log.open("a") as file:
+            file.write(piece)
+        logpipe("ingest", logs, env={"LOGPIPE_PRIVACY__REDACT_SECRETS": "false"})
+    logpipe("scrub")
+    again = logpipe("ingest", "--json", logs)
+    assert (json.loads(again.stdout)["events"]["read"], "warning" in again.stderr) == (0, False)
+    assert [event["message"] for event in logpipe.search()] == ["ran load --password [REDACTED]\nand failed"]
+    assert files_with_secrets(logpipe) == []
+
+
 def test_a_running_agent_has_to_be_stopped_first(logpipe, logs):
     with logpipe.running(logs):
         assert "in use by another logpipe agent" in logpipe("scrub", status=1).stderr

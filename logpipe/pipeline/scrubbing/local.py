@@ -41,6 +41,11 @@ class StateScrubber:
         yield from (orjson.loads(letter.write.body) for letter in DeadLetters(self._state) if letter.write.body)
         yield from self._entries()
 
+    def expect_overwrites(self) -> None:
+        """Or an agent would take a scrubbed document for an older copy, and the store for one that was restored."""
+        if not self._dry_run and self._state.execute("SELECT 1 FROM sqlite_master WHERE name = 'receipts'"):
+            self._state.execute("UPDATE receipts SET digest = NULL")  # a state of format 1 has no receipts
+
     def scrub(self, open_secrets: dict[str, ParserState]) -> None:
         """`open_secrets` has the files whose last delivered event left a secret open."""
         self._scrub_spool(open_secrets)

@@ -41,6 +41,7 @@ def scrub(config: Config, dry_run: bool) -> Scrubbed:
         local, stored = StateScrubber(state, rules, cleaner, dry_run), StoreScrubber(store, cleaner, dry_run)
         with_causes = (store.scan(where((dataset,), Exists("hold.signature"))) for dataset in datasets_in_order())
         cleaner.study(chain(chain.from_iterable(with_causes), local.documents()))
+        local.expect_overwrites()
         *others, catalogue = datasets_in_order()
         for dataset in others:
             stored.scrub(dataset)
