@@ -5,9 +5,12 @@ import shutil
 import subprocess
 import tomllib
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
+from logpipe.config import load_config
+from logpipe.network import Route
 from tests.stack.compose import ROOT, compose_config, resolved, secrets_in
 
 LASTING = {"elasticsearch", "kibana", "agent", "correlate"}
@@ -121,3 +124,14 @@ def test_kibana_is_given_the_variables_that_its_config_names(services):
 def test_every_variable_is_documented():
     used = set(re.findall(r"\$\{(\w+)", (ROOT / "docker-compose.yml").read_text()))
     assert {name for name in used if f"`{name}`" not in (ROOT / "docs/stack.md").read_text()} == set()
+
+
+def test_kibana_may_get_the_credentials_and_a_proxy_of_the_host_is_not_in_the_way(services, monkeypatch):
+    from_docker = dict.fromkeys(("http_proxy", "https_proxy"), "http://127.0.0.1:3128")
+    for name, value in (from_docker | services["dashboards"]["environment"]).items():
+        monkeypatch.setenv(name, value)
+    server = load_config().elasticsearch.settings()
+    for url in (*server.urls, services["dashboards"]["command"][-1]):
+        unused = Route(urlsplit(url), None)
+        unused.check_credentials(True, server.allow_credentials_over_http, "the key")
+        assert not unused.through
