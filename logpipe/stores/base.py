@@ -14,6 +14,8 @@ from logpipe.stores.query import OneOf, Query
 INDEX_PREFIX = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 """Short, since a search names two patterns for each dataset, and servers refuse a request line of over 4 kB."""
 
+MONTH = re.compile(r"[0-9]{4}\.(?:0[1-9]|1[0-2])")
+
 Action = Literal["create", "index", "delete"]
 
 

@@ -75,7 +75,7 @@ def test_only_credentials_that_may_read_are_told_whether_a_document_is_there(sto
     store_all(store_as("agent"), [event("a")])
     addresses = [event("a").address, event("b").address, event("a", month="2020.01").address]
     assert [each and each["event.id"] for each in store_as("agent").fetch(addresses).values()] == ["a", None, None]
-    assert store_as("appender").fetch(addresses) == store_as("stranger").fetch(addresses) == {}
+    assert store_as("appender").fetch(addresses) == store_as("stranger").fetch(addresses[:2]) == {}
 
 
 def test_the_correlate_role_reads_events_and_writes_only_logpipes_own_datasets(store_as):
@@ -96,6 +96,25 @@ def test_append_only_credentials_store_events_and_reject_revisions(store_as):
     assert "privilege `delete`" in deleted.reason
     appender.refresh()
     assert found(store_as("agent")) == ["a"]
+
+
+def test_the_reader_role_searches_and_writes_nothing(store_as):
+    store_all(store_as("agent"), [event("a"), event("b", month="9999.01")])
+    reader = store_as("reader")
+    assert (found(reader), reader.count(EVERYTHING)) == (["b", "a"], 2)
+    assert "may search" in reader.describe()
+    with pytest.raises(StoreBlockedError, match="403"):
+        reader.write([event("c")])
+
+
+@pytest.mark.parametrize("name", ["agent", "appender"])
+def test_each_writer_shares_one_index_among_wrong_stamps_and_the_setup_role_expires_them(store_as, name):
+    store_as("setup").setup()
+    writes = [event("a", month=f"{year}.01") for year in (1970, 1971, 2026, 2099)]
+    store_all(store_as(name), writes)
+    assert set(verdicts(store_as(name).write(writes))) == {Verdict.DUPLICATE}
+    assert store_as("setup").expire(DATASET, 10**12) == 2
+    assert found(store_as("reader")) == ["a", "a"]
 
 
 def test_a_user_of_other_indices_is_told_so_and_not_shown_an_empty_store(store_as):

@@ -72,6 +72,7 @@ def test_results_go_past_the_servers_window_of_ten_thousand(server_url, index_pr
 
 def test_pages_are_fetched_on_demand_and_shrink_for_large_documents(store, proxy):
     store_all(store, [event(str(number), {"padding": "x" * 200_000}) for number in range(search.FIRST_PAGE + 1)])
+    proxy.requests.clear()
     hits = store.search(EVERYTHING)
     next(hits)
     assert page_sizes(proxy) == [search.FIRST_PAGE]

@@ -216,7 +216,7 @@ def test_a_large_batch_goes_out_in_requests_of_bounded_size(store, proxy):
     ],
 )
 def test_a_refused_request_raises_its_kind_of_error_after_one_try(store, proxy, reply, kind):
-    proxy.answer(reply)
+    proxy.answer(reply, path="_bulk")
     with pytest.raises(StoreError) as caught:
         store.write([event("a")])
     assert type(caught.value) is kind

@@ -41,8 +41,18 @@ def index_warnings(connection: Connection, prefix: str) -> list[str]:
     ]
     if not behind:
         return []
+    if spoiled := indices.guessed(connection, prefix):
+        return [guessed_in_words(spoiled)]
     others = f" and {len(behind) - 1} more" if len(behind) > 1 else ""
     return [f"the mapping of index {min(behind)}{others} is not current, so searches can miss; run `logpipe setup`"]
+
+
+def guessed_in_words(names: list[str]) -> str:
+    others = f" (and {len(names) - 1} more)" if len(names) > 1 else ""
+    return (
+        f"index {names[0]}{others} was made without logpipe's mapping, so the server guessed its types and cannot "
+        "search it; run `logpipe setup`, then reindex it, or delete it and let the agents read its files again"
+    )
 
 
 def describe(connection: Connection, prefix: str) -> str:

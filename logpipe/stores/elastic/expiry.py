@@ -5,38 +5,62 @@ though it may write no document. Aliases are only ever added, so two runs at onc
 """
 
 import re
+from collections.abc import Iterator
 
 from logpipe.errors import StoreBlockedError
-from logpipe.stores.elastic import indices
+from logpipe.stores.base import MONTH, Verdict, Write
+from logpipe.stores.elastic import bulk, indices
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import index_name, path_of
 from logpipe.stores.elastic.replies import Reply, dig
+from logpipe.stores.elastic.search import hits_of
 from logpipe.stores.elastic.templates import component_template
+from logpipe.stores.placement import OTHER
 
 _RECORD = "logpipe.expired"
 _DATASET = r"[a-z0-9_]+\.[a-z0-9_.]+"
-_MONTH = r"[0-9]{4}\.(?:0[1-9]|1[0-2])"
+_PAGE = 2000
 
 
 def expire(connection: Connection, prefix: str, dataset: str, first_kept: str) -> int:
     """Return how many months were deleted."""
     if not re.fullmatch(_DATASET, dataset):
         return 0
-    monthly = re.compile(f"{re.escape(index_name(prefix, dataset))}-({_MONTH})")
+    monthly = re.compile(f"{re.escape(index_name(prefix, dataset))}-({MONTH.pattern})")
     names = indices.listing(connection, [index_name(prefix, dataset, "*")], "mappings._meta")
     ended = sorted(name for name in names if (match := monthly.fullmatch(name)) and match[1] < first_kept)
     _record(connection, prefix, dataset, first_kept, ended)
     for name in ended:
         connection.request(f"delete index {name}", "DELETE", path_of([name]), allow={404})
-    return len(ended)
+    months = {name.rpartition("-")[2] for name in ended}
+    if index_name(prefix, dataset, OTHER) in names:
+        months.update(_expire_other(connection, prefix, dataset, first_kept))
+    return len(months)
 
 
 def first_kept(connection: Connection, prefix: str) -> dict[str, str]:
     name = index_name(prefix, _RECORD)
     reply = connection.request("read what has expired", "GET", path_of([name]), allow={403, 404})
-    alias = re.compile(f"{re.escape(name)}-({_DATASET})-({_MONTH})")
+    alias = re.compile(f"{re.escape(name)}-({_DATASET})-({MONTH.pattern})")
     matches = map(alias.fullmatch, sorted(dig(reply.body, name, "aliases") or ()))
     return {match[1]: match[2] for match in matches if match}
+
+
+def _expire_other(connection: Connection, prefix: str, dataset: str, first_kept: str) -> Iterator[str]:
+    """Yield the month of each document that is deleted. Not every server has `_delete_by_query`."""
+    name = index_name(prefix, dataset, OTHER)
+    path = f"{path_of([name])}/_search?allow_partial_search_results=false"
+    old = {"range": {"@timestamp": {"lt": f"{first_kept.replace('.', '-')}-01T00:00:00Z"}}}
+    while True:
+        indices.refresh(connection, [name])
+        reply = connection.request(f"expire from {name}", "POST", path, {"query": old, "size": _PAGE, "_source": False})
+        deletes = [Write("delete", dataset, OTHER, hit["_id"], b"") for hit in hits_of(reply)]
+        if not deletes:
+            return
+        for write, outcome in zip(deletes, bulk.send(connection, prefix, deletes), strict=True):
+            if outcome.verdict is not Verdict.STORED:
+                raise StoreBlockedError(f"cannot expire from {name}: {outcome.reason}")
+            yield write.id.partition(":")[0]
 
 
 def _record(connection: Connection, prefix: str, dataset: str, first_kept: str, ended: list[str]) -> None:

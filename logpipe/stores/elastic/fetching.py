@@ -15,7 +15,7 @@ _NO_ANSWER = (200, 400, 403, 404, 405, 413)
 """With these, a reply that lists no documents says nothing about them, and writing may work all the same."""
 
 
-def fetch(connection: Connection, prefix: str, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
+def mget(connection: Connection, prefix: str, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
     found: dict[Address, Fields | None] = {}
     for start in range(0, len(addresses), REQUEST_DOCUMENTS):
         chunk = addresses[start : start + REQUEST_DOCUMENTS]

@@ -13,6 +13,7 @@ from logpipe.stores.elastic.templates import component_template, stamped_version
 
 MAX_REFRESH_WAIT_SECONDS = 60.0
 
+_ID_TYPE = ("mappings", "properties", "event", "properties", "id", "type")
 _REFRESH_MARGIN_SECONDS = 1.0
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -26,6 +27,13 @@ def versions(connection: Connection, prefix: str, allow: tuple[int, ...] = ()) -
 def closed(connection: Connection, prefix: str) -> list[str]:
     found = listing(connection, index_patterns(prefix), "settings.index.verified_before_close")
     return sorted(name for name, index in found.items() if dig(index, "settings", "index", "verified_before_close"))
+
+
+def guessed(connection: Connection, prefix: str) -> list[str]:
+    """The indices whose types the server has guessed, for want of a template. Refuses a newer format."""
+    unstamped = {name for name, version in versions(connection, prefix, (403,)).items() if version is None}
+    found = listing(connection, index_patterns(prefix), ".".join(_ID_TYPE)) if unstamped else {}
+    return sorted(name for name in unstamped if dig(found, name, *_ID_TYPE) == "text")
 
 
 def create(connection: Connection, prefix: str, name: str) -> None:
@@ -54,8 +62,9 @@ def refresh(connection: Connection, names: Iterable[str]) -> None:
 
 
 def listing(connection: Connection, patterns: list[str], part: str, allow: tuple[int, ...] = ()) -> dict[str, Any]:
-    # Every index has a uuid, so none drops out of the filtered reply.
-    options = f"ignore_unavailable=true&expand_wildcards=open,closed&filter_path=error,*.settings.index.uuid,*.{part}"
+    # An index with none of these drops out of the reply. Serverless may hide the uuid, and guessed types have no stamp.
+    parts = f"error,*.settings.index.uuid,*.mappings._meta,*.{part}"
+    options = f"ignore_unavailable=true&expand_wildcards=open,closed&filter_path={parts}"
     reply = connection.request("list the indices", "GET", f"{path_of(patterns)}?{options}", allow=allow)
     if not reply.body and 403 not in allow:
         # Elasticsearch hides what the caller may not see, unless an index is named outright.

@@ -1,10 +1,11 @@
-"""What an administrator installs by hand where logpipe may not: the templates and three roles."""
+"""What an administrator installs by hand where logpipe may not: the templates and the roles."""
 
 from typing import Any
 
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.elastic.names import checked_prefix, index_patterns, system_pattern
 from logpipe.stores.elastic.templates import templates
+from logpipe.stores.placement import OTHER
 
 _ELASTICSEARCH_READ = ["read", "view_index_metadata"]
 _ELASTICSEARCH_WRITE = ["create", "delete", "create_index", "auto_configure", "maintenance"]
@@ -22,15 +23,22 @@ def setup_script(prefix: str) -> dict[str, dict[str, Any]]:
     """Request bodies under their `PUT /path`, in order: `templates` for any server, and roles for each product."""
     everything = index_patterns(checked_prefix(prefix))
     own = [system_pattern(prefix, HEARTBEAT)]
+    shared = [f"{pattern}-{OTHER}" for pattern in everything]
     elasticsearch = {
-        "setup": _elasticsearch_role(["manage_index_templates", "monitor"], (everything, ["manage"])),
+        "setup": _elasticsearch_role(
+            ["manage_index_templates", "monitor"], (everything, ["manage"]), (shared, ["read", "delete"])
+        ),
         "agent": _elasticsearch_role([], (everything, _ELASTICSEARCH_READ + _ELASTICSEARCH_WRITE)),
         "correlate": _elasticsearch_role([], (everything, _ELASTICSEARCH_READ), (own, _ELASTICSEARCH_WRITE)),
+        "reader": _elasticsearch_role([], (everything, _ELASTICSEARCH_READ)),
     }
     opensearch = {
-        "setup": _opensearch_role(_OPENSEARCH_TEMPLATES, (everything, ["manage"])),
+        "setup": _opensearch_role(
+            _OPENSEARCH_TEMPLATES + _OPENSEARCH_BULK, (everything, ["manage"]), (shared, ["read", "write"])
+        ),
         "agent": _opensearch_role(_OPENSEARCH_BULK, (everything, _OPENSEARCH_READ + _OPENSEARCH_WRITE)),
         "correlate": _opensearch_role(_OPENSEARCH_BULK, (everything, _OPENSEARCH_READ), (own, _OPENSEARCH_WRITE)),
+        "reader": _opensearch_role([], (everything, _OPENSEARCH_READ)),
     }
     return {
         "templates": {f"PUT {template.path}": template.body for template in templates(prefix)},

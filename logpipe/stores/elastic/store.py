@@ -1,13 +1,18 @@
 """The store on Elasticsearch or OpenSearch."""
 
 from collections.abc import Generator, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
 
+from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import INDEX_OF, Address, Outcome, ServerSettings, Verdict, Write, month_of
 from logpipe.stores.elastic import admin, bulk, columns, expiry, fetching, indices, search
 from logpipe.stores.elastic.connection import Connection
-from logpipe.stores.elastic.names import checked_prefix, index_name
+from logpipe.stores.elastic.names import checked_prefix, dataset_patterns, index_name
+from logpipe.stores.elastic.routing import Router
+from logpipe.stores.placement import OTHER, fetch_from_both
 from logpipe.stores.query import OneOf, Query
 
 
@@ -19,9 +24,8 @@ class ElasticStore:
     def __init__(self, settings: ServerSettings, prefix: str) -> None:
         self._prefix = checked_prefix(prefix)
         self._connection = Connection(settings)
-        self._has_templates = False
-        self._format_checked = False
-        self._created: set[str] = set()
+        self._router = Router(self._connection, self._prefix)
+        self._guessed: list[str] | None = None
         self._unrefreshed: set[str] = set()
 
     @property
@@ -30,7 +34,6 @@ class ElasticStore:
 
     def prepare(self) -> list[str]:
         warnings = admin.index_warnings(self._connection, self._prefix)
-        self._format_checked = True
         try:
             admin.install_templates(self._connection, self._prefix)
         except admin.TemplatesForbiddenError:
@@ -38,25 +41,25 @@ class ElasticStore:
                 f"may not check or install the index templates on {self.name} (403), so going on without; "
                 "if nobody has run `logpipe setup`, give the output of `logpipe setup --print` to an administrator"
             )
-        else:
-            self._has_templates = True
         return warnings
 
     def write(self, writes: Sequence[Write]) -> list[Outcome]:
-        if not self._has_templates:
-            self._create({(write.dataset, write.month) for write in writes if write.action != "delete"})
-        outcomes = bulk.send(self._connection, self._prefix, writes)
-        for index, outcome in set(zip(map(INDEX_OF, writes), outcomes, strict=True)):
-            name = index_name(self._prefix, *index)
+        routed = self._router.route(writes)
+        sent = [write for write in routed if write]
+        outcomes = bulk.send(self._connection, self._prefix, sent)
+        for index, outcome in set(zip(map(INDEX_OF, sent), outcomes, strict=True)):
             # A duplicate may be from a request whose reply was lost, and so not searchable yet.
             if outcome.verdict in (Verdict.STORED, Verdict.DUPLICATE):
-                self._unrefreshed.add(name)
+                self._unrefreshed.add(index_name(self._prefix, *index))
             elif outcome.verdict is not Verdict.REJECTED:
-                self._created.discard(name)
-        return outcomes
+                self._router.forget()
+        if len(sent) == len(writes):
+            return outcomes
+        answers = iter(outcomes)
+        return [next(answers) if each else self._held(write) for write, each in zip(writes, routed, strict=True)]
 
     def fetch(self, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
-        return fetching.fetch(self._connection, self._prefix, addresses)
+        return fetch_from_both(addresses, partial(fetching.mget, self._connection, self._prefix))
 
     def expired(self) -> dict[str, str]:
         return expiry.first_kept(self._connection, self._prefix)
@@ -67,17 +70,17 @@ class ElasticStore:
 
     def search(self, query: Query, limit: int | None = None) -> Generator[Fields, None, None]:
         if query.datasets:
-            self._check_format()
+            self._check_mappings(query)
             yield from search.search(self._connection, self._prefix, query, limit)
 
     def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
         if query.datasets:
-            self._check_format()
+            self._check_mappings(query)
             yield from columns.select(self._connection, self._prefix, query, fields)
 
     def earliest(self, query: Query, among: OneOf, keywords: Sequence[str]) -> Generator[Fields, None, None]:
         if query.datasets and among.values:
-            self._check_format()
+            self._check_mappings(query)
             yield from columns.earliest(self._connection, self._prefix, query, among, keywords)
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
@@ -86,7 +89,7 @@ class ElasticStore:
     def count(self, query: Query) -> int:
         if not query.datasets:
             return 0
-        self._check_format()
+        self._check_mappings(query)
         return search.count(self._connection, self._prefix, query)
 
     def close(self) -> None:
@@ -98,8 +101,8 @@ class ElasticStore:
 
     def expire(self, dataset: str, before_ms: int) -> int:
         """Delete the dataset's months that ended at or before that time, and count them. Needs the set-up role."""
-        self._check_format()
-        self._created.clear()
+        indices.versions(self._connection, self._prefix, allow=(403,))  # Refuses a newer format.
+        self._router.forget()
         return expiry.expire(self._connection, self._prefix, dataset, month_of(iso(max(before_ms, 0))))
 
     def closed_indices(self) -> list[str]:
@@ -110,12 +113,14 @@ class ElasticStore:
         """Check the connection and the credentials, and say in one line what is there. Changes nothing."""
         return admin.describe(self._connection, self._prefix)
 
-    def _create(self, wanted: set[tuple[str, str]]) -> None:
-        for name in sorted({index_name(self._prefix, *index) for index in wanted} - self._created):
-            indices.create(self._connection, self._prefix, name)
-            self._created.add(name)
+    def _held(self, write: Write) -> Outcome:
+        name = index_name(self._prefix, write.dataset, OTHER)
+        return Outcome(Verdict.BLOCKED, f"index {name} may hold a first copy, and is closed or lacks a shard")
 
-    def _check_format(self) -> None:
-        if not self._format_checked:
-            indices.versions(self._connection, self._prefix, allow=(403,))
-            self._format_checked = True
+    def _check_mappings(self, query: Query) -> None:
+        """Refuse a newer format, and an index that would give wrong answers. A clean result is remembered."""
+        if self._guessed != []:
+            self._guessed = indices.guessed(self._connection, self._prefix)
+        patterns = dataset_patterns(self._prefix, query.datasets)
+        if spoiled := [name for name in self._guessed if any(fnmatchcase(name, each) for each in patterns)]:
+            raise StoreError(admin.guessed_in_words(spoiled))

@@ -2,7 +2,8 @@
 
 import sqlite3
 
-from logpipe.stores.embedded.partition import Partition
+from logpipe.stores.embedded.partition import Partition, milliseconds
+from logpipe.stores.placement import OTHER
 
 
 def expire(connection: sqlite3.Connection, dataset: str, first_kept: str) -> int:
@@ -11,10 +12,17 @@ def expire(connection: sqlite3.Connection, dataset: str, first_kept: str) -> int
         "CREATE TABLE IF NOT EXISTS expired (dataset TEXT, first_kept TEXT, UNIQUE (dataset, first_kept))"
     )
     connection.execute("INSERT OR IGNORE INTO expired VALUES (?, ?)", (dataset, first_kept))
-    old = [one for one in Partition.all(connection) if one.dataset == dataset and "" < one.month < first_kept]
+    old = [
+        one for one in Partition.all(connection) if one.dataset == dataset and one.is_monthly and one.month < first_kept
+    ]
     for partition in old:
         partition.drop()
-    return len(old)
+    months = {partition.month for partition in old}
+    if other := Partition.find(connection, dataset, OTHER):
+        while keys := other.oldest(milliseconds(f"{first_kept.replace('.', '-')}-01T00:00:00Z")):
+            other.remove(list(keys.values()))
+            months.update(id.partition(":")[0] for id in keys)
+    return len(months)
 
 
 def first_kept(connection: sqlite3.Connection) -> dict[str, str]:

@@ -15,6 +15,7 @@ from operator import itemgetter
 import orjson
 
 from logpipe.stores.embedded import terms
+from logpipe.stores.placement import OTHER
 
 MINUTE_MS = 60_000
 SERIAL_BITS = 31
@@ -38,6 +39,7 @@ class Partition:
     def __init__(self, connection: sqlite3.Connection, number: int, dataset: str, month: str) -> None:
         self.dataset = dataset
         self.month = month
+        self.is_monthly = month not in ("", OTHER)
         self._connection = connection
         self._number = number
         self._table = f"documents_{number}"
@@ -90,6 +92,16 @@ class Partition:
         sql = f"SELECT json_group_object(id, key) FROM {self._table} WHERE id IN (SELECT value FROM json_each(?))"
         keys: dict[str, int] = orjson.loads(self._connection.execute(sql, (as_json(ids),)).fetchone()[0])
         return keys
+
+    def has_ids_from(self, start: str) -> bool:
+        """Whether any id starts with that text."""
+        row = self._connection.execute(f"SELECT min(id) FROM {self._table} WHERE id >= ?", (start,)).fetchone()
+        return bool(row[0] and row[0].startswith(start))
+
+    def oldest(self, before_ms: int) -> dict[str, int]:
+        """The ids and keys of a page of the documents from before that minute."""
+        sql = f"SELECT id, key FROM {self._table} WHERE key < ? ORDER BY key LIMIT {_PAGE_ROWS}"
+        return dict(self._connection.execute(sql, (first_key(before_ms),)))
 
     def body(self, key: int) -> bytes:
         body: bytes = self._connection.execute(f"SELECT body FROM {self._table} WHERE key = ?", (key,)).fetchone()[0]

@@ -42,7 +42,7 @@ class Reader:
     """Valid for one transaction."""
 
     def __init__(self, connection: sqlite3.Connection, partition: Partition, plan: Plan) -> None:
-        self.month = partition.month
+        self.month = partition.month if partition.is_monthly else ""
         self._connection = connection
         self._table, self._index = partition.tables
         self._plan = plan

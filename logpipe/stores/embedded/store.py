@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -17,6 +18,7 @@ from logpipe.stores.embedded import database, expiry, writing
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
 from logpipe.stores.embedded.reading import Mark, Reader
+from logpipe.stores.placement import fetch_from_both
 from logpipe.stores.query import OneOf, Query
 
 
@@ -57,14 +59,10 @@ class EmbeddedStore:
         return database.change(self._path, lambda connection: writing.apply(connection, writes))
 
     def fetch(self, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
-        found: dict[Address, Fields | None] = dict.fromkeys(addresses)
         database.settle(self._path)
         with suppress(database.NoStoreError), database.reading(self._path) as connection:
-            for (dataset, month), own in groupby(sorted(found), itemgetter(0, 1)):
-                if partition := Partition.find(connection, dataset, month):
-                    for id, key in partition.keys_of([address.id for address in own]).items():
-                        found[Address(dataset, month, id)] = orjson.loads(partition.body(key))
-        return found
+            return fetch_from_both(addresses, partial(_documents, connection))
+        return dict.fromkeys(addresses)
 
     def expired(self) -> dict[str, str]:
         with suppress(database.NoStoreError), database.reading(self._path) as connection:
@@ -133,6 +131,15 @@ class EmbeddedStore:
 def _merge_indices(connection: sqlite3.Connection) -> None:
     for partition in Partition.all(connection):
         partition.merge_index()
+
+
+def _documents(connection: sqlite3.Connection, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
+    found: dict[Address, Fields | None] = dict.fromkeys(addresses)
+    for (dataset, month), own in groupby(sorted(found), itemgetter(0, 1)):
+        if partition := Partition.find(connection, dataset, month):
+            for id, key in partition.keys_of([address.id for address in own]).items():
+                found[Address(dataset, month, id)] = orjson.loads(partition.body(key))
+    return found
 
 
 def _newest_first(readers: list[Reader], read: Callable[[Reader], Iterator[Fields]]) -> Iterable[Fields]:

@@ -10,22 +10,46 @@ from logpipe.parsers.times import checked
 from logpipe.stores.base import Outcome, Verdict, Write
 from logpipe.stores.embedded import terms
 from logpipe.stores.embedded.partition import Partition, Row, milliseconds
+from logpipe.stores.placement import OTHER, in_other, own_months
 
 _STORED = Outcome(Verdict.STORED)
 _DUPLICATE = Outcome(Verdict.DUPLICATE)
 
 
 def apply(connection: sqlite3.Connection, writes: Sequence[Write]) -> list[Outcome]:
-    positions: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for position, write in enumerate(writes):
-        positions[write.dataset, write.month].append(position)
+    writes = _routed(connection, writes)
     outcomes = [_STORED] * len(writes)
-    for (dataset, month), own in positions.items():
+    for (dataset, month), own in _positions(writes).items():
         for position, outcome in zip(
             own, _apply_to(connection, dataset, month, [writes[at] for at in own]), strict=True
         ):
             outcomes[position] = outcome
     return outcomes
+
+
+def _positions(writes: Sequence[Write]) -> dict[tuple[str, str], list[int]]:
+    positions = defaultdict(list)
+    for position, write in enumerate(writes):
+        positions[write.dataset, write.month].append(position)
+    return positions
+
+
+def _routed(connection: sqlite3.Connection, writes: Sequence[Write]) -> list[Write]:
+    """Readdress those that belong in the shared partition, or are there already."""
+    routed = list(writes)
+    partitions = Partition.all(connection)
+    for dataset in {write.dataset for write in writes}:
+        existing = {each.month: each for each in partitions if each.dataset == dataset}
+        mine = {at: write for at, write in enumerate(writes) if write.dataset == dataset}
+        own = own_months(mine.values(), existing)
+        other = existing.get(OTHER)
+        split = {month for month in own if month and other and other.has_ids_from(f"{month}:")}
+        moved = {at: in_other(write) for at, write in mine.items() if write.month not in own or write.month in split}
+        stored = other.keys_of([write.id for write in moved.values()]) if other and split else {}
+        for at, write in moved.items():
+            if writes[at].month not in own or write.id in stored:
+                routed[at] = write
+    return routed
 
 
 def _apply_to(connection: sqlite3.Connection, dataset: str, month: str, writes: list[Write]) -> list[Outcome]:
