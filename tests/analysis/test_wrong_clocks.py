@@ -5,11 +5,12 @@ import time
 import pytest
 
 from logpipe.analysis.holds.report import Question, Report
+from logpipe.analysis.outages import find_incidents
 from logpipe.analysis.queues import find_queues, future_snapshots
 from logpipe.analysis.silence import silent_sources
 from logpipe.analysis.window import ALWAYS, Window
 from logpipe.config import QueuesConfig
-from tests.analysis.condor import held, hold_table, job_table, ms
+from tests.analysis.condor import CE, held, hold_table, job_table, ms
 from tests.analysis.test_queues_batch import STARVED, dump
 from tests.analysis.test_silence import DAY, MINUTE, beat
 
@@ -121,3 +122,9 @@ def test_a_heartbeat_from_the_future_is_no_sign_of_life(each_pool):
     beat(each_pool, noon + DAY, name="early")
     found = [(each.input, each.kind) for each in silent_sources(each_pool.store, noon)]
     assert found == [("dead", "stopped"), ("early", "ahead")]
+
+
+def test_a_line_from_the_future_ends_no_outage(pool):
+    line = f"03/10/26 {{}} [77] resource {CE} is now {{}}\n".format
+    pool.read({"GridmanagerLog.alice": in_2066(line("09:00:00", "up")) + line("10:00:00", "down")})
+    assert [each.end_ms for each in find_incidents(pool.store, pool.causes(), pool.config.outages)] == [None]

@@ -10,7 +10,7 @@ from logpipe.analysis.holds.model import LOGS
 from logpipe.analysis.lookups import one_of, where
 from logpipe.analysis.outages.model import CONNECTION, DOWN, Signal, Thresholds, grouped
 from logpipe.analysis.outages.traffic import Traffic
-from logpipe.analysis.window import Window, milliseconds
+from logpipe.analysis.window import Window, future_ms, milliseconds
 from logpipe.stores.base import Store
 from logpipe.stores.query import Exists
 
@@ -49,6 +49,8 @@ def _intervals(host: str, ce: str, seen: list[_Sighting], traffic: Traffic, gap_
     for (time_ms, is_up, site), following in zip_longest(seen, seen[1:]):
         if is_up:
             continue
+        if following and time_ms < future_ms() <= following.time_ms:
+            following = None
         if current is None:
             current = Signal(
                 kind=DOWN, family=CONNECTION, host=host, ce=ce, site=site, start_ms=time_ms, last_ms=time_ms
@@ -56,7 +58,7 @@ def _intervals(host: str, ce: str, seen: list[_Sighting], traffic: Traffic, gap_
         end_ms = None
         if following is None or following.time_ms > time_ms + gap_ms:
             # The line that says "up" may be lost. Just after a "down", though, a job's start may be late news.
-            end_ms = traffic.first_start(host, ce, Window(time_ms + gap_ms, following and following.time_ms))
+            end_ms = traffic.first_start(host, ce, Window(time_ms + gap_ms, following and following.time_ms).so_far())
         if end_ms is None and following and following.is_up:
             end_ms = following.time_ms
         if end_ms is not None or following is None:
@@ -67,7 +69,7 @@ def _intervals(host: str, ce: str, seen: list[_Sighting], traffic: Traffic, gap_
 
 def _close_abandoned(intervals: list[Signal]) -> None:
     """A gridmanager with no jobs exits, and never logs the end. Another host that later saw the CE come back does."""
-    recoveries = [each.last_ms for each in intervals if not each.is_open]
+    recoveries = [each.last_ms for each in intervals if not each.is_open and each.last_ms < future_ms()]
     for interval in intervals:
         if interval.is_open and (later := [time_ms for time_ms in recoveries if time_ms > interval.last_ms]):
             interval.last_ms, interval.is_open = min(later), False
