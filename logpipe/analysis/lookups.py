@@ -1,6 +1,6 @@
 """Small questions to a store."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
@@ -58,12 +58,16 @@ def having(field: str, value: str | None) -> Condition:
     return Not(Exists(field)) if value is None else Equals(field, value)
 
 
+def other_than(field: str, values: Collection[str | None]) -> Condition:
+    """None stands for the lack of a value."""
+    return AllOf((Not(one_of(field, filter(None, values))), Exists(field) if None in values else AllOf()))
+
+
 def newest_of_each(store: Store, query: Query, field: str, *more_fields: str) -> Iterator[Fields]:
     """The newest document for each combination of these keywords' values, absence included. Few others are fetched."""
     seen: set[str | None] = set()
     while True:
-        unseen = AllOf((Not(one_of(field, filter(None, seen))), Exists(field) if None in seen else AllOf()))
-        page = list(store.search(where(query.datasets, query.condition, unseen), _PAGE))
+        page = list(store.search(where(query.datasets, query.condition, other_than(field, seen)), _PAGE))
         known = len(seen)
         for document in page:
             if (value := document.get(field)) not in seen:

@@ -21,13 +21,22 @@ def pending(pool):
     return [{queue.name: queue.pending for queue in source.queues} for source in sources]
 
 
-def test_more_listings_take_no_more_searches(each_pool, monkeypatch):
+def of_a_series(number):
+    return squeue("10:00:00", 2 * number, 2 * number + 1)
+
+
+def of_a_schedd(number):
+    return job_table("10:00:00", {"1.0": "I", "2.0": "I", "3.0": "H"}, host=f"s{number}.example.org")
+
+
+@pytest.mark.parametrize("listing", [of_a_series, of_a_schedd])
+def test_more_listings_take_no_more_searches(each_pool, monkeypatch, listing):
     search, searches, costs = each_pool.store.search, [], []
     monkeypatch.setattr(each_pool.store, "search", lambda *arguments: searches.append(1) or search(*arguments))
     for numbers in (range(60), range(60, 180)):
-        each_pool.read({f"{str(n).translate(LETTERS)}.txt": squeue("10:00:00", 2 * n, 2 * n + 1) for n in numbers})
+        each_pool.read({f"{str(n).translate(LETTERS)}.txt": listing(n) for n in numbers})
         searches.clear()
-        assert pending(each_pool) == [{"cpu": 2 * numbers.stop}]
+        assert sum(sum(each.values()) for each in pending(each_pool)) == 2 * numbers.stop
         costs.append(len(searches))
     assert costs[0] == costs[1]
 
@@ -47,3 +56,16 @@ def test_folders_that_are_named_by_date_hold_one_series(pool):
 def test_a_listing_in_another_folder_ends_no_hold(pool):
     pool.read({"a/q.txt": job_table("10:00:00", {"1.0": "H"}), "b/q.txt": job_table("11:00:00", {"2.0": "H"})})
     assert [hold.end for hold in pool.holds()] == [None, None]
+
+
+def test_each_schedd_has_its_last_listing_however_old(each_pool):
+    days = {"a": range(1, 29), "b": range(1, 10), "c": (2,)}
+    tables = (
+        job_table("10:00:00", {f"{job}.0": "I" for job in range(day)}, host=f"{host}.org").replace(
+            "/10/", f"/{day:02}/"
+        )
+        for host, its in days.items()
+        for day in its
+    )
+    each_pool.read({"q.log": "".join(tables)})
+    assert pending(each_pool) == [{"alice": 28}, {"alice": 9}, {"alice": 2}]

@@ -1,7 +1,7 @@
 """HTCondor. Harvester counts held pilots as queued workers until they time out, so they can stop submission."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -10,9 +10,10 @@ from logpipe.analysis.holds.model import LOGS
 from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Severity, spoken
-from logpipe.analysis.window import Window, milliseconds
+from logpipe.analysis.window import milliseconds
 from logpipe.config import QueuesConfig
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
 from logpipe.stores.query import Equals
 
@@ -24,17 +25,22 @@ _WORRYING_PART = 0.25
 _Group = tuple[Literal["queue", "ce", "user"], str]
 
 
-def add_logged_holds(store: Store, hosts: SubmitHosts, schedd: str, jobs: list[Fields], time_ms: int) -> None:
-    """`condor_q -nobatch` says neither when nor why a job was held, but its log may."""
-    undated = {
-        job["job.id"]: job for job in jobs if job.get(STATUS) == "held" and "job.id" in job and _HELD_SINCE not in job
-    }
-    holds = Equals("event.action", "hold"), Window(until_ms=time_ms + 1).on()
-    for job_ids in batched(undated, VALUES_PER_QUERY):
-        for event in store.search(where(LOGS, *holds, one_of("job.id", job_ids))):
-            job, time = undated[event["job.id"]], event["@timestamp"]
-            if _HELD_SINCE not in job and time >= job.get("job.submit_time", "") and hosts.of(event) == schedd:
-                job |= {_HELD_SINCE: time, _CATEGORY: event.get(_CATEGORY)}
+def add_logged_holds(store: Store, hosts: SubmitHosts, queues: Iterable[tuple[str, list[Fields], int]]) -> None:
+    """`condor_q -nobatch` says neither when nor why a job was held, but its log may.
+
+    Each of `queues` is a schedd, its jobs, and the time of its snapshot.
+    """
+    undated: dict[tuple[str, str], list[tuple[Fields, str]]] = defaultdict(list)
+    for schedd, jobs, time_ms in queues:
+        for job in jobs:
+            if job.get(STATUS) == "held" and "job.id" in job and _HELD_SINCE not in job:
+                undated[schedd, job["job.id"]].append((job, iso(time_ms)))
+    for job_ids in batched({job_id for _, job_id in undated}, VALUES_PER_QUERY):
+        for event in store.search(where(LOGS, Equals("event.action", "hold"), one_of("job.id", job_ids))):
+            time = event["@timestamp"]
+            for job, listed in undated.get((hosts.of(event), event["job.id"]), ()):
+                if _HELD_SINCE not in job and job.get("job.submit_time", "") <= time <= listed:
+                    job |= {_HELD_SINCE: time, _CATEGORY: event.get(_CATEGORY)}
 
 
 def condor_queues(jobs: list[Fields], time_ms: int, settings: QueuesConfig, only_held: bool) -> Iterator[Queue]:

@@ -15,6 +15,9 @@ PATH = "log.file.path"
 
 _OFFSET = itemgetter("log.offset")
 
+_Place = tuple[str, ...]
+"""The dataset of some rows, and the values that they share with their markers."""
+
 
 class Rows:
     """A listing's rows have its marker's host, time and file, and lie between it and the file's next listing."""
@@ -44,18 +47,18 @@ class Rows:
         self._found |= {id_: {} for id_ in new}
         # A row that was stored before its file was overwritten has the old fingerprint, and only its path will find it.
         for field in (FINGERPRINT, PATH):
-            short = sorted(filter(self._lacks_rows, new.values()), key=itemgetter(field))
-            for some in batched(short, VALUES_PER_QUERY):
-                self._search(some, field)
+            shared = (field, "snapshot.time", "host.name")
+            by_place: dict[_Place, list[Fields]] = defaultdict(list)
+            for marker in sorted(filter(self._lacks_rows, new.values()), key=_OFFSET):
+                by_place[marker["snapshot.dataset"], *(marker[name] for name in shared)].append(marker)
+            for places in batched(sorted(by_place), VALUES_PER_QUERY):
+                self._search({place: by_place[place] for place in places}, shared)
 
     def _lacks_rows(self, marker: Fields) -> bool:
         return bool(len(self._found[marker["event.id"]]) < marker["snapshot.rows"])
 
-    def _search(self, markers: list[Fields], field: str) -> None:
-        shared = (field, "snapshot.time", "host.name")
-        by_place: dict[tuple[str, ...], list[Fields]] = defaultdict(list)
-        for marker in sorted(markers, key=_OFFSET):
-            by_place[marker["snapshot.dataset"], *(marker[name] for name in shared)].append(marker)
+    def _search(self, by_place: dict[_Place, list[Fields]], shared: tuple[str, ...]) -> None:
+        markers = [marker for there in by_place.values() for marker in there]
         datasets = tuple({marker["snapshot.dataset"] for marker in markers})
         query = where(datasets, *(one_of(name, {marker[name] for marker in markers}) for name in shared))
         wanted = sum(marker["snapshot.rows"] - len(self._found[marker["event.id"]]) for marker in markers)

@@ -3,18 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
 from logpipe.analysis.holds.listings import SAME_RUN_MS
 from logpipe.analysis.holds.model import TABLES
-from logpipe.analysis.lookups import having, newest_of_each, one_of, where
+from logpipe.analysis.lookups import newest_of_each, one_of, other_than, where
 from logpipe.analysis.queues.rows import FINGERPRINT, PATH, Rows
 from logpipe.analysis.window import Window, milliseconds
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
+from logpipe.stores.query import Equals, Query
 
 _COMMAND = "command:"
 _SUPERSEDED_MS = 86_400_000
@@ -101,14 +103,31 @@ class Snapshots:
 
     def _by_series(self) -> list[list[Fields]]:
         """The markers of each, newest first."""
-        fields = ("host.name", "snapshot.dataset", self._owner_field)
+        fields = ("host.name", "snapshot.dataset")
         series: dict[tuple[str, str, Series], list[Fields]] = defaultdict(list)
         for last in newest_of_each(self._store, self._markers, *fields):
-            recent = Window(max(_time(last) - _SUPERSEDED_MS, 0)).on()
-            same = (having(field, last.get(field)) for field in fields)
-            for marker in self._store.search(where((SNAPSHOT,), self._markers.condition, recent, *same)):
+            same = (Equals(field, last[field]) for field in fields)
+            for marker in self._last_days(where((SNAPSHOT,), self._markers.condition, *same)):
                 series[marker["host.name"], marker["snapshot.dataset"], series_of(marker[PATH])].append(marker)
         return [sorted(markers, key=_order, reverse=True) for markers in series.values()]
+
+    def _last_days(self, query: Query) -> Iterator[Fields]:
+        """The markers of each owner's last day. Once all that were met are past it, a new search skips the rest."""
+        field = self._owner_field
+        starts: dict[str | None, int] = {}
+        rest: Query | None = query
+        while rest:
+            with closing(self._store.search(rest)) as markers:
+                rest, earliest_ms = None, 0
+                for marker in markers:
+                    time_ms, owner = _time(marker), marker.get(field)
+                    if owner not in starts:
+                        earliest_ms = starts[owner] = time_ms - _SUPERSEDED_MS
+                    if time_ms >= starts[owner]:
+                        yield marker
+                    elif time_ms < earliest_ms:
+                        rest = query.narrowed(other_than(field, starts)).narrowed(Window(until_ms=time_ms + 1).on())
+                        break
 
     def _by_owner(self, markers: list[Fields], owner_of: Callable[[Fields], Owner]) -> dict[Owner, list[Fields]]:
         """An empty listing may name no owner, and then speaks for all of its series."""

@@ -1,8 +1,7 @@
 """The queues of every schedd and cluster that has a snapshot."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 from logpipe.analysis.holds.hosts import SubmitHosts
 from logpipe.analysis.holds.model import ADS, TABLES
@@ -36,14 +35,15 @@ def rank(queue: Queue) -> tuple[int, int, str]:
 
 def _htcondor(store: Store, window: Window, site: str | None, settings: QueuesConfig) -> Iterator[Source]:
     hosts = SubmitHosts(store)
-
-    def judge(schedd: str, listings: list[Listing], jobs: list[Fields]) -> Iterable[Queue]:
-        add_logged_holds(store, hosts, schedd, jobs, listings[0].time_ms)
-        return condor_queues(jobs, listings[0].time_ms, settings, all(each.is_hold_table for each in listings))
-
     snapshots = Snapshots(store, window, (ADS, TABLES), "job.submit_host")
-    for owner, listings in snapshots.latest(lambda marker: Owner(hosts.of(marker))):
-        yield from _source("htcondor", str(owner), listings, site, partial(judge, owner.host, listings))
+    schedds = [
+        (owner, listings, _jobs(listings, site))
+        for owner, listings in snapshots.latest(lambda marker: Owner(hosts.of(marker)))
+    ]
+    add_logged_holds(store, hosts, ((owner.host, jobs, listings[0].time_ms) for owner, listings, jobs in schedds))
+    for owner, listings, jobs in schedds:
+        queues = condor_queues(jobs, listings[0].time_ms, settings, all(each.is_hold_table for each in listings))
+        yield from _source("htcondor", owner, listings, site, jobs, queues)
 
 
 def _slurm(store: Store, window: Window, site: str | None) -> Iterator[Source]:
@@ -53,32 +53,32 @@ def _slurm(store: Store, window: Window, site: str | None) -> Iterator[Source]:
     shares = Shares(clusters, latest_by_cluster(store, Window(until_ms=window.until_ms), "slurm.share"))
     for owner, listings in clusters.items():
         accounts = shares.of(owner, listings[0].marker.get("observer.site"))
-        judge = partial(slurm_queues, shares=accounts, time_ms=listings[0].time_ms)
-        yield from _source("slurm", str(owner), listings, site, judge)
+        jobs = _jobs(listings, site)
+        yield from _source("slurm", owner, listings, site, jobs, slurm_queues(jobs, accounts, listings[0].time_ms))
 
 
 def _lsf(store: Store, window: Window, site: str | None) -> Iterator[Source]:
     snapshots = Snapshots(store, window, ("lsf.job",), "lsf.cluster")
     for owner, listings in snapshots.latest(lambda marker: Owner(marker["host.name"])):
-        yield from _source("lsf", str(owner), listings, site, lsf_queues)
+        jobs = _jobs(listings, site)
+        yield from _source("lsf", owner, listings, site, jobs, lsf_queues(jobs))
+
+
+def _jobs(listings: list[Listing], site: str | None) -> list[Fields]:
+    return [job for job in merged_jobs(listings) if site in (None, job.get("site.name"))]
 
 
 def _source(
-    system: System,
-    name: str,
-    listings: list[Listing],
-    site: str | None,
-    judge: Callable[[list[Fields]], Iterable[Queue]],
+    system: System, owner: Owner, listings: list[Listing], site: str | None, jobs: list[Fields], queues: Iterable[Queue]
 ) -> Iterator[Source]:
     """Nothing if it neither is at `site` nor has jobs for it."""
-    jobs = [job for job in merged_jobs(listings) if site in (None, job.get("site.name"))]
     if jobs or site in (None, listings[0].marker.get("observer.site")):
         time_ms = listings[0].time_ms
         yield Source(
             system=system,
-            name=name,
+            name=str(owner),
             time_ms=time_ms,
             oldest_ms=min((milliseconds(job["snapshot.time"]) for job in jobs), default=time_ms),
             missing_rows=sum(listing.missing_rows for listing in listings),
-            queues=list(judge(jobs)),
+            queues=list(queues),
         )
