@@ -1,4 +1,4 @@
-"""Numbered records in three formats, and the check that each was stored once."""
+"""Numbered records in five logs, and the check that each was stored once."""
 
 import re
 import time
@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 # Ten records a second from here cross into April after 10,000, so even a short run writes to two months.
 _START = 1_775_001_600 - 1000
 _CE = "ce01.north.example.org"
+_RARE = 505
+_MONTH_SECONDS = 2_629_800
 _JOB_NUMBER = re.compile(r"(?:^|#)(\d+)\.0(?:$|#)")
 
 
@@ -39,7 +41,9 @@ def _seconds(number: int) -> int:
 def _gridmanager(number: int) -> Record:
     stamp = time.strftime("%m/%d/%y %H:%M:%S", time.gmtime(_seconds(number)))
     message = f"({number}.0) doEvaluateState called: gmState GM_SUBMITTED, remoteState 2"
-    return Record(f"{stamp} [4120] {message}\n", message)
+    if number % _RARE == 0:
+        message = f"({number}.0) cannot fetch https://se.example.org/input?X-Amz-Signature={{}} in time"
+    return Record(f"{stamp} [4120] {message.format(f'{number:064x}')}\n", message.format("[REDACTED]"))
 
 
 def _job_event(number: int) -> Record:
@@ -48,8 +52,17 @@ def _job_event(number: int) -> Record:
     return Record(f"027 ({number:03}.000.000) {stamp} " + "\n    ".join(lines) + "\n...\n", "\n".join(lines))
 
 
+def _twin(number: int) -> Record:
+    """Two logs of one name have the same first lines at the same offsets, and only the rest tells records apart."""
+    job = number - (kind_of(number) is KINDS[-1])
+    stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(_seconds(job)))
+    lines = ("Job was held.", f"Paused as record {number:09}", "Code 1 Subcode 0")
+    return Record(f"012 ({job:03}.000.000) {stamp} " + "\n\t".join(lines) + "\n...\n", "\n".join(lines))
+
+
 def _batch(number: int) -> Record:
-    end = _seconds(number)
+    """A few have a wrong stamp, in any month up to the year 2100."""
+    end = 10**9 + number * 7919 % 1200 * _MONTH_SECONDS if number % _RARE == 2 else _seconds(number)
     line = f"{_CE}#{number}.0#{end - 700}|pilot01|600|540|12|{end - 600}|{end}|1240000|3050000|1|1.25|"
     return Record(f"{line}\n", line)
 
@@ -58,6 +71,8 @@ KINDS = (
     Kind("htcondor.gridmanager", "GridmanagerLog.pilot", _gridmanager),
     Kind("htcondor.userlog", "EventLog", _job_event),
     Kind("apel.batch", "batch-ce01", _batch),
+    Kind("htcondor.userlog", "dag1/job.log", _twin),
+    Kind("htcondor.userlog", "dag2/job.log", _twin),
 )
 FIELDS = "event.dataset,job.id,message,log.file.path,log.offset"
 
@@ -74,6 +89,8 @@ def tally(events: Iterable[dict[str, Any]], written: int) -> Tally:
         match = _JOB_NUMBER.search(event.get("job.id", ""))
         number = int(match[1]) if match else 0
         kind = kind_of(number)
+        if kind.record is _twin and event.get("message") != kind.record(number).message:
+            number += 1
         is_whole = (event["event.dataset"], event.get("message")) == (kind.dataset, kind.record(number).message)
         if is_whole and 1 <= number <= written:
             seen[number] += 1

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from soaking.records import KINDS, kind_of
 
-ROTATIONS = ("rename", "rename with late writes", "copytruncate")
+_ODD = "copytruncate to an odd suffix"
+ROTATIONS = ("rename", "rename with late writes", "copytruncate", _ODD)
 _LAST_RECORD_BYTES = 60
 
 
@@ -17,6 +18,8 @@ class Log:
         self.unwritten = bytearray()
         self._path = path
         self._generations = 0
+        self._odd: list[Path] = []
+        path.parent.mkdir(exist_ok=True)
         self._file = path.open("ab", buffering=0)
 
     def write(self, keep_back: int = 0) -> None:
@@ -29,6 +32,10 @@ class Log:
         """The writer rests during a copytruncate, since no reader could save a line that fell into the gap."""
         if how != "rename with late writes":
             self.write()
+        if how == _ODD:
+            self._odd.append(shutil.copy(self._path, self._path.with_name(f"{self._path.name}.kept{len(self._odd)}")))
+            self._file.truncate(0)
+            return
         for age in range(self._generations, 0, -1):
             suffix = "" if self._generation(age).exists() else ".gz"
             self._generation(age, suffix).rename(self._generation(age + 1, suffix))
@@ -43,14 +50,21 @@ class Log:
 
     def compress(self) -> int:
         """Gzip all but the newest generation, and count them."""
-        plain = [age for age in range(2, self._generations + 1) if self._generation(age).exists()]
-        for age in plain:
-            source, target = self._generation(age), self._generation(age, ".gz")
+        older = (*map(self._generation, range(2, self._generations + 1)), *self._odd[:-1])
+        plain = [path for path in older if path.exists()]
+        for source in plain:
+            target = source.with_name(f"{source.name}.gz")
             with source.open("rb") as data, gzip.open(target, "wb", compresslevel=1) as archive:
                 shutil.copyfileobj(data, archive)
             shutil.copystat(source, target)
             source.unlink()
         return len(plain)
+
+    def copy_in_part(self, folder: Path, share: float) -> None:
+        """As a backup that breaks off, nearly always within a record."""
+        folder.mkdir()
+        with self._path.open("rb") as data:
+            (folder / self._path.name).write_bytes(data.read(int(self._path.stat().st_size * share)))
 
     def close(self) -> None:
         self.write()
@@ -63,6 +77,8 @@ class Log:
 class Writers:
     def __init__(self, folder: Path, chance: random.Random, done: Counter[str]) -> None:
         self._logs = {kind: Log(folder / kind.file_name) for kind in KINDS}
+        self._folder = folder
+        self._rotated = [log for kind, log in self._logs.items() if "/" not in kind.file_name]
         self._chance = chance
         self._done = done
 
@@ -76,11 +92,16 @@ class Writers:
             self._done["torn writes"] += bool(log.unwritten)
 
     def rotate(self) -> None:
-        log, how = self._chance.choice(list(self._logs.values())), self._chance.choice(ROTATIONS)
+        log, how = self._chance.choice(self._rotated), self._chance.choice(ROTATIONS)
         log.rotate(how)
         self._done[f"rotations by {how}"] += 1
         if self._chance.random() < 0.5:
             self._done["generations gzipped"] += log.compress()
+
+    def copy_in_part(self) -> None:
+        self._done["partial copies"] += 1
+        folder = self._folder / f"saved-{self._done['partial copies']}"
+        self._chance.choice(self._rotated).copy_in_part(folder, self._chance.uniform(0.1, 1))
 
     def close(self) -> None:
         for log in self._logs.values():

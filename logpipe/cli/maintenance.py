@@ -2,7 +2,7 @@
 
 import logging
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import orjson
@@ -10,7 +10,7 @@ from typer import Exit, Option
 
 from logpipe.cli import options
 from logpipe.cli.terminal import print_json, say
-from logpipe.errors import UsageError
+from logpipe.errors import DataDirError, UsageError
 from logpipe.phrases import counted
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def dead_letters(
     """List the documents that the store rejected, with its reasons."""
     from logpipe.delivery.dead_letters import DeadLetters
     from logpipe.pipeline.datadir import DataDir
+    from logpipe.pipeline.placement import Placer
 
     directory = DataDir(options.settings(config_file, data_dir, es, index_prefix))
     directory.require_state()
@@ -38,7 +39,7 @@ def dead_letters(
         if replay:
             with closing(directory.open_store()) as store:
                 directory.make_writable(store)
-                delivered = letters.replay(store)
+                delivered = letters.replay(store, Placer(store))
             log.info("replayed %s; %s left", counted(delivered, "document"), f"{len(letters):,}")
         elif not len(letters):
             log.info("no dead letters")
@@ -55,14 +56,20 @@ def expire(
 ) -> None:
     """Delete the whole months that are older than the config's [retention] table allows."""
     from logpipe.pipeline.datadir import DataDir
+    from logpipe.pipeline.session import destination_of
 
     config = options.settings(config_file, data_dir, es, index_prefix)
     if not config.retention:
         raise UsageError('nothing expires without a [retention] table in --config, such as "yarn.queue" = "90d"')
-    with closing(DataDir(config).open_store()) as store:
+    directory = DataDir(config)
+    with closing(directory.open_store()) as store:
         for dataset, seconds in config.retention.items():
             months = store.expire(dataset, max(int((time.time() - seconds) * 1000), 0))
             say(f"{dataset}: deleted {counted(months, 'month')}")
+        # The store keeps this record too, but it may be lost before an agent has read it.
+        with suppress(DataDirError), closing(directory.read_state()) as state, state.transaction():
+            if destination := destination_of(directory, state, store):
+                destination.with_expired(store.expired()).save(state)
 
 
 def _print_letter(letter: "DeadLetter", as_json: bool) -> None:

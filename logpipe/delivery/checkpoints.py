@@ -12,18 +12,21 @@ KEPT_AFTER_DELETION_SECONDS = 7 * 86_400
 MAX_LOOKALIKES = 16
 
 _COLUMNS = "id, path, identity, signature, settings, head_key, format, problem, checkpoint"
+_TO_SAVE = ", ".join("?" * 12)
 _WITH_IDENTITY = f"SELECT {_COLUMNS} FROM files WHERE identity = ?"
 _CURRENT = f"""
 SELECT {_COLUMNS}, missing_since IS NULL FROM files WHERE identity IS NOT NULL AND id > ? ORDER BY id LIMIT 100
 """
-_LOOKALIKES = f"""
-SELECT * FROM (SELECT {_COLUMNS} FROM files WHERE head_key = ? ORDER BY id DESC LIMIT {MAX_LOOKALIKES})
+_KNOWN_HEADS = "SELECT column1 FROM (VALUES {}) WHERE EXISTS (SELECT 1 FROM files WHERE head_key = column1)"
+_WITH_HEAD = f"SELECT {_COLUMNS} FROM files WHERE head_key = ? {{}} LIMIT {MAX_LOOKALIKES}"
+_WITH_START = f"""
+SELECT {_COLUMNS} FROM files WHERE start_key BETWEEN ? AND ? {{}} LIMIT {MAX_LOOKALIKES}
 """
 _RESERVED_IDS = 2**20
 """A file takes one more id each time that it is rewritten while it is read."""
-_EARLIER_FILES = """
-SELECT path, json_extract(CAST(checkpoint AS TEXT), '$.mtime_ms') FROM files
-WHERE path BETWEEN ? AND ? AND settings = ? AND identity IS NOT ? AND checkpoint IS NOT NULL ORDER BY id LIMIT 100
+_EARLIER_FILES = f"""
+SELECT {_COLUMNS} FROM files
+WHERE path BETWEEN ? AND ? AND identity IS NOT ? AND checkpoint IS NOT NULL ORDER BY id LIMIT 100
 """
 
 
@@ -39,9 +42,14 @@ class FileRow(NamedTuple):
     format: str | None = None
     problem: str | None = None
     checkpoint: bytes | None = None
+    start_key: str | None = None
+    name: str | None = None
+    """As in ids. It and `start_key` are saved and searched, but not read back."""
 
 
 class Checkpoints:
+    """The table of files in the state."""
+
     def __init__(self, state: State) -> None:
         self._state = state
         self._last_id: int = state.execute("SELECT coalesce(max(id), 0) FROM files")[0][0]
@@ -62,16 +70,20 @@ class Checkpoints:
         rows = self._state.execute(_WITH_IDENTITY, identity)
         return _as_row(rows[0]) if rows else None
 
-    def beginning_with(self, head_keys: Sequence[str]) -> Iterator[FileRow]:
-        """Files with one of these heads, the latest first. Missing one only costs a second reading."""
-        if head_keys:
-            yield from map(_as_row, self._state.execute(" UNION ALL ".join([_LOOKALIKES] * len(head_keys)), *head_keys))
+    def with_head(self, head_keys: Sequence[str], names: Sequence[str]) -> Iterator[FileRow]:
+        """Files with one of these heads, in the order of the keys."""
+        statement = _KNOWN_HEADS.format(", ".join(["(?)"] * len(head_keys)))
+        for (key,) in self._state.execute(statement, *head_keys):
+            yield from self._lookalikes(_WITH_HEAD, "", (key,), names)
 
-    def earlier_at(self, path: str, settings: str, identity: str) -> list[tuple[str, int]]:
-        """The path and mtime of the first files read at `path` or a name that extends it, but for `identity`."""
+    def with_start(self, start_key: str, names: Sequence[str]) -> Iterator[FileRow]:
+        """Files whose start key begins with this one."""
+        return self._lookalikes(_WITH_START, "start_key DESC,", (start_key, f"{start_key}~"), names)
+
+    def earlier_at(self, path: str, identity: str) -> Iterator[FileRow]:
+        """The first files that were read at `path` or a name that extends it, but for `identity`."""
         low = os.fsencode(path)
-        rows = self._state.execute(_EARLIER_FILES, low, low + b"\xff", settings, identity)
-        return [(os.fsdecode(place), mtime_ms) for place, mtime_ms in rows]
+        return map(_as_row, self._state.execute(_EARLIER_FILES, low, low + b"\xff", identity))
 
     def current(self) -> Iterator[FileRow]:
         return (row for row, _ in self._current())
@@ -82,7 +94,7 @@ class Checkpoints:
         run("DELETE FROM files WHERE identity = ? AND checkpoint IS NULL", row.identity)
         run("UPDATE files SET identity = NULL, missing_since = ? WHERE identity = ?", now, row.identity)
         run(
-            f"INSERT OR REPLACE INTO files ({_COLUMNS}, missing_since) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT OR REPLACE INTO files ({_COLUMNS}, start_key, name, missing_since) VALUES ({_TO_SAVE})",
             row.id,
             os.fsencode(row.path),
             *row[2:],
@@ -97,6 +109,14 @@ class Checkpoints:
                     since = now if was_there else None
                     self._state.execute("UPDATE files SET missing_since = ? WHERE id = ?", since, row.id)
             self._state.execute("DELETE FROM files WHERE missing_since < ?", now - KEPT_AFTER_DELETION_SECONDS)
+
+    def _lookalikes(self, statement: str, order: str, values: Sequence[str], names: Sequence[str]) -> Iterator[FileRow]:
+        """Where very many files begin alike, as the outputs of jobs do, only those with one of `names` are tried."""
+        rows = sorted(self._state.execute(statement.format(""), *values), reverse=True)
+        if len(rows) == MAX_LOOKALIKES and self._state.version > 1:
+            named = statement.format(f"AND name = ? ORDER BY {order} id DESC")
+            rows = [row for name in names for row in self._state.execute(named, *values, name)]
+        return map(_as_row, rows)
 
     def _current(self) -> Iterator[tuple[FileRow, bool]]:
         """Each with whether it was there at the last look."""

@@ -5,21 +5,24 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from operator import attrgetter
 from typing import NamedTuple
 
 from logpipe.delivery.dead_letters import DeadLetters
-from logpipe.delivery.spool import Parcel, Spool
+from logpipe.delivery.receipts import Receipts
+from logpipe.delivery.spool import Change, DamagedBatchError, Parcel, Result, Spool
 from logpipe.delivery.state import State
 from logpipe.delivery.troubles import Troubles
 from logpipe.errors import DataDirError, StoreBlockedError, StoreUnavailableError
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
-from logpipe.stores.base import INDEX_OF, Outcome, Store, Verdict, Write
+from logpipe.stores.base import Store, Verdict
 from logpipe.stores.concurrency import begin
 
 _COUNTED = frozenset((*EVENT_DATASETS, *REVISED_DATASETS))
 _COUNTER_OF = {Verdict.STORED: "stored", Verdict.DUPLICATE: "duplicate", Verdict.REJECTED: "rejected"}
+_INDEX_OF: Callable[[Change], tuple[str, str]] = attrgetter("dataset", "month")
 _INDICES_AT_ONCE = 8
 """A server takes a while to create an index, so a request for years of backlog would time out and show no progress."""
 _TRIES_IN_PLACE = 4
@@ -32,38 +35,28 @@ def pause_after(failures: int, needs_operator: bool, chance: float) -> float:
     return min(longest, first * 2.0 ** min(failures - 1, 20)) * (1 + chance) / 2
 
 
-def merge(writes: Iterable[Write]) -> list[Write]:
-    """One write for each document, with the effect of all of them in order."""
-    merged: dict[tuple[str, ...], Write] = {}
-    for write in writes:
-        key = write[1:4]
-        earlier = merged.get(key)
-        if earlier is None or write.action != "create":
-            merged[key] = write
-        elif earlier.action == "delete":
-            merged[key] = write._replace(action="index")
-    return list(merged.values())
-
-
 class _Flight(NamedTuple):
     """A parcel that the store has been given."""
 
     parcel: Parcel
-    sent: list[Write]
-    behind: list[Write]
+    behind: list[Change]
     """For indices that are blocked, or that wait for their turn."""
     has_every_open_index: bool
-    outcomes: Future[list[Outcome]]
+    results: Future[list[Result]]
 
 
 class Courier:
     """One blocked index does not hold up the others: its writes stay behind, in order, until the next pass."""
 
-    def __init__(self, state: State, store: Store) -> None:
+    def __init__(
+        self, state: State, store: Store, place: Callable[[Sequence[Change]], list[Result]], receipts: Receipts
+    ) -> None:
         self.problem: str | None = None
         """Why delivery is stuck now."""
         self._state = state
         self._store = store
+        self._place = place
+        self._receipts = receipts
         self._spool = Spool(state)
         self._dead_letters = DeadLetters(state)
         self._troubles = Troubles(state, store.name)
@@ -105,6 +98,19 @@ class Courier:
             self._progress.clear()
         return True
 
+    def verify(self, patience: float, despite_problems: bool = True) -> bool:
+        """Wait until the store has been asked for what was last delivered to it. Return whether it has."""
+        until = time.monotonic() + patience
+        while self._receipts.has_unchecked:
+            self.check()
+            if time.monotonic() > until or (self.problem and not despite_problems):
+                return False
+            self._receipts.hurry()
+            self.wake()
+            self._progress.wait(0.1)
+            self._progress.clear()
+        return True
+
     def stop(self) -> bool:
         """Return False if a request still hangs. Its writes are in the spool, so it can be left behind."""
         self._stopping.set()
@@ -135,9 +141,13 @@ class Courier:
                     self._troubles.warn(warning)
             self._prepared = True
             self._progress.set()
+        if self._receipts.is_due:
+            with self.store_lock:
+                self._receipts.check()
+            self._progress.set()
         if self._next_pass is not None and time.monotonic() >= self._next_pass:
             self._position, self._blocked, self._next_pass = 0, set(), None
-        parcel = self._spool.next_after(self._position)
+        parcel = self._next_after(self._position)
         if parcel:
             with self.store_lock:
                 self._deliver(parcel)
@@ -150,6 +160,15 @@ class Courier:
             self._next_pass = time.monotonic() + pause_after(self._passes, True, random.random())
         return parcel is not None
 
+    def _next_after(self, position: int) -> Parcel | None:
+        while True:
+            try:
+                return self._spool.next_after(position)
+            except DamagedBatchError as damaged:
+                self._receipts.renew("a batch in the spool is damaged")
+                with self._state.transaction():
+                    self._spool.settle(damaged.position, damaged.position)
+
     def _deliver(self, parcel: Parcel) -> None:
         """While all goes well, the next parcel is sent before this one is answered, so the store never waits."""
         flight: _Flight | None = self._send(parcel)
@@ -159,7 +178,7 @@ class Courier:
                 ahead = self._send_ahead_of(flight)
                 self._go_on_after(flight, self._settle(flight))
             except Exception:
-                wait([each.outcomes for each in (flight, ahead) if each])  # or a later write could overtake them
+                wait([each.results for each in (flight, ahead) if each])  # or a later write could overtake them
                 raise
             if ahead and self._position != flight.parcel.last:
                 self._settle(ahead)
@@ -167,26 +186,24 @@ class Courier:
             flight = ahead
 
     def _send(self, parcel: Parcel) -> _Flight:
-        writes = parcel.writes if len(parcel.ids) == len(parcel.writes) else merge(parcel.writes)
-        indices = dict.fromkeys(map(INDEX_OF, writes))
+        writes = parcel.writes
+        indices = dict.fromkeys(map(_INDEX_OF, writes))
         open_indices = [index for index in indices if index not in self._blocked]
         now = set(open_indices[:_INDICES_AT_ONCE])
-        behind = [write for write in writes if INDEX_OF(write) not in now] if len(now) < len(indices) else []
-        sent = [write for write in writes if INDEX_OF(write) in now] if behind else writes
-        return _Flight(parcel, sent, behind, len(now) == len(open_indices), begin(self._write, sent))
-
-    def _write(self, writes: list[Write]) -> list[Outcome]:
-        return self._store.write(writes) if writes else []
+        behind = [write for write in writes if _INDEX_OF(write) not in now] if len(now) < len(indices) else []
+        sent = [write for write in writes if _INDEX_OF(write) in now] if behind else writes
+        self._receipts.forget(sent)
+        return _Flight(parcel, behind, len(now) == len(open_indices), begin(self._place, sent))
 
     def _send_ahead_of(self, flight: _Flight) -> _Flight | None:
         """Only a parcel that names none of the same documents, since either may reach the store first."""
         is_smooth = not (flight.behind or self._blocked or self.problem or self._stopping.is_set())
-        if not (is_smooth and self._store.overlaps_writes):
+        if not (is_smooth and self._store.overlaps_writes) or self._receipts.is_due:
             return None
-        parcel = self._spool.next_after(flight.parcel.last)
+        parcel = self._next_after(flight.parcel.last)
         return self._send(parcel) if parcel and parcel.ids.isdisjoint(flight.parcel.ids) else None
 
-    def _go_on_after(self, flight: _Flight, again: list[tuple[Write, Outcome]]) -> None:
+    def _go_on_after(self, flight: _Flight, again: list[Result]) -> None:
         """Decide what comes next, given the writes that the store has put off."""
         problem, retry_here = "", False
         for write, (verdict, reason) in again:
@@ -205,24 +222,23 @@ class Courier:
         if not self._blocked:
             self._recover()
 
-    def _settle(self, flight: _Flight) -> list[tuple[Write, Outcome]]:
+    def _settle(self, flight: _Flight) -> list[Result]:
         """Wait for the answer, take what is done with out of the spool, and return the rest of what was sent."""
-        results = list(zip(flight.sent, flight.outcomes.result(), strict=True))
+        results = flight.results.result()
         again = [(write, outcome) for write, outcome in results if outcome.verdict not in _COUNTER_OF]
         if len(again) < len(results):
             self._record(flight.parcel, results, left=flight.behind + [write for write, _ in again])
         return again
 
-    def _record(self, parcel: Parcel, results: list[tuple[Write, Outcome]], left: list[Write]) -> None:
+    def _record(self, parcel: Parcel, results: list[Result], left: list[Change]) -> None:
         settled = {
             counter: [write for write, outcome in results if outcome.verdict is verdict]
             for verdict, counter in _COUNTER_OF.items()
         }
         counts = Counter({counter: _events_in(writes) for counter, writes in settled.items()})
-        # What was merged away counts as a duplicate, so that every event read is accounted for.
-        counts["duplicate"] += _events_in(parcel.writes) - _events_in(left) - counts.total()
         with self._state.transaction():
-            self._spool.settle(parcel, left)
+            self._spool.settle(parcel.first, parcel.last, left)
+            self._receipts.keep(results)
             self._state.count(counts)
             self._dead_letters.record(results)
         for dataset in {write.dataset for write in settled["rejected"]}:
@@ -234,6 +250,7 @@ class Courier:
     def _back_off(self, problem: str, needs_operator: bool) -> None:
         self._failures += 1
         self._report(problem)
+        self._progress.set()
         self._stopping.wait(pause_after(self._failures, needs_operator, random.random()))
 
     def _report(self, problem: str) -> None:
@@ -246,5 +263,5 @@ class Courier:
         self.problem = None
 
 
-def _events_in(writes: list[Write]) -> int:
+def _events_in(writes: list[Change]) -> int:
     return sum([write.action != "delete" and write.dataset in _COUNTED for write in writes])

@@ -1,11 +1,12 @@
 """Documents that the store rejected, kept with its reason until they are replayed."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from logpipe.delivery.spool import Change, Result
 from logpipe.delivery.state import State
-from logpipe.stores.base import Outcome, Store, Verdict, Write
+from logpipe.stores.base import Store, Verdict, Write
 
 _PAGE = 200
 _FORGET = "DELETE FROM dead_letters WHERE dataset = ? AND month = ? AND id = ?"
@@ -29,7 +30,7 @@ class DeadLetters:
         for page in self._pages():
             yield from page
 
-    def record(self, results: Iterable[tuple[Write, Outcome]]) -> None:
+    def record(self, results: Iterable[Result]) -> None:
         """Keep what the store rejected. Drop a letter that a later write has overtaken: a replay would undo that."""
         run, now_ms = self._state.execute, time.time_ns() // 10**6
         has_letters = bool(run("SELECT 1 FROM dead_letters LIMIT 1"))
@@ -43,14 +44,14 @@ class DeadLetters:
                 # The store has an older version, so a rejected revision is still wanted.
                 run(f"{_FORGET} AND action != 'index'", write.dataset, write.month, write.id)
 
-    def replay(self, store: Store) -> int:
+    def replay(self, store: Store, place: Callable[[Sequence[Change]], list[Result]]) -> int:
         """Send each once more, and return how many went. The others stay, with the new reason."""
         delivered = 0
         store.prepare()
         for page in self._pages():
-            outcomes = store.write([letter.write for letter in page])
+            results = place([letter.write for letter in page])
             with self._state.transaction():
-                for letter, (verdict, reason) in zip(page, outcomes, strict=True):
+                for letter, (_, (verdict, reason)) in zip(page, results, strict=True):
                     if verdict in (Verdict.STORED, Verdict.DUPLICATE):
                         self._state.execute("DELETE FROM dead_letters WHERE number = ?", letter.number)
                         delivered += 1

@@ -9,7 +9,7 @@ from isal import isal_zlib as zlib
 
 from logpipe.delivery.state import State
 from logpipe.errors import DataDirError
-from logpipe.stores.base import Write
+from logpipe.stores.base import Action, Outcome, Write
 
 _BATCH_WRITES = 4000
 _BATCH_BYTES = 4 * 2**20
@@ -17,12 +17,43 @@ _PARCEL_WRITES = 5000
 _PARCEL_BYTES = 5 * 2**19
 
 
+class Revision(NamedTuple):
+    """A write about a record that was seen before its end was. It may change only what its own file has stored.
+
+    `create` sends the record for the first time, `index` sends it again as it has grown, and `delete` takes it back.
+    """
+
+    action: Action
+    dataset: str
+    month: str
+    id: str
+    body: bytes
+    owner: str
+    """The file's fingerprint. Empty if the file may be a partial copy, which must leave its original's events."""
+    replaces: str
+    """The digest of the document that was sent before, if there was one."""
+    is_whole: bool
+
+
+Change = Write | Revision
+Result = tuple[Change, Outcome]
+"""A write as it was made or, if the store has put it off, the change as it was."""
+
+
+class DamagedBatchError(DataDirError):
+    """A batch of the spool cannot be unpacked. SQLite checks its own structure only."""
+
+    def __init__(self, position: int) -> None:
+        super().__init__("a batch in the spool is damaged; the next ingest or run reads its files again")
+        self.position = position
+
+
 class Parcel(NamedTuple):
     """Batches in a row, as many as a store is given at once."""
 
     first: int
     last: int
-    writes: list[Write]
+    writes: list[Change]
     ids: set[str]
 
 
@@ -51,7 +82,7 @@ class Spool:
     def backlog(self) -> Backlog:
         return Backlog.of(self._state.counters())
 
-    def add(self, writes: Sequence[Write]) -> None:
+    def add(self, writes: Sequence[Change]) -> None:
         self.add_packed(pack(writes))
 
     def add_packed(self, batches: Sequence[Packed]) -> None:
@@ -59,7 +90,7 @@ class Spool:
             self._insert(None, batch)
 
     def next_after(self, position: int) -> Parcel | None:
-        writes: list[Write] = []
+        writes: list[Change] = []
         first = size = 0
         while size < _PARCEL_BYTES and len(writes) < _PARCEL_WRITES:
             rows = self._state.execute("SELECT id, batch FROM spool WHERE id > ? ORDER BY id LIMIT 1", position)
@@ -67,45 +98,42 @@ class Spool:
                 break
             position, packed = rows[0]
             first = first or position
-            heads, *bodies = self._unpack(packed).split(b"\n")
-            writes += [Write._make((*head, body)) for head, body in zip(orjson.loads(heads), bodies, strict=True)]
+            try:
+                heads, *bodies = zlib.decompress(packed).split(b"\n")
+            except zlib.error as error:  # type: ignore[misc]
+                raise DamagedBatchError(position) from error
+            writes += [
+                Write._make((*head, body)) if len(head) == 4 else Revision._make((*head[:4], body, *head[4:]))
+                for head, body in zip(orjson.loads(heads), bodies, strict=True)
+            ]
             size += sum(map(len, bodies))
         return Parcel(first, position, writes, {write.id for write in writes}) if first else None
 
-    def settle(self, parcel: Parcel, left: Sequence[Write]) -> None:
-        """Remove a parcel. What is `left` of it keeps its place in the order."""
+    def settle(self, first: int, last: int, left: Sequence[Change] = ()) -> None:
+        """Remove the batches of a parcel. What is `left` of it keeps its place in the order."""
         span = "FROM spool WHERE id BETWEEN ? AND ?"
-        writes, size = self._state.execute(f"SELECT sum(writes), sum(length(batch)) {span}", *parcel[:2])[0]
-        self._state.execute(f"DELETE {span}", *parcel[:2])
+        writes, size = self._state.execute(f"SELECT sum(writes), sum(length(batch)) {span}", first, last)[0]
+        self._state.execute(f"DELETE {span}", first, last)
         self._state.count({"spool_writes": -writes, "spool_bytes": -size})
         if left:
-            self._insert(parcel.last, _packed(left))
-
-    def _unpack(self, packed: bytes) -> bytes:
-        try:
-            return zlib.decompress(packed)
-        except zlib.error as error:  # type: ignore[misc]  # SQLite checks its own structure only
-            raise DataDirError(
-                f"the spool in {self._state.path} is damaged. Stop the agent and move that file away: "
-                "every file is then read again, which repeats nothing"
-            ) from error
+            self._insert(last, _packed(left))
 
     def _insert(self, position: int | None, batch: Packed) -> None:
         self._state.execute("INSERT INTO spool VALUES (?, ?, ?)", position, *batch)
         self._state.count({"spool_writes": batch.writes, "spool_bytes": len(batch.data)})
 
 
-def pack(writes: Sequence[Write]) -> list[Packed]:
+def pack(writes: Sequence[Change]) -> list[Packed]:
     """The costly part of spooling, which needs no transaction and can be done in another process."""
     return [_packed(batch) for batch in _batches(writes)]
 
 
-def _packed(writes: Sequence[Write]) -> Packed:
-    heads = orjson.dumps([write[:4] for write in writes])
+def _packed(writes: Sequence[Change]) -> Packed:
+    heads = orjson.dumps([write[:4] + write[5:] for write in writes])
     return Packed(len(writes), zlib.compress(b"\n".join([heads, *[write.body for write in writes]]), level=1))
 
 
-def _batches(writes: Sequence[Write]) -> Iterator[Sequence[Write]]:
+def _batches(writes: Sequence[Change]) -> Iterator[Sequence[Change]]:
     start = size = 0
     for end, write in enumerate(writes, 1):
         size += len(write.body)

@@ -16,10 +16,10 @@ from logpipe.errors import DataDirError
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Covers the tables, the spool's batches, the checkpoints and the parsers' state inside them."""
 
-_SCHEMA = f"""
+_FORMAT_1 = """
 BEGIN;
 CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
@@ -36,9 +36,28 @@ CREATE TABLE files (
 CREATE INDEX files_by_head ON files (head_key);
 CREATE INDEX files_by_path ON files (path);
 CREATE TABLE catalogue (signature TEXT PRIMARY KEY, entry BLOB NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 COMMIT;
 """
+_TO_FORMAT_2 = """
+BEGIN;
+ALTER TABLE files ADD COLUMN start_key TEXT;
+ALTER TABLE files ADD COLUMN name TEXT;
+DROP INDEX files_by_head;
+UPDATE files SET head_key = part_of(checkpoint, 'head'), name = part_of(checkpoint, 'name') WHERE head_key IS NOT NULL;
+CREATE INDEX files_by_head ON files (head_key, name);
+CREATE INDEX files_by_start ON files (start_key);
+CREATE INDEX files_by_name ON files (name, start_key);
+CREATE TABLE receipts (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, dataset TEXT NOT NULL, month TEXT NOT NULL, id TEXT NOT NULL,
+    was_new INTEGER NOT NULL, digest TEXT
+);
+INSERT INTO notes SELECT 'stored_without_receipts', 'true' FROM counters
+WHERE name IN ('stored', 'duplicate') AND value > 0 LIMIT 1;
+PRAGMA user_version = 2;
+COMMIT;
+"""
+"""Format 1 hashed a file's name into its head key, and kept no receipts. Only an agent migrates it."""
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
@@ -57,6 +76,7 @@ class State:
         self._lock = threading.RLock()
         with self._explained():
             self._db = _connect(path)
+            self._db.text_factory = lambda text: text.decode(errors="replace")  # one damaged row stops no other
             try:
                 self._set_up(create)
             except BaseException:
@@ -102,8 +122,11 @@ class State:
                 raise self._explain(error) from error
 
     def note(self, name: str) -> Any:
-        rows = self.execute("SELECT value FROM notes WHERE name = ?", name)
-        return orjson.loads(rows[0][0]) if rows else None
+        """None if there is no such note, or it is damaged."""
+        for (value,) in self.execute("SELECT value FROM notes WHERE name = ?", name):
+            with suppress(ValueError):
+                return orjson.loads(value)
+        return None
 
     def set_note(self, name: str, value: object) -> None:
         self.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, orjson.dumps(value))
@@ -138,7 +161,12 @@ class State:
         if version == 0:
             self._db.execute("PRAGMA auto_vacuum = FULL")  # a drained spool gives its space back
             self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.executescript(_SCHEMA)
+            self._db.executescript(_FORMAT_1)
+        self.version: int = version
+        if version == 0 or (version == 1 and create):
+            self._db.create_function("part_of", 2, _part_of)
+            self._db.executescript(_TO_FORMAT_2)
+            self.version = 2
 
     def _check(self) -> None:
         try:
@@ -162,6 +190,14 @@ class State:
         if kind.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return DataDirError(f"cannot write {self.path}: {error}. Free some disk space; nothing is lost")
         return DataDirError(f"cannot use {self.path}: {error}")
+
+
+def _part_of(checkpoint: bytes, part: str) -> str | None:
+    try:
+        values = orjson.loads(checkpoint)
+        return str(values["mark"][2] if part == "head" else values[part])
+    except (ValueError, LookupError, TypeError):
+        return None
 
 
 def _connect(path: Path | None) -> sqlite3.Connection:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from logpipe.errors import DataDirError
 from logpipe.pipeline.follower import Step
@@ -60,9 +60,11 @@ class Agent:
     def _round(self, watcher: Watcher) -> Step:
         session = self._session
         session.courier.check()
-        self._scan_what_is_due(watcher)
-        self._tracker.admit()
         try:
+            if session.catch_up_with_the_store():
+                self._read_all_again()
+            self._scan_what_is_due(watcher)
+            self._tracker.admit()
             session.batch.commit()
             self._pause(self._read())
         except DataDirError as error:
@@ -74,6 +76,10 @@ class Agent:
         if self.paused:
             return Step.IDLE
         return Step.BUSY if self._polling else self._tracker.next_step()
+
+    def _read_all_again(self) -> None:
+        self._tracker.look_again()
+        self._next_scan = dict.fromkeys(self._inputs, 0.0)
 
     def _read(self) -> str | None:
         """Return why reading cannot go on, if it cannot."""
@@ -126,9 +132,14 @@ class Agent:
                 self._next_scan[source] = time.monotonic() + (source.config.scan_interval or adaptive)
 
     def _take_changes(self, paths: set[str] | None) -> None:
-        if paths is None:
-            self._next_scan = dict.fromkeys(self._inputs, 0.0)
-            return
+        """A scan makes up for changes that were not told of, or could not be taken in."""
+        if paths is not None:
+            with suppress(DataDirError):
+                self._take_paths(paths)
+                return
+        self._next_scan = dict.fromkeys(self._inputs, 0.0)
+
+    def _take_paths(self, paths: set[str]) -> None:
         for path in paths:
             if source := self._owner_of(path):
                 for item in source.selection.look(path):

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 
 import orjson
 
@@ -37,6 +37,7 @@ class Catalogue:
     def assign(self, reason: str) -> Assignment:
         if self._clusterer is None or self._has_changed.is_set():
             self._has_changed.clear()
+            self._clusterer = None  # so that it is made anew also if this try fails
             self._clusterer = Clusterer(self._rules, (self._unsaved | self.local()).values())
         pattern, cluster, is_new = assignment = self._clusterer.assign(reason)
         if is_new:
@@ -71,8 +72,13 @@ class Catalogue:
             self.edition += 1
 
     def local(self) -> dict[str, _Pair]:
-        entries = ((key, orjson.loads(entry)) for key, entry in self._state.execute("SELECT * FROM catalogue"))
-        return {key: (Pattern(**entry["pattern"]), Cluster(**entry["cluster"])) for key, entry in entries}
+        """A damaged entry is left out, and comes back from the store."""
+        pairs = {}
+        for key, stored in self._state.execute("SELECT * FROM catalogue"):
+            with suppress(ValueError, LookupError, TypeError):
+                entry = orjson.loads(stored)
+                pairs[key] = Pattern(**entry["pattern"]), Cluster(**entry["cluster"])
+        return pairs
 
     def _keep(self, pairs: Iterable[_Pair]) -> None:
         for pattern, cluster in pairs:

@@ -1,13 +1,21 @@
 """How far a file has been read. Stored as JSON; a change of shape needs a new state format version."""
 
+import zlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import orjson
 
+from logpipe.delivery.spool import Revision
 from logpipe.parsers.base import State
+from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.times import DAY_MS
 from logpipe.pipeline.inputs import Input, same_zone
 from logpipe.sources.trail import Mark
+
+_SEAL = b'{"crc":%d,'
+_WITHDRAWN_KEPT = 100
+_MTIME_STEP_MS = 30 * DAY_MS
 
 
 class Provisional(NamedTuple):
@@ -18,10 +26,17 @@ class Provisional(NamedTuple):
     digest: str
     end: int
     """Where the file ended at the time."""
+    is_due: bool = False
+    """It has to be sent also if it has not changed, and it has not been counted."""
+
+    def withdrawal(self, id_: str, owner: str) -> Revision:
+        return Revision("delete", self.dataset, self.month, id_, b"", owner, self.digest, is_whole=False)
 
 
 @dataclass
 class Checkpoint:
+    """Where the reading of one generation of a file stands, and the settings that its ids depend on."""
+
     name: str
     format: str
     host: str
@@ -46,19 +61,68 @@ class Checkpoint:
     dropped: int = 0
     dropped_provisionally: int = 0
     ignored_bytes: int = 0
+    earlier_mtimes: list[tuple[int, int]] = field(default_factory=list)
+    """Offsets, each with the mtime that the bytes before it were read with. A stamp with no year depends on that."""
+    withdrawn: dict[str, Provisional] = field(default_factory=dict)
+    """The latest halves that were taken back. A store that is restored from a backup may have them again."""
+    read_before: int = 0
+    """The bytes up to here are read for a second time, so what has expired of them is not stored again."""
 
     @classmethod
-    def load(cls, stored: bytes) -> "Checkpoint":
-        values = orjson.loads(stored)
-        values["mark"] = Mark(*values["mark"])
-        values["provisional"] = {key: Provisional(*entry) for key, entry in values["provisional"].items()}
-        return cls(**values)
+    def load(cls, stored: bytes | None) -> "Checkpoint | None":
+        """None if there is none, or it is damaged. SQLite's own check does not look into a value."""
+        if not isinstance(stored, bytes):
+            return None
+        try:
+            values = orjson.loads(stored)
+            crc = values.pop("crc", None)  # format 1 has none
+            if crc is not None and crc != zlib.crc32(stored.removeprefix(_SEAL % crc)):
+                return None
+            values["mark"] = Mark(*values["mark"])
+            for name in ("provisional", "withdrawn"):
+                values[name] = {key: Provisional(*entry) for key, entry in values.get(name, {}).items()}
+            point = cls(**values)
+            return point if point.format in FORMATS and point.mark.start <= point.offset <= point.mark.end else None
+        except (ValueError, TypeError, LookupError, AttributeError):
+            return None
 
     def dump(self) -> bytes:
-        return orjson.dumps(self, default=list)
+        rest = orjson.dumps(self, default=list)[1:]
+        return _SEAL % zlib.crc32(rest) + rest
 
-    def conflict(self, source: Input, datasets: tuple[str, ...]) -> str | None:
+    def withdraw(self, id_: str) -> Provisional:
+        self.withdrawn[id_] = entry = self.provisional.pop(id_)
+        if len(self.withdrawn) > _WITHDRAWN_KEPT:
+            del self.withdrawn[next(iter(self.withdrawn))]
+        return entry
+
+    def owner_of(self, offset: int) -> str:
+        """The fingerprint that the events at `offset` were stored with."""
+        return next((name for name, end in self.inherited if offset < end), str(self.state.get("fingerprint", "")))
+
+    def change_mtime(self, offset: int, mtime_ms: int) -> None:
+        """Go on from `offset` with another mtime. The old one is kept if the year of a stamp could turn on it."""
+        earlier = self.earlier_mtimes
+        if not earlier or abs(mtime_ms - earlier[-1][1]) > _MTIME_STEP_MS:
+            self.keep_mtime(offset)
+        self.mtime_ms = mtime_ms
+
+    def keep_mtime(self, end: int) -> None:
+        if end > (self.earlier_mtimes[-1][0] if self.earlier_mtimes else self.mark.start):
+            self.earlier_mtimes.append((end, self.mtime_ms))
+
+    def with_mtimes(self, offset: int, data: bytes, mtime_ms: int) -> list[tuple[bytes, int]]:
+        """`data`, which lies at `offset`, in pieces, each with the mtime that it was first read with."""
+        pieces = []
+        for end, earlier_ms in self.earlier_mtimes:
+            if data and offset < end:
+                pieces.append((data[: end - offset], earlier_ms))
+                offset, data = end, data[end - offset :]
+        return [*pieces, (data, mtime_ms)] if data else pieces
+
+    def conflict(self, source: Input) -> str | None:
         """Why `source` must not go on from here: it would give the same records other ids."""
+        datasets = FORMATS[self.format].datasets
         if self.replacing:
             return "its replacement was interrupted"
         if self.host != source.host:

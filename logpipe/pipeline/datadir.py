@@ -4,7 +4,7 @@ import fcntl
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,15 +45,10 @@ class DataDir:
         return EmbeddedStore(self.store_path)
 
     def make_writable(self, store: Store) -> None:
-        """Call before writing. An embedded store that is made anew lacks all that the checkpoints take for stored."""
-        if self.uses_server:
-            return
-        if not self.store_path.exists():
+        """Call before writing. A server is prepared by the courier, which can wait for it."""
+        if not self.uses_server:
             self.create()
-            with closing(self.read_state()) as state:
-                if noted := state.note("destination"):
-                    state.set_note("destination", noted | {"token": None})
-        store.prepare()
+            store.prepare()
 
     def read_state(self) -> State:
         """The state as it is, for a command that may run beside an agent. It creates nothing."""

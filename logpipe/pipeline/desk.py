@@ -1,23 +1,32 @@
-"""What a follower reads with, in the agent's own process or in a worker of `ingest`."""
+"""The checkpoints, the batch and the enricher that a file follower needs, in the agent or in a worker of `ingest`."""
 
-from collections import Counter
+import logging
+import os
 from collections.abc import Callable
+from itertools import chain
 
 from logpipe.delivery.checkpoints import Checkpoints
+from logpipe.delivery.receipts import Destination
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.batch import Batch
 from logpipe.pipeline.checkpoint import Checkpoint
-from logpipe.pipeline.documents import Origin, fingerprint
+from logpipe.pipeline.copies import Longer, longer_original
+from logpipe.pipeline.documents import Origin, fingerprint, fingerprint_of_copy
 from logpipe.pipeline.identification import Known, New
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.reading import Outlet, Reading
 from logpipe.pipeline.recognition import recognise, sample_of
+from logpipe.pipeline.recovery import Recovery
+from logpipe.pipeline.rereading import ids_given
+from logpipe.sources.compact import Seen
 from logpipe.sources.content import Content
-from logpipe.sources.names import as_text, stem
-from logpipe.sources.trail import Trail
+from logpipe.sources.names import as_text, earlier_names, stem
+from logpipe.sources.trail import HEAD_BYTES, Trail, bytes_covered, start_key
+
+log = logging.getLogger(__name__)
 
 
 def settings_of(source: Input, destination: str) -> str:
@@ -28,57 +37,103 @@ def settings_of(source: Input, destination: str) -> str:
 
 
 class Desk:
-    def __init__(self, checkpoints: Checkpoints, batch: Batch, enricher: Enricher, destination: str) -> None:
+    """Begins the reading of a file, from its own checkpoint, from its original's, or from its start."""
+
+    def __init__(
+        self, checkpoints: Checkpoints, batch: Batch, enricher: Enricher, destination: Destination, recovery: Recovery
+    ) -> None:
         self.checkpoints = checkpoints
         self.batch = batch
         self.enricher = enricher
         self.destination = destination
+        self.recovery = recovery
         self.observe: Callable[[Fields], None] = lambda event: None
-        self.replace: Callable[[Known, int], bool] | None = None
-        """Removes what a known file of this size stored, and says whether it did."""
-        self._settings: dict[Input, str] = {}
+        self.replace: Callable[[Known, int, Seen], bool] | None = None
+        """Removes what a known file of this size, which gives these ids, has stored. It says whether it did."""
+        self._settings: dict[tuple[Input, str], str] = {}
 
     def settings_of(self, source: Input) -> str:
-        if source not in self._settings:
-            self._settings[source] = settings_of(source, self.destination)
-        return self._settings[source]
+        key = source, self.destination.token
+        if key not in self._settings:
+            self._settings[key] = settings_of(*key)
+        return self._settings[key]
 
     def begin_reading(
-        self, path: str, source: Input, found: Known | New, content: Content, counts: Counter[str]
+        self, path: str, source: Input, found: Known | New, content: Content, status: os.stat_result
     ) -> Reading:
-        outlet = Outlet(self.enricher, self.batch, self.observe, counts)
         if isinstance(found, New):
-            return self._from_the_start(self.checkpoints.new_id(), Origin(source, stem(path), path), found, outlet)
-        row, point, trail, is_copy, conflict = found
+            return self._begin_new(Origin(source, found.name or stem(path), path), found, content, status)
+        row, point, trail, is_copy, conflict, original_path = found
         row_id = self.checkpoints.new_id() if is_copy else row.id
         origin = Origin(source, point.name, path)
-        if self.replace and self.replace(found, content.size()):
+        if self.replace and (self.replace(found, content.size(), ids_given(content, point, source)) or point.replacing):
             form = recognise(sample_of(content, trail.start, point.name), source.config.format) or FORMATS[point.format]
-            return self._from_the_start(row_id, origin, New(form, trail.start), outlet)
+            return self._from_the_start(row_id, origin, self._new_checkpoint(origin, New(form, trail.start)))
         if conflict:
             raise InputError(conflict)
-        if is_copy and (original := point.state.get("fingerprint")):
-            point.inherited.append((original, trail.end))
-            point.state["fingerprint"] = fingerprint(original, as_text(path))
-        reading = Reading(row_id, origin, point, trail, content.read(point.offset, trail.end - point.offset), outlet)
-        if point.destination != self.destination:
-            point.destination = self.destination
-            reading.restart(reading.form)
+        if is_copy:
+            _inherit(point, point, trail.end, path)
+            if point.events and "fingerprint" not in point.state:  # its only record is provisional
+                point.state.setdefault("copy_of", as_text(original_path))
+        held = content.read(point.offset, trail.end - point.offset)
+        reading = Reading(row_id, origin, point, trail, held, self._outlet())
+        if point.destination != self.destination.token:
+            point.destination = self.destination.token
+            reading.read_again()
         return reading
 
-    def _from_the_start(self, row_id: int, origin: Origin, new: New, outlet: Outlet) -> Reading:
-        source, trail = origin.input, Trail(new.start, new.form.steady_head)
-        point = Checkpoint(
+    def longer_than(self, row_id: int, origin: Origin, key: str, content: Content) -> Longer | None:
+        """A known file that this one, with that start key, looks like a partial copy of."""
+        if not key:
+            return None
+        names = earlier_names(origin.name)
+        alike = chain(self.batch.with_start(key, names), self.checkpoints.with_start(key, names))
+        rows = (row for row in alike if row.id != row_id)
+        return longer_original(rows, bytes_covered(key), origin.input.host, origin.path, content)
+
+    def _begin_new(self, origin: Origin, new: New, content: Content, status: os.stat_result) -> Reading:
+        if new.was_known:
+            log.warning("%s: its checkpoint is damaged, so it is read again", as_text(origin.path))
+        row_id, point, size = self.checkpoints.new_id(), self._new_checkpoint(origin, new), content.size()
+        key = start_key((new.form.steady_head or bytes)(content.read(new.start, HEAD_BYTES)))
+        longer = self.longer_than(row_id, origin, key, content)
+        original = longer.checkpoint if longer and longer.is_proven else None
+        if original and original.format == point.format and not original.undated:
+            original.keep_mtime(original.mark.end)
+            point.earlier_mtimes, point.read_before = original.earlier_mtimes, min(size, original.mark.end)
+            _inherit(point, original, size, origin.path)
+        if longer:
+            point.name = longer.checkpoint.name
+        elif not new.name:
+            self.recovery.mend(point, origin, content, status, new.was_known)
+        return self._from_the_start(row_id, origin._replace(name=point.name), point)
+
+    def _new_checkpoint(self, origin: Origin, new: New) -> Checkpoint:
+        source = origin.input
+        return Checkpoint(
             origin.name,
             new.form.name,
             source.host,
             source.timezone,
             source.config.year,
-            self.destination,
-            trail.mark(),
+            self.destination.token,
+            Trail(new.start, new.form.steady_head).mark(),
             offset=new.start,
             columns=list(source.config.columns),
         )
-        reading = Reading(row_id, origin, point, trail, b"", outlet)
-        reading.overwrite = self.replace is not None
-        return reading
+
+    def _from_the_start(self, row_id: int, origin: Origin, point: Checkpoint) -> Reading:
+        trail = Trail(point.offset, FORMATS[point.format].steady_head)
+        return Reading(row_id, origin, point, trail, b"", self._outlet())
+
+    def _outlet(self) -> Outlet:
+        """`--replace` is asked for by hand, so it also brings back what has expired."""
+        replaces = self.replace is not None
+        return Outlet(self.enricher, self.observe, {} if replaces else self.destination.expired, replaces)
+
+
+def _inherit(point: Checkpoint, original: Checkpoint, end: int, path: str) -> None:
+    """Note that the events before `end` are stored with the original's fingerprint."""
+    if name := original.state.get("fingerprint"):
+        point.inherited = [*original.inherited, (name, end)]
+        point.state = {"parser": {}} | point.state | {"fingerprint": fingerprint_of_copy(name, path)}

@@ -1,6 +1,7 @@
 """Turns a parser's records into finished documents: ids, origin and enrichment."""
 
 import logging
+from base64 import urlsafe_b64decode
 from binascii import b2a_base64
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
@@ -23,6 +24,11 @@ _SUBMIT_HOST_LOGS = ("htcondor.gridmanager", "htcondor.userlog")
 # Copying a hash costs less than making one, and `base64`'s wrappers cost as much as their work.
 _ID_HASH = blake2b(digest_size=12)
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
+_LINEAGE_LENGTH = 8
+_INCIDENTAL = dict.fromkeys(
+    ("log.file.path", "log.file.fingerprint", "hold.cluster.id", "hold.cluster.template", "hold.category")
+)
+"""A rename or a newer catalogue changes these, and is no reason to replace an event."""
 
 
 class Origin(NamedTuple):
@@ -39,8 +45,30 @@ def event_id(host: str, name: str, offset: int, key: str, ordinal: int, time_ms:
     return b2a_base64(time_ms.to_bytes(6) + hashed.digest(), newline=False).translate(_URL_SAFE).decode()
 
 
+def time_in(id_: str) -> int:
+    return int.from_bytes(urlsafe_b64decode(id_[:8]))
+
+
+def timeless(id_: str) -> int:
+    """The hash in an id, which is the same whatever zone or year the record was read with, and with any suffix."""
+    return int.from_bytes(id_[8:24].encode())
+
+
 def fingerprint(*parts: str) -> str:
     return blake2b("\0".join(parts).encode(), digest_size=10).hexdigest()
+
+
+def lineage(file_fingerprint: str) -> str:
+    """The part of a file's fingerprint that its copies keep."""
+    return file_fingerprint[:_LINEAGE_LENGTH]
+
+
+def fingerprint_of_copy(original: str, path: str) -> str:
+    return lineage(original) + fingerprint(original, as_text(path))[_LINEAGE_LENGTH:]
+
+
+def digest_of(document: Fields) -> str:
+    return fingerprint(orjson.dumps(document | _INCIDENTAL).decode())
 
 
 def time_of(record: Record) -> int:
@@ -88,7 +116,9 @@ def documents(records: list[Record], origin: Origin, state: State, enricher: Enr
     last_time, timestamp = None, ""
     for record, id_, event in identified(records, origin):
         if "fingerprint" not in state:
-            state["fingerprint"] = fingerprint(id_, path.rpartition("/")[0])
+            original = state.pop("copy_of", None)
+            name = fingerprint(id_, (original or path).rpartition("/")[0])
+            state["fingerprint"] = fingerprint_of_copy(name, path) if original else name
         if (drop_actions and event.get("event.action") in drop_actions) or (
             surplus and id(record) in surplus and event["event.dataset"] == "yarn.queue"
         ):

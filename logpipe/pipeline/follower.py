@@ -1,14 +1,21 @@
 """Follows one open file, in bounded turns, through growth, truncation and rewriting."""
 
 import io
+import logging
 import os
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
+from functools import partial
 
 from logpipe.delivery.checkpoints import FileRow
-from logpipe.errors import InputError
+from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.stream import bytes_to_add
+from logpipe.pipeline.careful import fault_in_words
+from logpipe.pipeline.copies import Longer
 from logpipe.pipeline.desk import Desk
 from logpipe.pipeline.identification import Known, New, continues, identify, mtime_ms
 from logpipe.pipeline.inputs import Input
@@ -17,9 +24,13 @@ from logpipe.pipeline.reading import Reading
 from logpipe.pipeline.recognition import UnknownFormatError, sample_of
 from logpipe.sources.content import CHUNK_BYTES, Content
 from logpipe.sources.discovery import Found, describe, identity, signature
-from logpipe.sources.names import stem
+from logpipe.sources.names import as_text
+
+log = logging.getLogger(__name__)
 
 EMPTY = "empty"
+_PLAIN_TRIES = 3
+"""After so many failures in a row, the record at fault is stored as text. After twice as many, the file is given up."""
 
 
 class Step(Enum):
@@ -49,6 +60,8 @@ class Follower:
         self._content: Content
         self._examined = self._flushed = False
         self._next_look = 0.0
+        self._failures = 0
+        self._is_careful = False
         self._nul: tuple[float, int] | None = None
 
     @property
@@ -89,24 +102,26 @@ class Follower:
         return max(size - self.reading.trail.end, 0)
 
     def turn(self) -> Step:
-        try:
+        with self._all_or_nothing():
             self.step = self._turn()
-        except (InputError, OSError) as error:  # it may pass, so the file is looked at again
-            self.problem, self.reading, self._examined, self.step = error, None, False, Step.IDLE
         return self.step
 
     def rename(self, path: str) -> None:
         self.path = path
         if self.reading:
-            self.reading.origin = self.reading.origin._replace(path=path)
-            self._save(self.reading)
+            with self._all_or_nothing():
+                self.reading.origin = self.reading.origin._replace(path=path)
+                self._save(self.reading)
 
     def flush_whole_lines(self) -> None:
         """Let out a last record that only waits for a moment of quiet."""
-        reading = self.reading
-        if reading and self.step is Step.WAITING and not self._flushed and self._ends_cleanly(reading):
-            reading.flush()
-            self._save(reading)
+        with self._all_or_nothing():
+            if self.reading:
+                self._flush_whole_lines(self.reading)
+
+    def look_again(self) -> None:
+        """Forget all but the open file. Its saved checkpoint says where to go on."""
+        self.reading, self._examined, self._next_look, self.step = None, False, 0.0, Step.BUSY
 
     def close(self) -> None:
         self._file.close()
@@ -115,7 +130,33 @@ class Follower:
             settings, status = self._desk.settings_of(self.source), self.activity.status
             row_id = self._desk.checkpoints.new_id()
             row = FileRow(row_id, self.path, self.identity, signature(status), settings, problem=self.reason)
-            self._desk.batch.save(row_id, self.identity, lambda: row)
+            self._desk.batch.save(row, self.identity)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Whatever fails, what was read since the last saved checkpoint is read again."""
+        try:
+            yield
+        except InputError as error:  # it may pass, so the file is looked at again
+            self.look_again()
+            self.problem, self.step = error, Step.IDLE
+        except LogpipeError:
+            self.look_again()
+            raise
+        except Exception as error:
+            self.look_again()
+            self._note_failure(error)
+
+    def _note_failure(self, error: Exception) -> None:
+        self._failures += 1
+        if self._failures >= (_PLAIN_TRIES if isinstance(error, OSError) else 2 * _PLAIN_TRIES):
+            self.problem = error if isinstance(error, OSError) else InputError(fault_in_words(error))
+            self.step, self._failures = Step.IDLE, 0
+            return
+        if self._failures == _PLAIN_TRIES:
+            log.warning("%s: %s, so a record is stored as unparsed", as_text(self.path), fault_in_words(error))
+            self._is_careful = True
+        self.step = Step.WAITING
 
     def _status_now(self) -> os.stat_result:
         return os.fstat(self._file.fileno())
@@ -147,11 +188,13 @@ class Follower:
         self._examined = trustworthy  # last, so that a failure of the state cannot make the file pass for empty
 
     def _begin(self) -> None:
-        began, self.problem = time.monotonic(), None
+        began, status, self.problem = time.monotonic(), self.activity.status, None
         try:
             self._content = Content(self._file, self.source.config.max_expansion)
             if found := self._identify():
-                self.reading = self._desk.begin_reading(self.path, self.source, found, self._content, self.counts)
+                self.reading = self._desk.begin_reading(self.path, self.source, found, self._content, status)
+                if self._is_careful:
+                    self.reading.take_care()
                 self._flushed = False
                 if isinstance(found, Known):
                     self._reconsider_format(self.reading)
@@ -183,24 +226,24 @@ class Follower:
             eligible = form.binary if reading.has_records else dataset is None or dataset in form.datasets
             if eligible and form.recognise(sample):
                 if form is not reading.form:
-                    reading.retract(self._content)
-                    reading.restart(form)
+                    reading.change_format(form, self._content, self._desk.batch)
                     self._save(reading)
                 return
 
     def _read(self, reading: Reading) -> Step:
         if reading.form.listing and not self.activity.has_settled(self._patience.settle):
             return Step.WAITING
-        wanted = max(CHUNK_BYTES, len(reading.held))  # doubling, so that a long record is not parsed over and over
+        wanted = max(CHUNK_BYTES, bytes_to_add(len(reading.held)))
         data = self._content.read(reading.trail.end, wanted)
         if data and not (self._content.compressed or reading.trail.ends_match(self._content)):
             self._retire(reading)  # rewritten since it was examined
             return Step.BUSY
         usable = data if reading.form.binary else self._before_fresh_nul(data, reading.trail.end)
         if usable:
-            reading.take(usable, mtime_ms(self.activity.status))
+            reading.take(usable, mtime_ms(self.activity.status), partial(self._longer, reading))
             self._flushed = False
             self._save(reading)
+            self._failures = 0
         if len(usable) < len(data):
             return Step.WAITING
         return Step.BUSY if len(data) == wanted else self._finish(reading)
@@ -222,10 +265,19 @@ class Follower:
             wait = self._patience.whole_line if self._ends_cleanly(reading) else self._patience.torn
             if self.activity.quiet_for() < wait and not self._content.compressed:
                 return Step.WAITING
-            reading.flush()
+            reading.flush(partial(self._longer, reading))
             self._flushed = True
         self._save(reading, signature(self.activity.status) if self._examined else None)
+        self._failures = 0
         return self._rest(0)
+
+    def _flush_whole_lines(self, reading: Reading) -> None:
+        if self.step is Step.WAITING and not self._flushed and self._ends_cleanly(reading):
+            reading.flush(partial(self._longer, reading))
+            self._save(reading)
+
+    def _longer(self, reading: Reading) -> Longer | None:
+        return self._desk.longer_than(reading.row_id, reading.origin, reading.trail.start_key(), self._content)
 
     def _rest(self, seconds: float) -> Step:
         """With nothing to read: wait if the file needs another look, unless it is read only once."""
@@ -241,23 +293,27 @@ class Follower:
 
         Half a record does not come out: a copy may have given the whole of it already.
         """
-        self.flush_whole_lines()
+        self._flush_whole_lines(reading)
         self._save(reading, retired=True)
         self.reading, self._examined, self._next_look = None, False, 0.0
 
     def _save(self, reading: Reading, settled: str | None = None, retired: bool = False) -> None:
-        head_key = reading.trail.key(stem(reading.origin.path))
-
-        def row() -> FileRow:
-            return FileRow(
-                reading.row_id,
-                reading.origin.path,
-                None if retired else self.identity,
-                settled,
-                self._desk.settings_of(self.source),
-                head_key,
-                reading.form.name,
-                checkpoint=reading.saved().dump(),
-            )
-
-        self._desk.batch.save(reading.row_id, self.identity, row, head_key)
+        """The one place where writes go into the batch, and they go with the checkpoint that is behind them."""
+        row = FileRow(
+            reading.row_id,
+            reading.origin.path,
+            None if retired else self.identity,
+            settled,
+            self._desk.settings_of(self.source),
+            reading.trail.head_key(),
+            reading.form.name,
+            checkpoint=reading.saved().dump(),
+            start_key=reading.trail.start_key(),
+            name=reading.origin.name,
+        )
+        batch = self._desk.batch
+        batch.writes += reading.writes
+        batch.save(row, self.identity)
+        batch.counts.update(reading.counts)
+        self.counts.update(reading.counts)
+        reading.writes, reading.counts = [], Counter()

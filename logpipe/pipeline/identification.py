@@ -5,31 +5,44 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from logpipe.delivery.checkpoints import Checkpoints, FileRow
+from logpipe.delivery.checkpoints import MAX_LOOKALIKES, Checkpoints, FileRow
 from logpipe.parsers.base import Format
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.batch import Batch
 from logpipe.pipeline.checkpoint import Checkpoint
+from logpipe.pipeline.copies import carries_on, holds
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.recognition import recognise, sample_of
 from logpipe.sources.content import Content
 from logpipe.sources.discovery import identity
-from logpipe.sources.names import live_path, stem
+from logpipe.sources.names import are_related, earlier_names, live_path, stem
 from logpipe.sources.trail import HEAD_BYTES, Trail, head_keys
+
+_MOST_COMPARED = 4 * MAX_LOOKALIKES
 
 
 class Known(NamedTuple):
+    """A file whose reading can go on from a checkpoint."""
+
     row: FileRow
     checkpoint: Checkpoint
     trail: Trail
     is_copy: bool
     """The checkpoint is another file's: this one is a copy of it, perhaps compressed or longer."""
     conflict: str | None
+    known_as: str
+    """The path that the checkpoint was saved with."""
 
 
 class New(NamedTuple):
+    """A file that has to be read from its start."""
+
     form: Format
     start: int
+    was_known: bool = False
+    """It has a checkpoint, which is damaged."""
+    name: str | None = None
+    """The name for its ids, if it is a copy of a listing that counts as another snapshot, since its mtime is new."""
 
 
 def mtime_ms(status: os.stat_result) -> int:
@@ -48,49 +61,68 @@ def identify(
     own = checkpoints.of(identity(status))
     if own and (known := _resume(own, status, content, source, is_copy=False)):
         return known
-    start, name = content.start(), stem(path)
-    form = recognise(sample_of(content, start, name), source.config.format)
+    start = content.start()
+    form = recognise(sample_of(content, start, stem(path)), source.config.format)
     if form is None:
         return None
-    keys = head_keys(name, (form.steady_head or bytes)(content.read(start, HEAD_BYTES)))
-    lookalikes = chain(batch.beginning_with(keys) if batch else (), checkpoints.beginning_with(keys))
+    keys = head_keys((form.steady_head or bytes)(content.read(start, HEAD_BYTES)))
+    names = earlier_names(stem(path))
+    rows = chain(batch.with_head(keys, names) if batch else (), checkpoints.with_head(keys, names))
+    # Equal files of unrelated names may be logs of their own, so they are tried last.
+    lookalikes = sorted(rows, key=lambda row: not are_related(stem(row.path), stem(path)))[:_MOST_COMPARED]
     conflicting = None
     for known in _originals(path, status, content, source, lookalikes):
         if not known.conflict:
             return known
         conflicting = conflicting or known
-    return conflicting or New(form, start)
+    was_known = bool(own and own.checkpoint and not Checkpoint.load(own.checkpoint))
+    return conflicting or New(form, start, was_known, _name_of_listing(path, content, source, lookalikes))
 
 
 def continues(checkpoint: Checkpoint, status: os.stat_result, content: Content, is_copy: bool = False) -> Trail | None:
     """The trail to go on from, if `content` is what the checkpoint was taken of, or that with more behind it."""
     mark = checkpoint.mark
     grown = content.size() > mark.end
-    # A listing that was cut in mid-line was still being written, so more of it is not a new snapshot.
-    if checkpoint.is_superseded(mtime_ms(status)) and not (grown and content.read(mark.end - 1, 1) != b"\n"):
+    if checkpoint.is_superseded(mtime_ms(status)) and not (grown and _was_unfinished(checkpoint, content)):
         return None
     return Trail.resume(mark, content, FORMATS[checkpoint.format].steady_head, suspect=is_copy or not grown)
 
 
+def _was_unfinished(checkpoint: Checkpoint, content: Content) -> bool:
+    """Whether more of a listing is no new snapshot: it was cut in mid-line, or it turns out to be a job's output."""
+    sample = sample_of(content, checkpoint.mark.start, checkpoint.name)
+    is_output = any(form.binary and form.recognise(sample) for form in FORMATS.values())
+    return is_output or content.read(checkpoint.mark.end - 1, 1) != b"\n"
+
+
 def _originals(
-    path: str, status: os.stat_result, content: Content, source: Input, rows: Iterator[FileRow]
+    path: str, status: os.stat_result, content: Content, source: Input, rows: list[FileRow]
 ) -> Iterator[Known]:
     for row in rows:
         known = _resume(row, status, content, source, is_copy=True)
         # Two hosts can write the same bytes, such as a listing of the whole cluster.
-        if known and (known.checkpoint.host == source.host or live_path(row.path) == live_path(path)):
+        is_of_this_host = known and (known.checkpoint.host == source.host or live_path(row.path) == live_path(path))
+        if known and is_of_this_host and carries_on(row, known.checkpoint, path, content):
             yield known
 
 
+def _name_of_listing(path: str, content: Content, source: Input, rows: list[FileRow]) -> str | None:
+    """Rows that have their own times, such as those of `sacct`, keep their ids in a copy under another suffix."""
+    for row in rows:
+        point = Checkpoint.load(row.checkpoint) if are_related(stem(row.path), stem(path)) else None
+        is_listing = point and point.undated and point.events and point.host == source.host
+        if point and is_listing and point.name != stem(path) and holds(content, point):
+            return point.name
+    return None
+
+
 def _resume(row: FileRow, status: os.stat_result, content: Content, source: Input, is_copy: bool) -> Known | None:
-    if row.checkpoint is None:
-        return None
     checkpoint = Checkpoint.load(row.checkpoint)
-    if checkpoint.mark.end == checkpoint.mark.start:
+    if checkpoint is None or checkpoint.mark.end == checkpoint.mark.start:
         return None
     trail = continues(checkpoint, status, content, is_copy)
     if trail is None:
         return None
-    conflict = checkpoint.conflict(source, FORMATS[checkpoint.format].datasets)
+    conflict = checkpoint.conflict(source)
     advice = conflict and f"{conflict}; to store it anew, use `ingest --replace`"
-    return Known(row, checkpoint, trail, is_copy, advice)
+    return Known(row, checkpoint, trail, is_copy, advice, row.path)

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 from logpipe.config import Config
 from logpipe.parsers.registry import FORMATS
@@ -23,6 +23,9 @@ from logpipe.sources.names import as_text
 
 log = logging.getLogger(__name__)
 
+_PASSES = 3
+"""A store that loses documents during a pass costs one more."""
+
 Progress = Callable[[str, float, int], None]
 """Told the file being read, the bytes on disk that are behind us, and the events so far."""
 
@@ -34,16 +37,31 @@ class _GaveUpError(Exception):
 def ingest(
     config: Config, inputs: Sequence[Input], replace: bool = False, progress: Progress | None = None, workers: int = 1
 ) -> Summary:
-    with open_session(config, inputs) as session, ExitStack() as stack:
+    with open_session(config, inputs) as session:
         session.replace = Replacer(session) if replace else None
-        ingestion = _Ingestion(session, progress)
-        if workers == 1:
-            return ingestion.run(inputs, Sweep(session, ingestion.commit, ingestion))
-        pool = stack.enter_context(closing(Pool(session, ingestion.commit, ingestion, inputs, workers)))
+        before = session.state.counters()
+        for _ in range(_PASSES):
+            summary = _one_pass(session, inputs, progress, workers)
+            if summary.stuck or not session.catch_up_with_the_store():
+                break
+        else:
+            summary.stuck = f"{session.store.name} keeps losing what is stored in it"
+        summary.counts = session.state.counters() - before
+        summary.waiting = session.spool.backlog().writes
+        return summary
+
+
+def _one_pass(session: Session, inputs: Sequence[Input], progress: Progress | None, workers: int) -> Summary:
+    ingestion = _Ingestion(session, progress)
+    if workers == 1:
+        return ingestion.run(inputs, Sweep(session, ingestion.commit, ingestion))
+    with closing(Pool(session, ingestion.commit, ingestion, inputs, workers)) as pool:
         return ingestion.run(inputs, pool)
 
 
 class _Ingestion:
+    """One pass over all inputs."""
+
     def __init__(self, session: Session, progress: Progress | None) -> None:
         self._session = session
         self._progress = progress
@@ -54,7 +72,6 @@ class _Ingestion:
 
     def run(self, inputs: Sequence[Input], reader: Sweep | Pool) -> Summary:
         session, summary = self._session, self._summary
-        before = session.state.counters()
         try:
             for source in inputs:
                 if source.is_polled:
@@ -64,14 +81,14 @@ class _Ingestion:
                     self._read_input(source, inputs, reader)
             reader.finish()
             self._drain(down_to_bytes=0)
+            if not session.courier.verify(session.config.spool.give_up_after):
+                raise _GaveUpError
             with session.courier.store_lock:
                 session.store.refresh()
             session.expire_checkpoints()
         except _GaveUpError:
             reason = session.courier.problem or f"{session.store.name} does not answer"
             summary.stuck = f"gave up after {session.config.spool.give_up_after:g} s without progress: {reason}"
-        summary.counts = session.state.counters() - before
-        summary.waiting = session.spool.backlog().writes
         return summary
 
     def commit(self) -> None:

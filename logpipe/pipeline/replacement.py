@@ -6,15 +6,20 @@ from dataclasses import replace
 from logpipe.errors import StoreUnavailableError
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.pipeline.checkpoint import Checkpoint
+from logpipe.pipeline.documents import timeless
 from logpipe.pipeline.identification import Known
 from logpipe.pipeline.session import Session
 from logpipe.schema import EVENT_DATASETS
+from logpipe.sources.compact import Seen
 from logpipe.stores.base import Write, month_of
 from logpipe.stores.query import AllOf, AnyOf, Equals, Query, Range
 
 
 class Replacer:
-    """Only this generation of the file goes: what earlier files of the same path stored cannot be read again."""
+    """Only this generation of the file goes: what earlier files of the same path stored cannot be read again.
+
+    Generations that begin with the same record share a fingerprint, so an event goes only if the file gives its id.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -22,15 +27,15 @@ class Replacer:
         self._replaced: set[int] = set()
         self._caught_up = False
 
-    def __call__(self, known: Known, size: int) -> bool:
+    def __call__(self, known: Known, size: int, ids_given: Seen) -> bool:
         row, session = known.row, self._session
         if row.id > self._last_old_row or row.id in self._replaced:
             return False
         self._catch_up()
         self._mark(known)
-        for id_, entry in known.checkpoint.provisional.items():
-            session.batch.writes.append(Write("delete", entry.dataset, entry.month, id_, b""))
-        self._delete(_stored_from(known.checkpoint, size))
+        owner = known.checkpoint.state.get("fingerprint", "")
+        session.batch.writes += [entry.withdrawal(id_, owner) for id_, entry in known.checkpoint.provisional.items()]
+        self._delete(_stored_from(known.checkpoint, size), ids_given)
         return True
 
     def _mark(self, known: Known) -> None:
@@ -39,7 +44,7 @@ class Replacer:
         if known.is_copy:
             row = row._replace(id=self._session.checkpoints.new_id(), head_key=None)
         self._replaced.add(row.id)
-        self._session.batch.save(row.id, str(row.identity), lambda: row)
+        self._session.batch.save(row, str(row.identity))
 
     def _catch_up(self) -> None:
         """What still waits in the spool cannot be found, and so could not be removed."""
@@ -52,10 +57,10 @@ class Replacer:
             session.store.refresh()
         self._caught_up = True
 
-    def _delete(self, query: Query) -> None:
+    def _delete(self, query: Query, ids_given: Seen) -> None:
         session = self._session
         with session.courier.store_lock, closing(session.store.search(query)) as stored:
-            for event in stored:
+            for event in (event for event in stored if timeless(event["event.id"]) in ids_given):
                 month = month_of(event["@timestamp"])
                 session.batch.writes.append(Write("delete", event["event.dataset"], month, event["event.id"], b""))
                 if session.batch.is_full:

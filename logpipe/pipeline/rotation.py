@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from logpipe.pipeline.checkpoint import Checkpoint
 from logpipe.pipeline.identification import mtime_ms
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.session import Session
@@ -42,8 +43,9 @@ def rotated_away(backups: Iterable[tuple[str, Found]], source: Input, session: S
     @cache
     def followed_since(path: str) -> int | None:
         """The mtime of the first file that was read at `path`, once that has made way for another."""
-        earlier = session.checkpoints.earlier_at(path, session.settings_of(source), _identity_at(path))
-        return next((mtime for place, mtime in earlier if live_path(place) == path), None)
+        rows = session.checkpoints.earlier_at(path, _identity_at(path))
+        points = (Checkpoint.load(row.checkpoint) for row in rows if live_path(row.path) == path)
+        return next((point.mtime_ms for point in points if point and not point.conflict(source)), None)
 
     for path, backup in backups:
         since = followed_since(path)

@@ -3,44 +3,75 @@
 import logging
 import os
 import time
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from logpipe.config import Config
 from logpipe.delivery.checkpoints import Checkpoints, FileRow
 from logpipe.delivery.courier import Courier
+from logpipe.delivery.receipts import Destination, Receipts
 from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
 from logpipe.enrich.clustering import load_rules
+from logpipe.errors import StoreError
+from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.batch import Batch, Load
 from logpipe.pipeline.catalogue import Catalogue, CatalogueLoader
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.desk import Desk
 from logpipe.pipeline.enrichment import enricher_for
 from logpipe.pipeline.inputs import Input
+from logpipe.pipeline.placement import Placer
+from logpipe.pipeline.recovery import Recovery, has_events_of
 from logpipe.sources.discovery import Found, identity, signature
 from logpipe.stores.base import Store
 
 log = logging.getLogger(__name__)
 
 _EXPIRE_EVERY_SECONDS = 6 * 3600
+_FIRST_CHECK_SECONDS = 5.0
+"""Reading begins after this long also if the store has not answered."""
+_UNKNOWN_BEFORE = "unknown_before"
 
 
 def unchanged_row(found: Found, settings: str, checkpoints: Checkpoints) -> FileRow | None:
     row = checkpoints.of(identity(found.stat))
-    return row if row and row.signature == signature(found.stat) and row.settings == settings else None
+    is_unchanged = row and row.signature == signature(found.stat) and row.settings == settings
+    return row if row and is_unchanged and (row.format is None or row.format in FORMATS) else None
 
 
 class Session(Desk):
-    def __init__(self, config: Config, state: State, store: Store, destination: str) -> None:
+    """The desk of the process that holds the lock. It alone commits and delivers."""
+
+    def __init__(self, config: Config, state: State, store: Store, receipts: Receipts, recovery: Recovery) -> None:
         self.catalogue = Catalogue(state, load_rules(config.holds.rules))
         self.config = config
         self.state = state
         self.store = store
         self.spool = Spool(state)
-        self.courier = Courier(state, store)
-        super().__init__(Checkpoints(state), Batch(self.keep), enricher_for(config, self.catalogue.assign), destination)
+        self.courier = Courier(state, store, Placer(store), receipts)
+        self._receipts = receipts
+        enricher = enricher_for(config, self.catalogue.assign)
+        super().__init__(Checkpoints(state), Batch(self.keep), enricher, receipts.destination, recovery)
+
+    def catch_up_with_the_store(self) -> bool:
+        """Take over what the courier has found out. Return whether every file has to be read again."""
+        earlier, destination = self.destination, self._receipts.destination
+        if destination.token != earlier.token:
+            self.catalogue.send_to(destination.token)
+        self.destination = destination
+        return destination.token != earlier.token
+
+    def learn_of_earlier_states(self, hosts: Sequence[str], store_answers: bool) -> None:
+        """Before this state delivers anything for a host, note whether another one has, such as one that was lost."""
+        noted = self.state.note(_UNKNOWN_BEFORE) or {}
+        for host in hosts:
+            if host not in noted and store_answers:
+                with self.courier.store_lock, suppress(StoreError):
+                    has_a_past = self.destination.expired or has_events_of(self.store, host)
+                    noted[host] = time.time_ns() // 10**6 if has_a_past else 0
+                    self.state.set_note(_UNKNOWN_BEFORE, noted)
+        self.recovery.unknown_before = noted
 
     def keep(self, load: Load) -> None:
         """One transaction stores all of it, or none."""
@@ -70,11 +101,10 @@ def is_there(row: FileRow) -> bool:
         return False
 
 
-def destination_of(directory: DataDir, state: State, store: Store) -> str | None:
-    """The token of the store that the checkpoints speak of, unless that is no longer this store."""
-    noted = state.note("destination")
-    same = noted and (noted["store"] == store.name if directory.uses_server else directory.store_path.exists())
-    return noted["token"] if same else None
+def destination_of(directory: DataDir, state: State, store: Store) -> Destination | None:
+    """None if the checkpoints speak of another server. An embedded store moves with its data directory."""
+    noted = Destination.of(state)
+    return noted if noted and (noted.store == store.name or not directory.uses_server) else None
 
 
 @contextmanager
@@ -87,18 +117,25 @@ def open_session(config: Config, inputs: Sequence[Input]) -> Iterator[Session]:
         if destination is None:
             if state.note("destination"):
                 log.warning("%s is not the store that was used before, so every file is read again", store.name)
-            destination = uuid.uuid4().hex
-            state.set_note("destination", {"store": store.name, "token": destination})
+            destination = Receipts.start_anew(state, store.name)
         noted_inputs = [source.as_note() for source in inputs]
         state.set_note("agent", {"inputs": noted_inputs, "max_spool_bytes": int(config.spool.max_size)})
-        session = Session(config, state, store, destination)
-        session.catalogue.send_to(destination)
+        hosts = sorted({source.host for source in inputs})
+        recovery = Recovery(directory.open_store, {})
+        receipts = Receipts(state, store, destination, hosts)
+        receipts.assume_expired(config.retention)
+        session = Session(config, state, store, receipts, recovery)
         loader = CatalogueLoader(session.catalogue, directory.open_store())
         session.courier.start()
         loader.start()
         try:
+            store_answers = session.courier.verify(_FIRST_CHECK_SECONDS, despite_problems=False)
+            session.catch_up_with_the_store()
+            session.catalogue.send_to(session.destination.token)
+            session.learn_of_earlier_states(hosts, store_answers)
             yield session
         finally:
             loader.stop()
+            recovery.close()
             if session.courier.stop():
                 store.close()

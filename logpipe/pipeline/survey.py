@@ -9,6 +9,7 @@ from typing import Literal
 
 from logpipe.config import Config
 from logpipe.delivery.checkpoints import Checkpoints, FileRow
+from logpipe.delivery.receipts import has_lost_any
 from logpipe.delivery.state import State
 from logpipe.errors import InputError
 from logpipe.parsers.registry import FORMATS
@@ -74,8 +75,8 @@ class Survey:
                 continue
             if is_there(row):
                 yield _as_stored(row, row.path, Path(row.path).stat().st_size)
-            elif row.checkpoint:
-                yield _with_progress(row.path, "gone", Checkpoint.load(row.checkpoint), reason="deleted or moved away")
+            elif point := Checkpoint.load(row.checkpoint):
+                yield _with_progress(row.path, "gone", point, reason="deleted or moved away")
 
     def _last_run(self, source: Input) -> FileStatus:
         last = self.state.note(note_name(source))
@@ -112,7 +113,12 @@ class Survey:
 def surveyed(config: Config, replace: bool = False) -> Iterator[Survey]:
     directory = DataDir(config)
     with closing(directory.read_state()) as state, closing(directory.open_store()) as store:
-        yield Survey(state, destination_of(directory, state, store), replace)
+        destination = destination_of(directory, state, store)
+        # A server is not asked, so that `status` works while it is down.
+        is_local = destination and not directory.uses_server
+        if destination and is_local and (not directory.store_path.exists() or has_lost_any(state, store, destination)):
+            destination = None
+        yield Survey(state, destination.token if destination else None, replace)
 
 
 def _not_read(path: str, reason: str, failed: bool) -> FileStatus:
@@ -123,6 +129,8 @@ def _as_stored(row: FileRow, path: str, size: int = 0, named: bool = False) -> F
     if row.checkpoint is None:
         return _not_read(path, str(row.problem), failed=named and row.problem != EMPTY)
     point = Checkpoint.load(row.checkpoint)
+    if point is None:
+        return FileStatus(as_text(path), "read", "its checkpoint is damaged, so it is read again when it changes")
     lag = max(size - point.mark.end, 0)
     return _with_progress(path, "behind" if lag else "read", point, lag)
 

@@ -96,6 +96,13 @@ class Tracker:
             if time.monotonic() >= until:
                 return
 
+    def look_again(self) -> None:
+        """Take no file for read, since the store has lost some of what came of them."""
+        for view in self.views.values():
+            view.settled.clear()
+        for follower in self.open.values():
+            follower.look_again()
+
     def poll_soon(self) -> None:
         self._next_poll = 0.0
 

@@ -17,6 +17,8 @@ _ROTATION = re.compile(
 )
 _DATED_FROM_BIRTH = re.compile(r"(?:accounting\.|blahp\.log-|blah-|batch-)[\dT-]+", re.ASCII)
 """APEL's files are never rotated: the date is part of the name, and a line in two of them was written twice."""
+_SUFFIX_WORDS = 6
+_WORD = re.compile(r"[^\W_]+")
 
 
 def as_text(path: str) -> str:
@@ -37,3 +39,18 @@ def live_path(path: str) -> str:
     while not _DATED_FROM_BIRTH.fullmatch(name) and (shorter := _ROTATION.sub("", name)) != name:
         name = shorter
     return folder + slash + name
+
+
+def are_related(one: str, other: str) -> bool:
+    """Whether one of two stems is the other with words added, as `job.log.bak` and `job.1.log` are for `job.log`."""
+    if one == other:
+        return True
+    fewer, more = sorted((_WORD.findall(one), _WORD.findall(other)), key=len)
+    rest = iter(more)
+    return all(word in rest for word in fewer)
+
+
+def earlier_names(name: str) -> list[str]:
+    """The stem itself, and what the file may have been called before it got a suffix that `stem` does not know."""
+    shorter = [name[: word.end()] for word in _WORD.finditer(name) if word.end() < len(name)]
+    return [name, *reversed(shorter[-_SUFFIX_WORDS:])]

@@ -4,15 +4,21 @@ Doubt always falls on the side of reading again. A second reading gives the same
 resuming in the wrong file would lose records.
 """
 
+import re
 import zlib
 from collections.abc import Callable
 from hashlib import blake2b
+from itertools import islice
 from typing import NamedTuple
 
 from logpipe.sources.content import Content
 
 HEAD_BYTES = 1024
 _TAIL_BYTES = 256
+_KEY_LENGTHS = (16, 64, 256, HEAD_BYTES)
+_KEY_LINES = 100
+_LINK_LENGTH = 8
+_LINE_END = re.compile(rb"\n")
 _ALWAYS_WHOLE_BYTES = 2**20
 _EVER_WHOLE_BYTES = 64 * 2**20
 
@@ -72,9 +78,14 @@ class Trail:
     def mark(self) -> Mark:
         return Mark(self.start, self.end, _digest(self._steady(self._head)), _digest(self._tail), self._checksum)
 
-    def key(self, name: str) -> str | None:
-        """What a copy of this file can find its checkpoint by. It is among that copy's `head_keys`."""
-        return next(iter(head_keys(name, self._steady(self._head))), None)
+    def head_key(self) -> str | None:
+        """What a copy that is at least as long finds this file by. It is among that copy's `head_keys`."""
+        head = self._steady(self._head)
+        lengths = [HEAD_BYTES] if len(head) == HEAD_BYTES else _key_lengths(head)
+        return _digest(head[: max(lengths)]) if lengths else None
+
+    def start_key(self) -> str:
+        return start_key(self._steady(self._head))
 
     def _ends_in(self, content: Content) -> tuple[bytes, bytes]:
         head_end = min(self.end, self.start + HEAD_BYTES)
@@ -88,10 +99,25 @@ class Trail:
         return checksum
 
 
-def head_keys(name: str, head: bytes) -> list[str]:
-    """A key for each length at which a file of this name and head may have been seen before, longest first."""
-    lengths = (HEAD_BYTES, 256, 64, 16)
-    return [_digest(name.encode() + b"\0" + head[:length]) for length in lengths if length <= len(head)]
+def head_keys(head: bytes) -> list[str]:
+    """A key for each length at which a file with this head may have been seen before, longest first."""
+    return [_digest(head[:length]) for length in sorted({len(head), *_key_lengths(head)}, reverse=True)]
+
+
+def start_key(head: bytes) -> str:
+    """A chain of hashes of ever more bytes, so the key of a partial copy is a prefix of its original's."""
+    return "".join([_digest(head[:length])[:_LINK_LENGTH] for length in _KEY_LENGTHS if length <= len(head)])
+
+
+def bytes_covered(key: str) -> int:
+    """How many bytes two files are known to share if both of their start keys begin with `key`."""
+    return (0, *_KEY_LENGTHS)[len(key) // _LINK_LENGTH]
+
+
+def _key_lengths(head: bytes) -> list[int]:
+    """A file is nearly always read to the end of a line, so its key stands for all of its head."""
+    line_ends = [match.end() for match in islice(_LINE_END.finditer(head), _KEY_LINES)]
+    return [length for length in (*_KEY_LENGTHS, *line_ends) if _KEY_LENGTHS[0] <= length <= len(head)]
 
 
 def _digest(data: bytes) -> str:

@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logpipe.delivery import courier, spool
-from logpipe.delivery.courier import Courier, merge, pause_after
+from logpipe.delivery.courier import Courier, pause_after
 from logpipe.delivery.dead_letters import DeadLetters
+from logpipe.delivery.receipts import Receipts
 from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
 from logpipe.errors import StoreUnavailableError
+from logpipe.pipeline.placement import Placer
 from logpipe.stores.base import Outcome, Verdict
 from logpipe.stores.embedded import EmbeddedStore
 from tests.support.elastic import EVERYTHING, event
@@ -99,7 +101,8 @@ def delivering(store, writes):
     with closing(State(None)) as state, closing(store):
         with state.transaction():
             Spool(state).add(writes)
-        carrier = Courier(state, store)
+        receipts = Receipts(state, store, Receipts.start_anew(state, store.name))
+        carrier = Courier(state, store, Placer(store), receipts)
         carrier.start()
         try:
             yield carrier, state
@@ -115,10 +118,12 @@ def test_pauses_double_up_to_a_bound_and_are_jittered_by_half(needs_operator, fi
 
 
 @given(writes_of("abc"), writes_of("abc"))
-def test_merged_writes_have_the_effect_of_all_of_them(earlier, writes):
-    merged = merge(writes)
-    assert len({write.id for write in merged}) == len(merged)
-    assert effect(merged, effect(earlier)) == effect(writes, effect(earlier))
+def test_writes_of_one_document_in_one_request_have_the_effect_of_all_of_them(tmp_path_factory, earlier, writes):
+    with closing(EmbeddedStore(tmp_path_factory.mktemp("store") / "store.db")) as store:
+        store.prepare()
+        for request in (earlier, writes):
+            assert len(Placer(store)(request)) == len(request)
+        assert contents(store) == effect(writes, effect(earlier))
 
 
 @pytest.mark.parametrize(("kind", "ids"), [(Overruled, "abc"), (Overlapping, "abcdefghij")])

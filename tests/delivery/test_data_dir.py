@@ -128,13 +128,12 @@ def test_a_damaged_state_is_set_aside_and_nothing_repeats(logpipe, log):
     assert len(list(logpipe.data_dir.glob(f"{STATE}.damaged-*"))) == 1
 
 
-def test_a_damaged_batch_of_the_spool_is_named_with_what_to_do(logpipe, log):
+def test_a_damaged_batch_of_the_spool_is_read_again_from_the_files(logpipe, log):
     logpipe("ingest", append(log, NUMBERS[:10]))
     execute(logpipe.data_dir / STATE, "INSERT INTO spool VALUES (NULL, 1, x'0102')")
-    result = logpipe("ingest", "--give-up-after", "2s", append(log, NUMBERS[10:]), status=1)
-    assert "move that file away" in result.stderr
-    delete(logpipe, STATE)
-    logpipe("ingest", log)
+    execute(logpipe.data_dir / STATE, "UPDATE counters SET value = 2 WHERE name = 'spool_bytes'")
+    result = logpipe("ingest", append(log, NUMBERS[10:]))
+    assert "a batch in the spool is damaged, so every file is read again" in result.stderr
     assert stored(logpipe) == NUMBERS
 
 

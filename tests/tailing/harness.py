@@ -86,6 +86,9 @@ class Pipeline:
     def forget(self):
         DataDir(self.config).state_path.unlink()
 
+    def lose_the_store(self):
+        DataDir(self.config).store_path.unlink()
+
     def wait_for(self, numbers):
         wait_until_equal(self.numbers, sorted(numbers))
 

@@ -3,25 +3,85 @@
 LOGPIPE_TEST_SEEDS=500 runs more of them.
 """
 
+import itertools
 import os
 import random
 import time
-from contextlib import ExitStack
+from collections import Counter
+from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.support.logs import LOGS, append, beside, compress, copytruncate, write
+from logpipe.delivery.checkpoints import Checkpoints
+from logpipe.enrich.enricher import Enricher
+from logpipe.errors import DataDirError, StoreUnavailableError
+from logpipe.parsers.stream import Stream
+from logpipe.pipeline import reading
+from logpipe.pipeline.catalogue import Catalogue
+from logpipe.pipeline.checkpoint import Checkpoint
+from logpipe.pipeline.session import Session
+from logpipe.sources.content import Content
+from logpipe.stores.embedded import EmbeddedStore
+from tests.support.logs import LOGS, USERLOG, append, beside, compress, copytruncate, write
 from tests.tailing.harness import bodies, wait_until_equal
 
 SEEDS = range(int(os.environ.get("LOGPIPE_TEST_SEEDS", "6")))
 STEPS = {"append": 6, "tear": 6, "rotate": 2, "copytruncate": 2, "compress": 2, "truncate": 1, "delete": 1}
 
+STAGES = {
+    "read": (Content, "read", OSError),
+    "identify": (Checkpoints, "of", DataDirError),
+    "parse": (Stream, "feed", RuntimeError),
+    "redact": (Enricher, "redact", MemoryError),
+    "label": (Enricher, "label", RuntimeError),
+    "cluster": (Catalogue, "assign", DataDirError),
+    "serialise": (reading, "body_of", TypeError),
+    "checkpoint": (Checkpoint, "dump", RuntimeError),
+    "commit": (Checkpoints, "save", DataDirError),
+    "spool": (Session, "keep", DataDirError),
+    "write": (EmbeddedStore, "write", StoreUnavailableError),
+    "fetch": (EmbeddedStore, "fetch", StoreUnavailableError),
+}
+"""Where an error is injected, and of what kind."""
+
+
+class Saboteur:
+    """Makes the next call, or a later one, of a stage fail once, before or after it has done its work."""
+
+    def __init__(self, monkeypatch, chance):
+        self.struck = Counter()
+        self._chance, self._armed = chance, {}
+        for stage, (owner, name, error) in STAGES.items():
+            monkeypatch.setattr(owner, name, self._failing(stage, getattr(owner, name), error))
+
+    def arm(self, stage):
+        self._armed = {stage: (self._chance.choice([0, 0, 1, 3, 10]), self._chance.random() < 0.5)}
+
+    def disarm(self):
+        self._armed = {}
+
+    def _failing(self, stage, original, error):
+        def call(*arguments, **options):
+            calls_left, is_late = self._armed.get(stage, (None, False))
+            if calls_left is None:
+                return original(*arguments, **options)
+            if calls_left:
+                self._armed = {stage: (calls_left - 1, is_late)}
+                return original(*arguments, **options)
+            self._armed = {}
+            self.struck[stage] += 1
+            if is_late and stage != "spool":  # a commit that has happened does not fail
+                original(*arguments, **options)
+            raise error("injected")
+
+        return call
+
 
 class Log:
     """One log on disk, and a copy of each of its generations, which nothing but the writer touches."""
 
-    def __init__(self, kind, folder, model_folder, chance):
-        self.path = folder / kind.name
+    def __init__(self, kind, folder, model_folder, chance, name=None):
+        self.path = folder / (name or kind.name)
         self.generations = []
         self._kind, self._model_folder, self._chance = kind, model_folder, chance
         self._written = 0
@@ -79,7 +139,7 @@ class Log:
 
     def _start_generation(self):
         write(self.path, b"")
-        self.generations.append(write(self._model_folder / str(len(self.generations)) / self._kind.name, b""))
+        self.generations.append(write(self._model_folder / str(len(self.generations)) / self.path.name, b""))
 
     def _backups(self):
         return sorted(self.path.parent.glob(f"{self.path.name}.*"), key=self._index_of)
@@ -162,3 +222,35 @@ def test_an_agent_that_is_stopped_at_random_moments_stores_each_record_once(pipe
         live_through(pipeline, logs, tmp_path, seed, let_read, catch_up)
     pipeline.ingest()
     assert bodies(pipeline.events()) == latest
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.parametrize("command", ["ingest", "run"])
+def test_errors_at_every_stage_lose_and_repeat_nothing(pipeline, logs, tmp_path, monkeypatch, command, seed):
+    saboteur, stages = Saboteur(monkeypatch, random.Random(seed)), itertools.cycle(STAGES)
+    holds = Log(USERLOG, logs / "holds", tmp_path / "model-of-holds", random.Random(seed), name="job.log")
+
+    def let_read(_):
+        stage = next(stages)
+        before = saboteur.struck[stage]
+        saboteur.arm(stage)
+        holds.tear()
+        if command == "ingest":
+            with suppress(DataDirError):
+                pipeline.ingest()
+        for _ in range(10 if command == "run" else 0):
+            time.sleep(0.03 if saboteur.struck[stage] == before else 0)
+        saboteur.disarm()
+
+    def catch_up(expected):
+        holds.finish_record()
+        expected |= pipeline.parsed(*holds.generations)
+        if command == "ingest":
+            assert pipeline.ingest().is_complete
+        wait_until_equal(lambda: bodies(pipeline.events()), expected)
+
+    with pipeline.running() if command == "run" else ExitStack():
+        live_through(pipeline, logs, tmp_path, seed, let_read, catch_up)
+    assert len(saboteur.struck) >= len(STAGES) * 2 // 3
+    counters = pipeline.counters()
+    assert counters["read"] == counters["stored"] + counters["duplicate"]

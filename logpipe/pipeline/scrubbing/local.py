@@ -83,7 +83,7 @@ class StateScrubber:
                 self.changed["spool"] += changed
                 if not self._dry_run:
                     with self._state.transaction():
-                        Spool(self._state).settle(parcel, writes)
+                        Spool(self._state).settle(parcel.first, parcel.last, writes)
 
     def _scrub_dead_letters(self) -> None:
         """A server quotes a value without its context, so the quotation goes if the document no longer has it."""

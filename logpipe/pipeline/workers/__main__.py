@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 import threading
-from collections import Counter
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -16,14 +15,17 @@ from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.batch import Batch, Load
+from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.desk import Desk
 from logpipe.pipeline.enrichment import enricher_for
 from logpipe.pipeline.identification import Known, New
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.reading import Reading
+from logpipe.pipeline.recovery import Recovery
 from logpipe.pipeline.sweep import Position, Result, Sweep
 from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Replace, Setup
 from logpipe.schema import REVISED_DATASETS
+from logpipe.sources.compact import Seen
 from logpipe.sources.content import Content
 
 _REMEMBERED_SIGNATURES = 10_000
@@ -35,7 +37,8 @@ class Worker(Desk):
         setup: Setup = parent.recv()
         gc.set_threshold(setup.gc_threshold)
         enricher = enricher_for(setup.config, self._assign)
-        super().__init__(Checkpoints(State(setup.state_path)), Batch(self._keep), enricher, setup.destination)
+        recovery = Recovery(DataDir(setup.config).open_store, setup.unknown_before)
+        super().__init__(Checkpoints(State(setup.state_path)), Batch(self._keep), enricher, setup.destination, recovery)
         self._parent = parent
         self._inputs = setup.inputs
         self._rules = load_rules(setup.config.holds.rules)
@@ -61,12 +64,12 @@ class Worker(Desk):
             jobs = self._ask(Done(read, [job for job in jobs if job.found.path in returned]))
 
     def begin_reading(
-        self, path: str, source: Input, found: Known | New, content: Content, counts: Counter[str]
+        self, path: str, source: Input, found: Known | New, content: Content, status: os.stat_result
     ) -> Reading:
         form = found.form if isinstance(found, New) else FORMATS[found.checkpoint.format]
         if form.label in REVISED_DATASETS:
             raise InputError(_FOR_THE_PARENT)
-        return super().begin_reading(path, source, found, content, counts)
+        return super().begin_reading(path, source, found, content, status)
 
     def advanced(self, position: Position) -> None:
         self._position = position
@@ -87,16 +90,19 @@ class Worker(Desk):
             self._assignments[signature] = self._ask(Cluster(reason))
         return self._assignments[signature]
 
-    def _replace(self, known: Known, size: int) -> bool:
+    def _replace(self, known: Known, size: int, ids_given: Seen) -> bool:
         self.batch.commit()  # what was read before goes into the spool before the deletions, as in one process
-        return bool(self._ask(Replace(known, size)))
+        return bool(self._ask(Replace(known, size, ids_given)))
 
     def _ask(self, question: object) -> Any:
         try:
             self._parent.send(question)
-            return self._parent.recv()
+            answer = self._parent.recv()
         except (EOFError, OSError):  # a follower would take it for a fault of its file
             sys.exit(1)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
 
 def _end_with_the_parent() -> None:

@@ -1,15 +1,17 @@
 """What a worker and its parent tell each other. The parent sends `Setup` and jobs, and then only answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from logpipe.config import Config
+from logpipe.delivery.receipts import Destination
 from logpipe.parsers.base import Fields
 from logpipe.pipeline.batch import Load
 from logpipe.pipeline.identification import Known
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.sweep import Position, Result
+from logpipe.sources.compact import Seen
 from logpipe.sources.discovery import Found
 
 
@@ -17,7 +19,8 @@ class Setup(NamedTuple):
     config: Config
     inputs: Sequence[Input]
     state_path: Path | None
-    destination: str
+    destination: Destination
+    unknown_before: Mapping[str, int]
     replace: bool
     gc_threshold: int
 
@@ -39,7 +42,7 @@ class Commit(NamedTuple):
 
 
 class Cluster(NamedTuple):
-    """Answered with the `Assignment` of a reason whose signature the worker has not met."""
+    """Answered with the `Assignment` of a reason whose signature the worker has not met, or with the error."""
 
     reason: str
 
@@ -49,6 +52,7 @@ class Replace(NamedTuple):
 
     known: Known
     size: int
+    ids_given: Seen
 
 
 class Done(NamedTuple):

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Pipe, wait
 
+from logpipe.enrich.clustering import Assignment
 from logpipe.errors import LogpipeError, WorkerError
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.session import Session
@@ -110,7 +111,8 @@ class Pool:
         session, worker = self._session, _Process()
         self._workers.append(worker)
         path, replace = session.state.path, session.replace is not None
-        worker.send(Setup(session.config, self._inputs, path, session.destination, replace, gc.get_threshold()[0]))
+        past = session.destination, session.recovery.unknown_before
+        worker.send(Setup(session.config, self._inputs, path, *past, replace, gc.get_threshold()[0]))
         return worker
 
     def _answer(self, worker: _Process) -> None:
@@ -119,13 +121,20 @@ class Pool:
             case Commit() as commit:
                 self._keep(worker, commit)
             case Cluster(reason):
-                worker.send(session.catalogue.assign(reason))
-            case Replace(known, size):
-                worker.send(session.replace and session.replace(known, size))
+                worker.send(self._assignment(reason))
+            case Replace(known, size, ids_given):
+                worker.send(session.replace and session.replace(known, size, ids_given))
             case Done() as done:
                 self._take_back(worker, done)
             case LogpipeError() as error:
                 raise error
+
+    def _assignment(self, reason: str) -> Assignment | Exception:
+        """An error goes to the worker, which knows the record that it is about."""
+        try:
+            return self._session.catalogue.assign(reason)
+        except Exception as error:
+            return error
 
     def _keep(self, worker: _Process, commit: Commit) -> None:
         session = self._session

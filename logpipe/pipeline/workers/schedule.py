@@ -2,55 +2,65 @@
 
 import io
 import math
+import os
+from itertools import islice
 from typing import NamedTuple
 
-from logpipe.parsers.registry import FORMATS
+from logpipe.delivery.checkpoints import MAX_LOOKALIKES
+from logpipe.pipeline.copies import steady
 from logpipe.pipeline.workers.messages import Job
 from logpipe.sources.content import first_bytes
 from logpipe.sources.discovery import identity
-from logpipe.sources.names import stem
+from logpipe.sources.names import are_related, stem
 from logpipe.sources.trail import HEAD_BYTES
 
 _SHARE_FILES = 200
 _SHARE_BYTES = 2**20
 """Small files go out together, since each share costs a commit."""
 _COMPARED_BYTES = 256
-_STEADY_HEADS = [form.steady_head for form in FORMATS.values() if form.steady_head]
 
 
 class _Entry(NamedTuple):
     job: Job
     name: str
+    is_compressed: bool
     head: bytes
     after: set[int]
     """The jobs that have to be read before it."""
 
+    def may_be_one_log_with(self, other: "_Entry") -> bool:
+        return self.is_compressed != other.is_compressed or are_related(self.name, other.name)
 
-class _Namesakes:
-    """The latest unfinished job for each head, among files of one name. There can be many, such as job.out."""
+
+class _Lookalikes:
+    """The unfinished jobs, by the heads of their files."""
 
     def __init__(self) -> None:
-        self.latest: dict[bytes, int] = {}
+        self._by_head: dict[bytes, dict[int, _Entry]] = {}
         self._short: set[bytes] = set()
 
-    def add(self, head: bytes, number: int) -> set[int]:
-        """Return the earlier jobs whose files begin like this one."""
+    def add(self, entry: _Entry, number: int) -> set[int]:
+        """Return the latest earlier jobs whose files begin like this one, and may be the same log."""
+        head = entry.head
         if len(head) < _COMPARED_BYTES:
             self._short.add(head)
-        candidates = self.latest if head in self._short else (head, *self._short)
-        alike = (other for other in candidates if other.startswith(head) or head.startswith(other))
-        earlier = {self.latest[other] for other in alike if other in self.latest}
-        self.latest[head] = number
+        self._by_head.setdefault(head, {})
+        candidates = self._by_head if head in self._short else (head, *self._short)
+        alike = [self._by_head[other] for other in candidates if other.startswith(head) or head.startswith(other)]
+        latest = (pair for jobs in alike for pair in islice(reversed(jobs.items()), MAX_LOOKALIKES))
+        earlier = {other_number for other_number, other in latest if entry.may_be_one_log_with(other)}
+        self._by_head[head][number] = entry
         return earlier
 
     def remove(self, head: bytes, number: int) -> None:
-        if self.latest.get(head) == number:
-            del self.latest[head]
+        jobs = self._by_head.get(head, {})
+        if jobs.pop(number, None) and not jobs:
+            del self._by_head[head]
             self._short.discard(head)
 
 
 class Schedule:
-    """A copy goes on from its original's checkpoint, so files of one name and beginning keep the order of the scan.
+    """A copy goes on from its original's checkpoint, so files that may be one log keep the order of the scan.
 
     Generations of a log share only the name, and go to any worker.
     """
@@ -59,7 +69,7 @@ class Schedule:
         self._workers = workers
         self._waiting: dict[int, _Entry] = {}
         self._unfinished: dict[int, _Entry] = {}
-        self._by_name: dict[str, _Namesakes] = {}
+        self._lookalikes = _Lookalikes()
         self._by_identity: dict[str, int] = {}
 
     @property
@@ -72,9 +82,9 @@ class Schedule:
 
     def add(self, job: Job) -> None:
         number, (path, status, _) = job.ids_after, job.found
-        entry = _Entry(job, stem(path), _head_of(path), set())
+        entry = _Entry(job, stem(path), *_glance_at(path), set())
         if status.st_size:
-            entry.after.update(self._by_name.setdefault(entry.name, _Namesakes()).add(entry.head, number))
+            entry.after.update(self._lookalikes.add(entry, number))
         if identity(status) in self._by_identity:  # by another link, and changed since
             entry.after.add(self._by_identity[identity(status)])
         self._by_identity[identity(status)] = number
@@ -100,19 +110,15 @@ class Schedule:
         entry = self._unfinished.pop(number)
         if self._by_identity.get(file) == number:
             del self._by_identity[file]
-        if namesakes := self._by_name.get(entry.name):
-            namesakes.remove(entry.head, number)
-            if not namesakes.latest:
-                del self._by_name[entry.name]
+        self._lookalikes.remove(entry.head, number)
 
 
-def _head_of(path: str) -> bytes:
-    """Empty in doubt, which any file begins with."""
+def _glance_at(path: str) -> tuple[bool, bytes]:
+    """Whether it is compressed, and its head. That is empty in doubt, since any file begins so."""
     try:
         with io.FileIO(path) as file:
             head = first_bytes(file, HEAD_BYTES)
+            is_compressed = head != os.pread(file.fileno(), len(head) or 1, 0)
     except OSError:
-        return b""
-    for steady in _STEADY_HEADS:
-        head = steady(head)
-    return b"" if head.startswith(b"\0") else head[:_COMPARED_BYTES]
+        return False, b""
+    return is_compressed, b"" if head.startswith(b"\0") else steady(head)[:_COMPARED_BYTES]

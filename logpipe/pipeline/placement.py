@@ -1,0 +1,198 @@
+"""Writes to the store so that one record has one document, and two records never share one.
+
+Nearly every write is a `create` that the store simply takes. For any other, the stored document is fetched first:
+
+- If it comes of another log, the new one gets the id with a suffix.
+- If it comes of the same record, the whole record replaces half of it, and never the reverse.
+- If it is a revised record, such as a downtime, the later report of it stays.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import count
+
+import orjson
+
+from logpipe.delivery.spool import Change, Result, Revision
+from logpipe.parsers.base import Fields
+from logpipe.parsers.times import DAY_MS, iso
+from logpipe.pipeline.documents import body_of, digest_of, lineage
+from logpipe.pipeline.sameness import Comparer, Memory, are_of_one_log, differ, is_part_of, would_reveal
+from logpipe.stores.base import Address, Outcome, Store, Verdict, Write
+
+_STORED = Outcome(Verdict.STORED)
+_DUPLICATE = Outcome(Verdict.DUPLICATE)
+_PUT_OFF = (Verdict.RETRY, Verdict.BLOCKED)
+
+
+class Placer:
+    """Applies changes in their order, and may be called from two threads if the store allows it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._memory = Memory()
+
+    def __call__(self, changes: Sequence[Change]) -> list[Result]:
+        ids = [change.id for change in changes]
+        repeated = {id_ for id_, times in Counter(ids).items() if times > 1} if len(set(ids)) < len(ids) else ()
+        direct = {
+            position: change if type(change) is Write else Write(*change[:5])
+            for position, change in enumerate(changes)
+            if (change.action == "create" or (change.action == "delete" and type(change) is Write))
+            and change.id not in repeated
+        }
+        outcomes = self._store.write(list(direct.values())) if direct else []
+        if outcomes.count(_STORED) == len(changes):
+            return list(zip(direct.values(), outcomes, strict=True))
+        results: dict[int, Result] = {
+            position: (changes[position] if outcome.verdict in _PUT_OFF else write, outcome)
+            for (position, write), outcome in zip(direct.items(), outcomes, strict=True)
+            if outcome.verdict is not Verdict.DUPLICATE
+        }
+        if rest := {position: change for position, change in enumerate(changes) if position not in results}:
+            with closing(Comparer(self._memory)) as comparer:
+                results |= _Rehearsal(self._store, comparer).perform(rest)
+        return [results[position] for position in range(len(changes))]
+
+
+@dataclass
+class _Slot:
+    """One address, with the document that it will have once the changes so far are made."""
+
+    address: Address
+    document: Fields | None
+    is_known: bool
+    """The store could say what it has there. If not, a change is made as it was asked for."""
+    write: Write | None = None
+    position: int = -1
+    """Of the change that `write` comes of."""
+
+
+class _Rehearsal:
+    """Plays changes through on the fetched documents, and then sends one write for each document that has changed."""
+
+    def __init__(self, store: Store, comparer: Comparer) -> None:
+        self._store = store
+        self._comparer = comparer
+        self._slots: dict[Address, _Slot] = {}
+
+    def perform(self, changes: dict[int, Change]) -> dict[int, Result]:
+        documents = {position: orjson.loads(change.body or b"{}") for position, change in changes.items()}
+        self._fetch(Address(*change[1:4]) for change in changes.values())
+        pairs = zip(changes.values(), documents.values(), strict=True)
+        away = [(change, new) for change, new in pairs if not self._is_at_home(change, new)]
+        while wanted := [address for change, new in away if (address := self._next_to_fetch(change, new))]:
+            self._fetch(wanted)
+        slots = {position: self._apply(position, change, documents[position]) for position, change in changes.items()}
+        writes = [slot.write for slot in self._slots.values() if slot.write]
+        outcomes = dict(
+            zip([write.address for write in writes], self._store.write(writes) if writes else [], strict=True)
+        )
+        return {
+            position: _result(position, changes[position], slot, outcomes.get(slot.address, _STORED))
+            for position, slot in slots.items()
+        }
+
+    def _fetch(self, addresses: Iterable[Address]) -> None:
+        if wanted := [address for address in dict.fromkeys(addresses) if address not in self._slots]:
+            found = self._store.fetch(wanted)
+            self._slots |= {address: _Slot(address, found.get(address), address in found) for address in wanted}
+
+    def _is_at_home(self, change: Change, new: Fields) -> bool:
+        """The usual case, which needs no further look: the record is stored under its own id."""
+        stored = self._slots[Address(*change[1:4])].document
+        return bool(stored and new and are_of_one_log(stored, new) and not differ(stored, new))
+
+    def _next_to_fetch(self, change: Change, new: Fields) -> Address | None:
+        for address in _other_addresses(change, new):
+            if address not in self._slots:
+                return address
+            if self._slots[address].document is None:
+                break
+        return None
+
+    def _candidates(self, change: Change, new: Fields) -> list[_Slot]:
+        """The slot of the change's own id, then the others that its file may use, up to the first empty one."""
+        slots = [self._slots[Address(*change[1:4])]]
+        for address in _other_addresses(change, new):
+            self._fetch([address])
+            slots.append(self._slots[address])
+            if slots[-1].document is None:
+                break
+        return slots
+
+    def _apply(self, position: int, change: Change, new: Fields) -> _Slot:
+        home = self._slots[Address(*change[1:4])]
+        slots = [home] if self._is_at_home(change, new) else self._candidates(change, new)
+        if change.action == "delete":
+            slot = _slot_to_empty(change, slots)
+            if slot:
+                slot.document, slot.write, slot.position = None, Write("delete", *slot.address, b""), position
+            return slot or home
+        slot = self._slot_of_record(change, new, slots)
+        if slot.document is None or _replaces(change, new, slot.document):
+            is_creation = change.action == "create" and slot.document is None and slot.write is None
+            slot.document = new if slot is home else new | {"event.id": slot.address.id}
+            body = change.body if slot is home else body_of(slot.document)
+            slot.write = Write("create" if is_creation else "index", *slot.address, body)
+            slot.position = position
+        return slot
+
+    def _slot_of_record(self, change: Change, new: Fields, slots: list[_Slot]) -> _Slot:
+        """A record that has once had to make way is found again, also when the evidence for that has gone."""
+        if len(slots) == 1:
+            return slots[0]
+        replaced = change.replaces if isinstance(change, Revision) else ""
+        taken = [(slot, slot.document) for slot in reversed(slots) if slot.document]
+        for slot, stored in taken:
+            is_its_half = replaced and digest_of(stored | {"event.id": change.id}) == replaced
+            if is_its_half or self._comparer.is_same_record(stored, new):
+                return slot
+        return next(slot for slot in slots if slot.document is None)
+
+
+def _other_addresses(change: Change, new: Fields) -> Iterator[Address]:
+    name = new.get("log.file.fingerprint") or (change.owner if isinstance(change, Revision) else "")
+    if name and change.month:
+        for number in count(1):
+            yield Address(change.dataset, change.month, f"{change.id}_{lineage(name)}{number}")
+
+
+def _slot_to_empty(change: Change, slots: list[_Slot]) -> _Slot | None:
+    if not (isinstance(change, Revision) and slots[0].is_known):
+        return slots[0]
+    taken = [(slot, slot.document) for slot in slots if slot.document]
+    sent = (slot for slot, stored in taken if digest_of(stored | {"event.id": change.id}) == change.replaces)
+    owned = (slot for slot, stored in taken if stored.get("log.file.fingerprint") == change.owner)
+    return next(sent, None) or next(owned, None)
+
+
+def _replaces(change: Change, new: Fields, stored: Fields) -> bool:
+    """Whether it is to take the place of a stored document of the same record."""
+    if not change.month:
+        return change.action == "index" and _reported(new) >= _reported(stored)
+    if not isinstance(change, Revision) or change.is_whole:
+        is_better = "log.offset" in new and differ(stored, new) and not would_reveal(new, stored)
+        return change.action == "index" or is_better
+    if change.replaces and digest_of(stored | {"event.id": change.id}) == change.replaces:
+        return True
+    is_own = change.owner == stored.get("log.file.fingerprint")
+    return is_own and differ(stored, new) and not (is_part_of(new, stored) or would_reveal(new, stored))
+
+
+def _reported(document: Fields) -> str:
+    """A report from the future counts as the oldest, or no true one could replace it."""
+    reported: str = document.get("downtime.reported", "")
+    return reported if reported <= iso(time.time_ns() // 10**6 + DAY_MS) else ""
+
+
+def _result(position: int, change: Change, slot: _Slot, outcome: Outcome) -> Result:
+    if outcome.verdict in _PUT_OFF:
+        return change, outcome
+    if slot.write is None or slot.position != position:  # it changed nothing, or a later change has overtaken it
+        return Write("delete" if change.action == "delete" else "create", *slot.address, change.body), _DUPLICATE
+    is_mending = change.action == "create" and slot.write.action == "index" and outcome == _STORED
+    return slot.write, _DUPLICATE if is_mending else outcome

@@ -1,0 +1,129 @@
+"""Whether a new document and a stored one with the same id come of the same record.
+
+An id holds the file's name but not its folder, so that a log keeps its ids when it is moved. Two logs of one name can
+therefore give the same id, if they have the same first line of a record at the same offset.
+"""
+
+import re
+from contextlib import ExitStack
+
+from logpipe.errors import InputError
+from logpipe.parsers.base import SNAPSHOT, Fields
+from logpipe.pipeline.copies import agree_from, begin_alike, opened, share_line
+from logpipe.pipeline.documents import lineage
+from logpipe.sources.content import Content
+from logpipe.sources.names import live_path
+
+_ADDED_LATER = ("log.file.", "hold.cluster.", "hold.category", "hold.signature", "site.", "observer.", "event.id")
+_TELLING = ("message", "hold.reason", "job.id")
+"""These come almost straight from the file, so they are the same in every release."""
+_CONCEALED = re.compile(r"\[REDACTED\]|u_[0-9a-f]{20}")
+_REMEMBERED = 10_000
+_OPEN_FILES = 16
+
+Pair = tuple[str, str]
+
+
+def differ(stored: Fields, new: Fields) -> bool:
+    """In what the parser gave."""
+    return stored != new and _parsed(stored) != _parsed(new)
+
+
+def is_part_of(new: Fields, stored: Fields) -> bool:
+    """Whether the new one says less than the stored one, as half a record mostly does."""
+    sizes = [(len(each.get("message", "")), each.get("snapshot.rows", 0), len(each)) for each in (new, stored)]
+    return sizes[0] < sizes[1] and stored.get("message", "").startswith(new.get("message", ""))
+
+
+def would_reveal(new: Fields, stored: Fields) -> bool:
+    """Whether the stored one hides a secret or a name that the new one shows."""
+    return len(_CONCEALED.findall(str(new))) < len(_CONCEALED.findall(str(stored)))
+
+
+def are_of_one_log(stored: Fields, new: Fields) -> bool:
+    """As far as the documents alone can show it."""
+    if "log.file.fingerprint" not in new or "log.file.fingerprint" not in stored:
+        return True
+    lineages = {lineage(each["log.file.fingerprint"]) for each in (stored, new)}
+    return len(lineages) == 1 or live_path(stored["log.file.path"]) == live_path(new["log.file.path"])
+
+
+class Memory:
+    """What a `Comparer` has learnt that stays true."""
+
+    def __init__(self) -> None:
+        self.different_logs: set[Pair] = set()
+        self.shared_snapshot: dict[Pair, str] = {}
+        """For two files, the latest snapshot whose rows they have in common."""
+
+
+class Comparer:
+    """Judges the documents of one request, by their files where these are still there. Close it afterwards."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._stack = ExitStack()
+        self._files: dict[str, Content | None] = {}
+        self._alike: set[Pair] = set()
+        if len(memory.different_logs) + len(memory.shared_snapshot) > _REMEMBERED:
+            memory.different_logs, memory.shared_snapshot = set(), {}
+
+    def is_same_record(self, stored: Fields, new: Fields) -> bool:
+        one_log = are_of_one_log(stored, new)
+        if one_log and not _contradict(stored, new):
+            return True
+        pair = stored.get("log.file.fingerprint", ""), new.get("log.file.fingerprint", "")
+        if new["event.dataset"] == SNAPSHOT and not one_log:  # a marker says nothing, so it follows its rows
+            return self._memory.shared_snapshot.get(pair) == str(new["snapshot.time"])
+        is_same = self._by_the_files(stored, new, pair) if "log.file.path" in new else None
+        if is_same is None:
+            is_same = one_log or not _contradict(stored, new)
+        if is_same and "snapshot.time" in new:
+            self._memory.shared_snapshot[pair] = new["snapshot.time"]
+        return is_same
+
+    def close(self) -> None:
+        self._stack.close()
+        self._files.clear()
+
+    def _by_the_files(self, stored: Fields, new: Fields, pair: Pair) -> bool | None:
+        """None if they cannot tell, since one of them is gone or holds something else by now."""
+        is_pair = pair[0] != pair[1]  # the generations of a log can share a fingerprint
+        if is_pair and pair in self._memory.different_logs:
+            return False
+        if is_pair and pair in self._alike and not differ(stored, new):
+            return True
+        if len(self._files) >= _OPEN_FILES:
+            self.close()
+        one, other, offset = self._file(stored["log.file.path"]), self._file(new["log.file.path"]), new["log.offset"]
+        try:
+            if not (one and other and share_line(one, other, offset)):
+                return None
+            if not begin_alike(one, other):
+                self._memory.different_logs.add(pair)
+                return False
+            self._alike.add(pair)
+            return not differ(stored, new) or agree_from(one, other, offset)
+        except (OSError, InputError):
+            return None
+
+    def _file(self, path: str) -> Content | None:
+        if path not in self._files:
+            self._files[path] = self._stack.enter_context(opened(path))
+        return self._files[path]
+
+
+def _parsed(document: Fields) -> Fields:
+    return {name: value for name, value in document.items() if not name.startswith(_ADDED_LATER)}
+
+
+def _contradict(stored: Fields, new: Fields) -> bool:
+    """Whether neither can be a part of the other. What follows a secret or a pseudonym is not compared."""
+    if stored.get("snapshot.rows") != new.get("snapshot.rows"):
+        return True
+    for name in _TELLING:
+        if (texts := (stored.get(name, ""), new.get(name, "")))[0] != texts[1]:
+            one, other = (_CONCEALED.split(text, 1)[0] for text in texts)
+            if not (one.startswith(other) or other.startswith(one)):
+                return True
+    return False
