@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import permutations
 
 import orjson
 import pytest
@@ -90,6 +91,14 @@ def test_a_reply_that_comes_back_byte_for_byte_brings_its_downtime_back(each_poo
     assert seen == [(4, 20), (4, 6), (4, 20), (4, 8)]
 
 
+def test_replacing_the_newest_reply_keeps_the_markers_of_earlier_ones(pool):
+    for hours, downtimes in ((1, [THEIRS, OURS]), (2, [THEIRS]), (10, [THEIRS])):
+        save(pool, hours, topology(*downtimes))
+    inputs = [resolve(each, HOST) for each in choose_inputs(pool.config, [pool.logs], {})]
+    ingest(pool.config, inputs, replace=True)
+    assert (spans(pool), spans(pool, OTHER)) == ([], [(4, 20)])
+
+
 def test_a_host_that_is_taken_out_of_a_downtime_leaves_the_others_in_it(pool):
     save(pool, 1, egi(OURS, (1, OTHER, 4, 20)))
     save(pool, 2, egi((1, OTHER, 4, 20)))
@@ -162,6 +171,21 @@ def test_a_reply_with_older_downtimes_shows_a_deletion_where_the_registry_allows
     save(pool, seen, reply(OURS, OLD))
     save(pool, 21, reply(OLD))
     assert spans(pool) == left
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
+def test_the_newest_reply_wins_in_whatever_order_they_are_read(each_pool, order):
+    replies = [topology((1, CE, 4, 8), THEIRS), topology(OURS, THEIRS), topology((1, CE, 4, 12))]
+    for place in order:
+        save(each_pool, 5 + place, replies[place], f"osg-2026-03-10T{5 + place:02}.xml")
+    assert (spans(each_pool), spans(each_pool, OTHER)) == ([(4, 12)], [(4, 7)])
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["read last", "read first"])
+def test_a_reply_from_the_future_is_not_the_newest(pool, step):
+    for reply in [(5, topology(OURS), "osg.xml"), (50 * YEAR, topology((1, CE, 4, 8)), "osg.xml.1")][::step]:
+        save(pool, *reply)
+    assert spans(pool) == [(4, 20)]
 
 
 def test_a_reply_from_the_future_withdraws_nothing(pool):
