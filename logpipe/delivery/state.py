@@ -6,12 +6,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from logpipe import sqlite
 from logpipe.errors import DataDirError
 
 log = logging.getLogger(__name__)
@@ -87,8 +88,7 @@ class State:
     def for_agent(cls, path: Path) -> "State":
         """Create or check the state. A damaged one is set aside, since ids make reading again harmless."""
         try:
-            with suppress(FileExistsError):
-                path.touch(mode=0o600, exist_ok=False)
+            sqlite.create(path)
             state = cls(path, create=True)
             state._check()
         except DamagedStateError:
@@ -143,7 +143,7 @@ class State:
             )
 
     def close(self) -> None:
-        with self._lock:
+        with self._lock, self._explained():
             self._db.close()
 
     def _set_up(self, create: bool) -> None:
@@ -201,5 +201,6 @@ def _part_of(checkpoint: bytes, part: str) -> str | None:
 
 
 def _connect(path: Path | None) -> sqlite3.Connection:
-    uri = f"{path.absolute().as_uri()}?mode=rw" if path else ":memory:"
-    return sqlite3.connect(uri, timeout=30, isolation_level=None, check_same_thread=False, uri=True)
+    if path:
+        return sqlite.connect(path, timeout=30)
+    return sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from logpipe import sqlite
 from logpipe.config import Config
 from logpipe.delivery.state import State
 from logpipe.errors import DataDirError
@@ -32,7 +34,7 @@ class DataDir:
         self.uses_server = bool(config.elasticsearch.url or config.elasticsearch.cloud_id)
         self.store_path = self.path / f"{config.index_prefix}.store.db"
         self.state_path = self.path / f"{config.index_prefix}.{'server' if self.uses_server else 'store'}-state.db"
-        self._manifest_path = self.path / "logpipe.json"
+        self._manifest_path = self.path / sqlite.MANIFEST
 
     def open_store(self) -> "ElasticStore | EmbeddedStore":
         if self.uses_server:
@@ -79,7 +81,8 @@ class DataDir:
         """The kernel holds the lock, so it ends with the process, however that ends."""
         self.create()
         with self._explained():
-            lock = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+            sqlite.create(self.path / "lock")
+            lock = os.open(self.path / "lock", os.O_RDWR)
         try:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -99,8 +102,8 @@ class DataDir:
         try:
             with (self.path / "lock").open("rb") as lock:
                 pid = int(self._holder(lock.fileno()))
-                opened = (entry.stat() for entry in Path(f"/proc/{pid}/fd").iterdir() if entry.exists())
-                return pid if any(os.path.samestat(each, os.fstat(lock.fileno())) for each in opened) else None
+                held = rf"FLOCK +ADVISORY +WRITE +{pid} +\w+:\w+:{os.fstat(lock.fileno()).st_ino} "
+                return pid if re.search(held, Path("/proc/locks").read_text()) else None
         except (OSError, ValueError):
             return None
 

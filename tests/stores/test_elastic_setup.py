@@ -114,7 +114,8 @@ def test_an_agent_that_cannot_see_the_templates_still_gets_their_settings(server
     store = connect(proxy.url, index_prefix)
     store.prepare()
     store_all(store, [event("a")])
-    assert call(server_url, "GET", f"/_cluster/health/{index_of(index_prefix)}")["status"] == "green"
+    (index,) = call(server_url, "GET", f"/{index_of(index_prefix)}").values()
+    assert index["settings"]["index"]["codec"] == "best_compression"
 
 
 def test_setup_without_the_privilege_says_what_to_do(proxy, index_prefix):

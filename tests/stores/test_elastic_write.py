@@ -146,10 +146,10 @@ def test_a_closed_index_holds_documents(store, server_url, index_prefix):
 
 
 @pytest.mark.parametrize(
-    ("setting", "value", "advice"),
-    [("cluster.max_shards_per_node", 1, "shard limit"), ("action.auto_create_index", False, "auto_create_index")],
+    ("setting", "value", "verdict", "advice"),
+    [("cluster.max_shards_per_node", 1, BLOCKED, "shard limit"), ("action.auto_create_index", False, STORED, "")],
 )
-def test_a_cluster_that_makes_no_new_index_holds_documents(own_server, setting, value, advice):
+def test_only_a_cluster_that_can_make_no_new_index_holds_documents(own_server, setting, value, verdict, advice):
     with unique_prefix(own_server.url) as prefix:
         store = prepared(own_server.url, prefix)
         store_all(store, [event("a")])
@@ -158,9 +158,9 @@ def test_a_cluster_that_makes_no_new_index_holds_documents(own_server, setting, 
             old, new = store.write([event("b"), event("c", month="2026.04")])
         finally:
             call(own_server.url, "PUT", "/_cluster/settings", {"persistent": {setting: None}})
-        assert (old.verdict, new.verdict) == (STORED, BLOCKED)
+        assert (old.verdict, new.verdict) == (STORED, verdict)
         assert advice in new.reason
-        store_all(store, [event("c", month="2026.04")])
+        store_all(store, [event("d", month="2026.04")])
 
 
 def test_a_stopped_server_is_unavailable_and_keeps_its_data(own_server):

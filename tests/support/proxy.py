@@ -73,6 +73,10 @@ class Proxy:
         """Answer requests whose path contains `path` with `reply` (a status or a `Reply`), `times` times or always."""
         self._add(lambda _: Reply(reply) if isinstance(reply, int) else reply, path, times)
 
+    def refuse_bodies(self, word, reply):
+        """Answer requests whose body contains `word` with `reply`."""
+        self._add(lambda request: reply if word in request.body else self._forward(request), "", None)
+
     def reset_after_applying(self, *, path="_bulk", times=1):
         """Pass the request on, then reset the connection in place of the reply."""
 

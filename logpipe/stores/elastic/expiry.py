@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from logpipe.errors import StoreBlockedError
 from logpipe.stores.base import MONTH, Verdict, Write
-from logpipe.stores.elastic import bulk, indices
+from logpipe.stores.elastic import bulk, indices, replicas
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import index_name, path_of
 from logpipe.stores.elastic.replies import Reply, dig
@@ -68,7 +68,7 @@ def _record(connection: Connection, prefix: str, dataset: str, first_kept: str, 
 
     def create() -> Reply:
         body = component_template(prefix).body["template"]
-        return connection.request(f"create index {name}", "PUT", path_of([name]), body, allow={400})
+        return replicas.put(connection, f"create index {name}", path_of([name]), body, {400})
 
     reply = create()
     for doomed in ended:

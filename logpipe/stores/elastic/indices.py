@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from logpipe.errors import StoreError, StoreUnavailableError
+from logpipe.stores.elastic import replicas
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import index_patterns, path_of
 from logpipe.stores.elastic.replies import dig, one_line, reason_of
-from logpipe.stores.elastic.templates import component_template, stamped_version
+from logpipe.stores.elastic.templates import stamped_version
 
 MAX_REFRESH_WAIT_SECONDS = 60.0
 
@@ -36,13 +37,12 @@ def guessed(connection: Connection, prefix: str) -> list[str]:
     return sorted(name for name in unstamped if dig(found, name, *_ID_TYPE) == "text")
 
 
-def create(connection: Connection, prefix: str, name: str) -> None:
-    """Give a new index its mapping outright, or a server with no template would guess the types for good.
+def create(connection: Connection, name: str, body: dict[str, Any]) -> None:
+    """A bulk request would make it too, but not where zones are balanced, whatever the template says.
 
     If the index is there already, or cannot be made, the bulk reply says all that matters.
     """
-    body = component_template(prefix).body["template"]
-    connection.request(f"create index {name}", "PUT", path_of([name]), body, allow={400, 403, 413})
+    replicas.put(connection, f"create index {name}", path_of([name]), body, {400, 403, 413})
 
 
 def refresh(connection: Connection, names: Iterable[str]) -> None:

@@ -67,7 +67,7 @@ def render(fields: Iterable[Field], version: int) -> dict[str, str]:
         "settings": {"index.query.default_field": "words", "index.mapping.total_fields.limit": 2000},
         "mappings": {"_meta": stamp(version), **mappings(sorted(fields, key=lambda field: field.name))},
     }
-    index = {"settings": {"index.auto_expand_replicas": "0-1", "index.codec": "best_compression"}}
+    index = {"settings": {"index.codec": "best_compression"}}
     return {
         COMPONENT_FILE: _text({**stamps, "template": component}),
         INDEX_FILE: _text(

@@ -10,6 +10,7 @@ from logpipe.stores.elastic import admin, fetching, indices, search
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import dataset_patterns, index_name, path_of
 from logpipe.stores.elastic.replies import dig
+from logpipe.stores.elastic.templates import component_template
 from logpipe.stores.placement import FIRST_MONTH, OTHER, in_other, other_address, own_months
 
 _NAMES_IN_A_URL = 30
@@ -28,7 +29,7 @@ class Router:
         self._lock = threading.Lock()
         self._may_look: bool | None = None
         self._granted: dict[str, set[str]] = defaultdict(set)
-        """The months that this object gave an index, which another thread's request may be about to make."""
+        """The months that this object has given an index. They count also while the server cannot make them."""
         self._diverted: set[_Index] = set()
         """The months of which the shared index has documents, or is about to."""
         self._clear: dict[_Index, tuple[str, str]] = {}
@@ -64,7 +65,7 @@ class Router:
                 elif INDEX_OF(write) in split and other_address(write.address) not in found:
                     routed[position] = None
         if wanted - uuids.keys():
-            self._make_ready(_filled(routed) - uuids.keys())
+            self._create(_filled(routed) - uuids.keys())
         return routed
 
     def _route_unseen(self, writes: Sequence[Write]) -> list[Write | None]:
@@ -74,7 +75,7 @@ class Router:
             for write in writes
         ]
         new = _filled(routed) - self._created
-        self._make_ready(new)
+        self._create(new)
         self._created |= new
         return routed
 
@@ -139,16 +140,19 @@ class Router:
         )
         return bool(dig(reply.body, "hits", "total", "value") == 0)
 
-    def _make_ready(self, new: set[_Index]) -> None:
+    def _create(self, new: set[_Index]) -> None:
         if not new:
             return
+        body = {}
         try:
             admin.install_templates(self._connection, self._prefix)
         except admin.TemplatesForbiddenError:
-            for index in sorted(new):
-                indices.create(self._connection, self._prefix, index_name(self._prefix, *index))
+            # They may be missing, and then the server would guess the types for good.
+            body = component_template(self._prefix).body["template"]
+        for index in sorted(new):
+            indices.create(self._connection, index_name(self._prefix, *index), body)
 
 
 def _filled(routed: list[Write | None]) -> set[_Index]:
-    """The indices that the server makes if they are missing. A delete makes none."""
+    """The indices that have to exist. A delete needs none."""
     return {INDEX_OF(write) for write in routed if write and write.action != "delete"}

@@ -8,13 +8,15 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import orjson
 
+from logpipe import sqlite
 from logpipe.errors import DataDirError, LogpipeError, StoreBlockedError, StoreError, StoreUnavailableError
+from logpipe.sqlite import Stamp
 
 FORMAT_VERSION = 1
 LOCK_TIMEOUT_SECONDS = 30.0
@@ -25,7 +27,6 @@ _ATTEMPTS = 3
 _QUIET_SECONDS = 0.25
 _PAGES_FREED_AT_ONCE = 2000
 _APPLICATION_ID = int.from_bytes(b"lgps")
-_OLDEST_SQLITE = (3, 34)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 _BLOCKED = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
@@ -45,31 +46,23 @@ class NoStoreError(StoreError):
     """The file is missing or empty."""
 
 
-class _Stamp(NamedTuple):
-    """Changes when the file is replaced or written to."""
-
-    inode: int
-    size: int
-    modified_ns: int
-
-
 def change(path: Path, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
     """Do `work` in one transaction, and again if the file is exchanged meanwhile. Create the store if it is missing."""
     with explained(path):
         for _ in range(_ATTEMPTS):
             with _writing(path) as connection:
-                inode = _stamp(path).inode
+                inode = Stamp.of(path).inode
                 connection.execute("BEGIN IMMEDIATE")
-                before = _stamp(path)
+                before = Stamp.of(path)
                 try:
                     result = work(connection)
                 except sqlite3.DatabaseError:
-                    if _stamp(path) == before:
+                    if Stamp.of(path) == before:
                         raise
-                if _stamp(path) != before:
+                if Stamp.of(path) != before:
                     continue
                 connection.execute("COMMIT")
-            if _stamp(path).inode == inode != 0:
+            if Stamp.of(path).inode == inode != 0:
                 return result
     raise _being_replaced(path)
 
@@ -93,7 +86,7 @@ def rewrite(path: Path) -> None:
 def settle(path: Path) -> None:
     """Empty the write-ahead log, if a search or a kill kept the last writer from doing so."""
     with explained(path):
-        if _stamp(Path(f"{path}-wal")).size and _stamp(path).size and os.access(path, os.W_OK):
+        if Stamp.of(Path(f"{path}-wal")).size and Stamp.of(path).size and os.access(path, os.W_OK):
             with _writing(path):
                 pass
 
@@ -105,8 +98,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
     with explained(path):
         if not path.exists():
             raise missing
-        with closing(_connect(path, "ro")) as connection:
-            connection.execute("BEGIN")
+        with closing(sqlite.snapshot(path, LOCK_TIMEOUT_SECONDS)) as connection:
             if not _is_set_up(connection, path):
                 raise missing
             yield connection
@@ -115,20 +107,18 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def _writing(path: Path) -> Iterator[sqlite3.Connection]:
     _create(path)
-    inode = _stamp(path).inode
-    # The last connection to close deletes the -wal and -shm files, unless it is read-only. Readers need them.
-    with closing(_connect(path, "ro")) as last, closing(_connect(path, "rw")) as connection:
+    inode = Stamp.of(path).inode
+    with closing(sqlite.connect(path, LOCK_TIMEOUT_SECONDS)) as connection:
         is_set_up = _is_set_up(connection, path)
         for setting in _WRITER_SETTINGS if is_set_up else (*_NEW_FILE_SETTINGS, *_WRITER_SETTINGS):
             connection.execute(f"PRAGMA {setting}")
         if not is_set_up:
             _set_up(connection)
-        last.execute("PRAGMA user_version").fetchall()
         try:
             yield connection
         finally:
             connection.rollback()
-            if not _empty_log(connection) and _stamp(path).inode != inode:
+            if not sqlite.empty_log(connection) and Stamp.of(path).inode != inode:
                 _remove_log(path)
 
 
@@ -136,20 +126,9 @@ def _create(path: Path) -> None:
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _remove_log(path)
-        # Never open a file that exists: closing it would drop the locks that SQLite holds for this process.
-        with suppress(FileExistsError):
-            path.touch(mode=0o600, exist_ok=False)
-    elif not _stamp(path).size:
+        sqlite.create(path)
+    elif not Stamp.of(path).size:
         _is_changing(path)  # A copy begins with an empty file, so give it time to show.
-
-
-def _empty_log(connection: sqlite3.Connection) -> bool:
-    """False if a search is in the way, or the disk is full. What was committed is safe in the log all the same."""
-    connection.execute("PRAGMA busy_timeout = 0")
-    try:
-        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-    except sqlite3.DatabaseError:
-        return False
 
 
 def _remove_log(path: Path) -> None:
@@ -157,18 +136,10 @@ def _remove_log(path: Path) -> None:
         Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
-def _stamp(path: Path) -> _Stamp:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return _Stamp(0, 0, 0)
-    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
-
-
 def _is_changing(path: Path) -> bool:
-    before = _stamp(path)
+    before = Stamp.of(path)
     time.sleep(_QUIET_SECONDS)
-    return _stamp(path) != before
+    return Stamp.of(path) != before
 
 
 def _being_replaced(path: Path) -> StoreUnavailableError:
@@ -194,6 +165,8 @@ def _explanation(path: Path, error: sqlite3.Error) -> LogpipeError:
         return _being_replaced(path) if _is_changing(path) else _damaged(path, str(error))
     if code in _BUSY:
         return StoreUnavailableError(f"the store {path} is locked by another process that writes to it")
+    if code in _BLOCKED and not os.access(path, os.R_OK):
+        return StoreBlockedError(f"cannot read the store {path}: this user has no read access to it")
     if code in _BLOCKED:
         return StoreBlockedError(f"cannot use the store {path} ({error}): check free disk space and permissions")
     return StoreError(f"the store {path} failed: {error}")
@@ -201,15 +174,6 @@ def _explanation(path: Path, error: sqlite3.Error) -> LogpipeError:
 
 def _damaged(path: Path, cause: str) -> DataDirError:
     return DataDirError(f"the store {path} is damaged ({cause}): restore it, or ingest again into a new --data-dir")
-
-
-def _connect(path: Path, mode: str) -> sqlite3.Connection:
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise StoreError(f"the embedded store needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}")
-    uri = f"{path.absolute().as_uri()}?mode={mode}"
-    return sqlite3.connect(
-        uri, LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=32, uri=True
-    )
 
 
 def _is_set_up(connection: sqlite3.Connection, path: Path) -> bool:

@@ -1,18 +1,14 @@
-"""A query's text as a checked `Query`. luqum supplies the grammar and the precedence."""
+"""A query's text as a checked `Query`."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import pairwise
 
-from luqum import tree
-from luqum.exceptions import ParseError
-from luqum.thread import parse
 from rapidfuzz import fuzz, process
 
-from logpipe.errors import UsageError
 from logpipe.schema import EVENT_DATASETS, FIELDS, OWN_DATASETS
+from logpipe.stores.lucene.grammar import Clause, Joined, Node, UnfinishedError, first_value, tree_of
 from logpipe.stores.lucene.tokens import EXISTS, MAX_NESTING, Token, error_at, quoted, scan
 from logpipe.stores.lucene.values import Bound, Values, is_star, time_range
 from logpipe.stores.query import (
@@ -32,8 +28,6 @@ MAX_LENGTH = 10_000
 MAX_CLAUSES = 300
 """OpenSearch refuses more than 1,024, and counts some conditions more than once."""
 
-_ENDS_A_CLAUSE = ("word", "phrase", ")", "]", "}")
-_STARTS_A_CLAUSE = ("word", "phrase", "field", "(", "[", "{", "NOT", "+", "<", "<=", ">", ">=")
 _ANY_FIELD = "*"
 
 
@@ -51,7 +45,7 @@ def parse_query(
         raise error_at(MAX_LENGTH + 1, f"a query may have {MAX_LENGTH:,} characters")
     if undecodable := re.search("[\ud800-\udfff]", text):
         raise error_at(undecodable.start() + 1, "this is not valid UTF-8")
-    tokens = _with_implied_ands(scan(text))
+    tokens = scan(text)
     parts = [_Reader(tokens, Values(zone, now_ms), text).read()] if tokens else []
     own = [dataset for dataset in OWN_DATASETS if any(_names(part, dataset) for part in parts)]
     if since_ms is not None or until_ms is not None:
@@ -59,16 +53,6 @@ def parse_query(
     if site is not None:
         parts.append(AnyOf((Equals("site.name", site), Equals("observer.site", site))))
     return Query((*EVENT_DATASETS, *own), parts[0] if len(parts) == 1 else AllOf(tuple(parts)))
-
-
-def _with_implied_ands(tokens: list[Token]) -> list[Token]:
-    """Spelt out, they bind as AND does. Left to luqum, how they bind would depend on what follows."""
-    complete = tokens[:1]
-    for before, token in pairwise(tokens):
-        if before.kind in _ENDS_A_CLAUSE and token.kind in _STARTS_A_CLAUSE:
-            complete.append(Token("AND", "", token.column))
-        complete.append(token)
-    return complete
 
 
 def _names(condition: Condition, dataset: str) -> bool:
@@ -91,7 +75,7 @@ def _leaves(condition: Condition) -> Iterator[Condition]:
 
 @dataclass
 class _Reader:
-    """luqum is given each field and value as the number of its token, so none of them needs escaping."""
+    """Checks the fields and values of a query's tree, and makes a condition of it."""
 
     tokens: list[Token]
     values: Values
@@ -99,63 +83,50 @@ class _Reader:
     clauses: int = 0
 
     def read(self) -> Condition:
-        spellings = {"word": "{}", "phrase": "{}", "field": "{}:"}
-        strict = " ".join(
-            spellings[token.kind].format(number) if token.kind in spellings else token.kind
-            for number, token in enumerate(self.tokens)
-        )
         try:
-            root = parse(strict)
-        except ParseError as error:
-            raise self._syntax_error(strict, str(error)) from None
+            root = tree_of(self.tokens)
+        except UnfinishedError:
+            last = self.tokens[-1]
+            if last.kind == "field":
+                self._checked_field(last)
+            raise error_at(last.column, f"a word, a value or a group is missing after {last.text}") from None
         return self._condition(root, None, 0)
 
-    def _syntax_error(self, strict: str, message: str) -> UsageError:
-        position = re.search(r"at position (\d+)", message)
-        token = self.tokens[strict.count(" ", 0, int(position[1])) if position else -1]
-        if position:
-            return error_at(token.column, f"a word, a value or a group is missing before {token.text}")
-        if token.kind == "field":
-            self._checked_field(token)
-        return error_at(token.column, f"a word, a value or a group is missing after {token.text}")
+    def _condition(self, node: Node, field: str | None, depth: int) -> Condition:
+        negations = 0 if isinstance(node, Clause | Joined) else sum(each.kind == "NOT" for each in node.prefixes)
+        if depth + negations > MAX_NESTING:
+            raise error_at(first_value(node).column, f"AND, OR and NOT are nested more than {MAX_NESTING} deep")
+        if isinstance(node, Joined):
+            group = AnyOf if node.operator == "OR" else AllOf
+            return group(tuple(self._condition(part, field, depth + 1) for part in node.parts))
+        if isinstance(node, Clause):
+            clause = self._clause(node, field)
+            self.clauses += len(list(_leaves(clause)))
+            if self.clauses > MAX_CLAUSES:
+                raise error_at(node.values[0].column, f"a query may have {MAX_CLAUSES} clauses")
+            return clause
+        for prefix in node.prefixes:
+            if prefix.kind == "field":
+                field = self._checked_field(prefix)
+        condition = self._condition(node.inner, field, depth + negations)
+        for _ in range(negations):
+            condition = Not(condition)
+        return condition
 
-    def _condition(self, node: tree.Item, field: str | None, depth: int) -> Condition:
-        if depth > MAX_NESTING:
-            raise error_at(self._first(node).column, f"AND, OR and NOT are nested more than {MAX_NESTING} deep")
-        while isinstance(node, tree.BaseGroup | tree.Plus | tree.SearchField):
-            if isinstance(node, tree.SearchField):
-                field = self._checked_field(self.tokens[int(node.name)])
-            (node,) = node.children
-        if isinstance(node, tree.Not):
-            return Not(self._condition(node.a, field, depth + 1))
-        if isinstance(node, tree.BaseOperation):
-            group = AnyOf if isinstance(node, tree.OrOperation) else AllOf
-            return group(tuple(self._condition(child, field, depth + 1) for child in node.children))
-        clause = self._clause(node, field)
-        self.clauses += len(list(_leaves(clause)))
-        if self.clauses > MAX_CLAUSES:
-            raise error_at(self._first(node).column, f"a query may have {MAX_CLAUSES} clauses")
-        return clause
-
-    def _clause(self, node: tree.Item, field: str | None) -> Condition:
-        first = self._first(node)
-        if isinstance(node, tree.Word):
+    def _clause(self, clause: Clause, field: str | None) -> Condition:
+        first = clause.values[0]
+        if not clause.opening:
             if field == EXISTS:
                 return AllOf() if is_star(first) else Exists(self._declared(first))
             return self.values.term(field, first)
         if field is None or field == EXISTS:
             raise error_at(first.column, "a range needs a field, as in job.cores:[1 TO 8]")
-        if isinstance(node, tree.Range):
-            low, high = Bound(first, node.include_low), Bound(self._first(node.high), node.include_high)
-            return self.values.range(field, low, high, first.column)
-        if isinstance(node, tree.From):
-            return self.values.range(field, Bound(first, node.include), None, first.column)
-        return self.values.range(field, None, Bound(first, node.include), first.column)
-
-    def _first(self, node: tree.Item) -> Token:
-        while node.children:
-            node = node.children[0]
-        return self.tokens[int(node.value)]
+        bound = Bound(first, clause.opening in ("[", "<=", ">="))
+        if clause.closing:
+            return self.values.range(field, bound, Bound(clause.values[1], clause.closing == "]"), first.column)
+        if clause.opening.startswith(">"):
+            return self.values.range(field, bound, None, first.column)
+        return self.values.range(field, None, bound, first.column)
 
     def _checked_field(self, token: Token) -> str | None:
         if token.text == _ANY_FIELD:
