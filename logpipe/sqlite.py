@@ -41,12 +41,14 @@ class _Writer(sqlite3.Connection):
     """The last connection to close deletes the -wal and -shm files, unless it is read-only. So one of those is last."""
 
     last: sqlite3.Connection
+    found_log: bool
 
     def close(self) -> None:
         with suppress(sqlite3.Error):
             self.rollback()
-            empty_log(self)
-            self.last.execute(_PROBE).fetchall()
+            if self.found_log or self.total_changes:
+                empty_log(self)
+                self.last.execute(_PROBE).fetchall()
         super().close()
         self.last.close()
 
@@ -82,6 +84,7 @@ def connect(path: Path, timeout: float) -> sqlite3.Connection:
         connection.rollback()
         return connection
     writer = _open(_Writer, path, "mode=rw", timeout)
+    writer.found_log = Path(f"{path}-wal").exists()
     writer.last = _open(sqlite3.Connection, path, "mode=ro", 0)
     return writer
 

@@ -64,7 +64,8 @@ def test_new_files_are_as_readable_as_the_manifest_and_keep_their_empty_logs(tmp
     (tmp_path / sqlite.MANIFEST).touch()
     (tmp_path / sqlite.MANIFEST).chmod(manifest)
     fill(EmbeddedStore(tmp_path / "store.db"), [document("a")])
-    State.for_agent(tmp_path / "state.db").close()
+    with closing(State.for_agent(tmp_path / "state.db")) as state:
+        state.set_note("name", 1)
     assert [path.stat().st_mode & 0o777 for path in tmp_path.glob("*.db*")] == [expected] * 6
     assert [path.stat().st_size for path in tmp_path.glob("*-wal")] == [0, 0]
 
