@@ -52,6 +52,12 @@ def test_every_file_is_private_whatever_the_umask(logpipe, log):
     assert stat.S_IMODE(logpipe.data_dir.stat().st_mode) == 0o700
 
 
+def stored_bytes(folder):
+    """Even a reader writes to SQLite's -shm files, and leaves empty logs."""
+    paths = (path for path in folder.iterdir() if not path.name.endswith(("lock", "-shm")))
+    return {path: content for path in paths if (content := path.read_bytes())}
+
+
 @pytest.mark.parametrize(("name", "query"), [(MANIFEST, "search"), (STATE, "status"), (STORE, "search")])
 def test_a_newer_format_is_refused_and_left_untouched(logpipe, log, name, query):
     logpipe("ingest", append(log, NUMBERS[:10]))
@@ -60,13 +66,13 @@ def test_a_newer_format_is_refused_and_left_untouched(logpipe, log, name, query)
         path.write_text(json.dumps({"format": 99}))
     else:
         execute(path, "PRAGMA user_version = 99")
-    before = {path: path.read_bytes() for path in logpipe.data_dir.iterdir() if path.name != "lock"}
+    before = stored_bytes(logpipe.data_dir)
     append(log, NUMBERS[10:])
     for command in (("ingest", log), ("run", log), (query,), ("dead-letters", "--replay")):
         error = logpipe(*command, status=1).stderr
         assert "99" in error
         assert "upgrade logpipe" in error.lower()
-    assert {path: path.read_bytes() for path in logpipe.data_dir.iterdir() if path.name != "lock"} == before
+    assert stored_bytes(logpipe.data_dir) == before
 
 
 def test_an_index_of_a_newer_format_is_refused_and_left_untouched(direct, server_url, march, log):
@@ -125,7 +131,7 @@ def test_a_damaged_state_is_set_aside_and_nothing_repeats(logpipe, log):
     assert "is damaged" in logpipe("status", status=1).stderr
     assert "is damaged and is now" in logpipe("ingest", append(log, NUMBERS[10:])).stderr
     assert stored(logpipe) == NUMBERS
-    assert len(list(logpipe.data_dir.glob(f"{STATE}.damaged-*"))) == 1
+    assert len(list(logpipe.data_dir.glob(f"{STATE}.damaged-*[0-9]"))) == 1
 
 
 def test_a_damaged_batch_of_the_spool_is_read_again_from_the_files(logpipe, log):

@@ -14,7 +14,7 @@ import pytest
 
 from logpipe.errors import DataDirError, StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.stores.base import Verdict
-from logpipe.stores.embedded import EmbeddedStore, database, terms
+from logpipe.stores.embedded import EmbeddedStore, database, terms, writing
 from logpipe.stores.embedded.planning import EVERYTHING, plan
 from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits, query, write_of
 
@@ -226,3 +226,12 @@ def test_a_dataset_with_no_match_is_read_no_further_back_than_the_last_hit(embed
     assert [found["event.id"] for found in embedded.search(query("job.exit_code:1"), 1)] == ["hit"]
     with pytest.raises(DataDirError, match="damaged"):
         hits(embedded, "job.exit_code:1")
+
+
+def test_a_large_batch_fits_the_999_variables_of_sqlite_before_3_32(tmp_path):
+    def write(connection):
+        connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        writing.apply(connection, [write_of(document(str(number))) for number in range(600)])
+
+    database.change(tmp_path / "store.db", write)
+    assert len(hits(EmbeddedStore(tmp_path / "store.db"))) == 600

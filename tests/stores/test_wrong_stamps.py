@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from logpipe.errors import StoreError
-from logpipe.stores import placement
+from logpipe.stores import months as rules
 from logpipe.stores.base import ServerSettings, Verdict
 from logpipe.stores.elastic import ElasticStore
 from logpipe.stores.embedded import EmbeddedStore
@@ -58,7 +58,7 @@ def set_month(monkeypatch):
         monkeypatch.setattr(time, "time", lambda: at(month) / 1000)
 
     set_month("2026.03")
-    monkeypatch.setattr(placement, "QUIET_MONTHS", 3)
+    monkeypatch.setattr(rules, "QUIET_MONTHS", 3)
     return set_month
 
 
@@ -104,7 +104,7 @@ def test_an_index_that_a_wrong_month_already_has_stays_in_use(site, set_month):
 def test_history_that_is_loaded_gets_its_months(site):
     store = site.open()
     fill(store, [dated(f"2025.0{month}", "0") for month in range(1, 5)])
-    outcomes = apply(store, [write_of(dated("2025.01", str(number))) for number in range(placement.BUSY_DOCUMENTS)])
+    outcomes = apply(store, [write_of(dated("2025.01", str(number))) for number in range(rules.BUSY_DOCUMENTS)])
     assert outcomes.count(Verdict.DUPLICATE) == 1
     assert site.months() == ["2025.01", "2025.02", "2025.03", "2025.04", "other"]
 

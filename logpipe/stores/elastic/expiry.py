@@ -15,7 +15,7 @@ from logpipe.stores.elastic.names import index_name, path_of
 from logpipe.stores.elastic.replies import Reply, dig
 from logpipe.stores.elastic.search import hits_of
 from logpipe.stores.elastic.templates import component_template
-from logpipe.stores.placement import OTHER
+from logpipe.stores.months import OTHER
 
 _RECORD = "logpipe.expired"
 _DATASET = r"[a-z0-9_]+\.[a-z0-9_.]+"

@@ -5,7 +5,7 @@ from typing import Any
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.elastic.names import checked_prefix, index_patterns, system_pattern
 from logpipe.stores.elastic.templates import templates
-from logpipe.stores.placement import OTHER
+from logpipe.stores.months import OTHER
 
 _ELASTICSEARCH_READ = ["read", "view_index_metadata"]
 _ELASTICSEARCH_WRITE = ["create", "delete", "create_index", "auto_configure", "maintenance"]

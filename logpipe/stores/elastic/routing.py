@@ -11,7 +11,7 @@ from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import dataset_patterns, index_name, path_of
 from logpipe.stores.elastic.replies import dig
 from logpipe.stores.elastic.templates import component_template
-from logpipe.stores.placement import FIRST_MONTH, OTHER, in_other, other_address, own_months
+from logpipe.stores.months import FIRST_MONTH, OTHER, in_other, other_address, own_months
 
 _NAMES_IN_A_URL = 30
 _LAST_MONTH_UNSEEN = "2049.12"

@@ -12,7 +12,7 @@ from logpipe.stores.elastic import admin, bulk, columns, expiry, fetching, indic
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import checked_prefix, dataset_patterns, index_name
 from logpipe.stores.elastic.routing import Router
-from logpipe.stores.placement import OTHER, fetch_from_both
+from logpipe.stores.months import OTHER, fetch_from_both
 from logpipe.stores.query import OneOf, Query
 
 

@@ -3,7 +3,7 @@
 import sqlite3
 
 from logpipe.stores.embedded.partition import Partition, milliseconds
-from logpipe.stores.placement import OTHER
+from logpipe.stores.months import OTHER
 
 
 def expire(connection: sqlite3.Connection, dataset: str, first_kept: str) -> int:

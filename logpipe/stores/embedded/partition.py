@@ -15,7 +15,7 @@ from operator import itemgetter
 import orjson
 
 from logpipe.stores.embedded import terms
-from logpipe.stores.placement import OTHER
+from logpipe.stores.months import OTHER
 
 MINUTE_MS = 60_000
 SERIAL_BITS = 31
@@ -118,8 +118,9 @@ class Partition:
             key = first_key(time_ms) | serial & LAST_SERIAL
             documents.append((key, time_ms, offset, id, body))
             entries[key] = indexed
-        for start in range(0, len(documents), _PAGE_ROWS):
-            page = documents[start : start + _PAGE_ROWS]
+        size = min(_PAGE_ROWS, self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // 5)
+        for start in range(0, len(documents), size):
+            page = documents[start : start + size]
             # OR FAIL spares the statement a journal of its own. Any failure undoes the whole transaction.
             sql = f"INSERT OR FAIL INTO {self._table} VALUES {','.join(['(?,?,?,?,?)'] * len(page))}"
             self._connection.execute(sql, list(chain.from_iterable(page)))

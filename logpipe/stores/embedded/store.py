@@ -18,7 +18,7 @@ from logpipe.stores.embedded import database, expiry, writing
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
 from logpipe.stores.embedded.reading import Mark, Reader
-from logpipe.stores.placement import fetch_from_both
+from logpipe.stores.months import fetch_from_both
 from logpipe.stores.query import OneOf, Query
 
 

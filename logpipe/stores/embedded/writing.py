@@ -10,7 +10,7 @@ from logpipe.parsers.times import checked
 from logpipe.stores.base import Outcome, Verdict, Write
 from logpipe.stores.embedded import terms
 from logpipe.stores.embedded.partition import Partition, Row, milliseconds
-from logpipe.stores.placement import OTHER, in_other, own_months
+from logpipe.stores.months import OTHER, in_other, own_months
 
 _STORED = Outcome(Verdict.STORED)
 _DUPLICATE = Outcome(Verdict.DUPLICATE)
