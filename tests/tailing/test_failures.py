@@ -96,8 +96,8 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_checkpoint_costs_one_line_and_a_second_reading(pipeline, logs, caplog, damage):
+@pytest.mark.parametrize(("damage", "workers"), [*((damage, 1) for damage in DAMAGE), ("no JSON", 2)])
+def test_a_damaged_checkpoint_costs_one_line_and_a_second_reading(pipeline, logs, caplog, damage, workers):
     log, other = write(logs / USERLOG.name, USERLOG(0)), write(logs / BATCH.name, BATCH(1))
     pipeline.ingest()
     ((stored,),) = execute(pipeline, "SELECT checkpoint FROM files WHERE path = ?", bytes(log))
@@ -106,7 +106,7 @@ def test_a_damaged_checkpoint_costs_one_line_and_a_second_reading(pipeline, logs
     append(log, USERLOG(2))
     append(other, BATCH(3))
     for _ in range(2):
-        assert pipeline.ingest().is_complete
+        assert pipeline.ingest(workers=workers).is_complete
     assert pipeline.numbers() == [0, 1, 2, 3]
     assert caplog.messages == [f"{log}: its checkpoint is damaged, so it is read again"]
 

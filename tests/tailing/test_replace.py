@@ -4,11 +4,14 @@ import re
 
 import pytest
 
+from logpipe.parsers.base import unparsed
+from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.batch import Batch
 from tests.support.logs import (
     BATCH,
     BLAH,
     GRIDMANAGER,
+    START,
     USERLOG,
     append,
     beside,
@@ -51,6 +54,46 @@ def test_replace_spares_earlier_generations_and_namesakes(logpipe_on_each, logs)
     logpipe("ingest", log, "--timezone", "UTC", "--replace")
     hours = sorted((number_of(event), event["@timestamp"][11:13]) for event in logpipe.search())
     assert hours == [(0, "01"), (1, "01"), (2, "01"), (3, "01"), (4, "00"), (5, "00")]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("kind", [GRIDMANAGER, USERLOG, BLAH], ids=lambda kind: kind.name)
+def test_replace_spares_generations_that_begin_with_the_same_record(pipeline, logs, kind, workers):
+    for generation in ((0, 1, 2), (0, 3), (0, 4, 5, 6)):
+        log = write(logs / kind.name, kind(*generation))
+        pipeline.ingest()
+    before = bodies(pipeline.events())
+    pipeline.ingest(replace=True, workers=workers)
+    assert bodies(pipeline.events()) == before
+    pipeline.configure({"paths": [logs], "host": "other.example.org"})
+    pipeline.ingest(replace=True, workers=workers)
+    assert pipeline.numbers() == list(range(7))
+    assert pipeline.parsed(log).items() <= bodies(pipeline.events()).items()
+
+
+def test_replace_spares_the_markers_of_earlier_snapshots_with_the_same_first_row(pipeline, logs):
+    for minute in (1, 2):
+        write(logs / "sacct.txt", b"JobID|State|End\n7000000|COMPLETED|2026-03-10T00:00:00\n", START + 60 * minute)
+        pipeline.ingest()
+    pipeline.ingest(replace=True)
+    assert ([time for time, _ in pipeline.markers()], pipeline.numbers()) == (["00:01:00", "00:02:00"], [0])
+
+
+def test_replace_removes_the_text_of_a_line_that_a_fixed_parser_understands(pipeline, logs, monkeypatch):
+    write(logs / BATCH.name, BATCH(0, 1, 2))
+    parser = FORMATS["apel.batch"].parser
+    feed = parser.feed
+
+    def faulty(*given):
+        records, used = feed(*given)
+        return [unparsed(each.offset, each.size, each.key, "faulty", each.time_ms) for each in records], used
+
+    with monkeypatch.context() as patch:
+        patch.setattr(parser, "feed", faulty)
+        pipeline.ingest()
+    assert pipeline.numbers() == [-1] * 3
+    pipeline.ingest(replace=True)
+    assert pipeline.numbers() == [0, 1, 2]
 
 
 def test_deleting_the_state_and_reading_again_changes_no_count(logpipe_on_each, logs):

@@ -8,7 +8,7 @@ from logpipe.errors import DataDirError
 from logpipe.parsers.base import SNAPSHOT, Sample
 from logpipe.parsers.registry import FORMATS, choose
 from logpipe.pipeline.batch import Batch
-from logpipe.schema import EVENT_DATASETS
+from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
 from tests.support.command import eventually
 from tests.support.logs import (
     BATCH,
@@ -58,6 +58,11 @@ SAMPLES = {
     BJOBS.name: date_line(10) + BJOBS(0, 1) + date_line(20) + b"No unfinished job found\n",
 }
 MTIME = START + 3600
+REPLY = (
+    b"<Downtimes><CurrentDowntimes><Downtime><ID>7</ID><ResourceFQDN>ce.example.org</ResourceFQDN>"
+    b"<StartTime>Mar 10, 2026 00:00 AM UTC</StartTime><EndTime>Mar 11, 2026 00:00 AM UTC</EndTime>"
+    b"</Downtime></CurrentDowntimes></Downtimes>\n"
+)
 
 
 def test_every_format_of_events_has_a_sample():
@@ -112,6 +117,18 @@ def test_the_first_ad_of_a_history_is_no_snapshot_while_it_lacks_its_banner(tail
     append(log, HISTORY(0, 1)[cut:])
     tail.expect([0, 1])
     assert tail.markers() == []
+
+
+@pytest.mark.parametrize("mtime", [MTIME, MTIME + 60], ids=["same mtime", "later"])
+@pytest.mark.parametrize("imitation", [REPLY, table(1), LONG_ADS(1)], ids=["downtimes", "table", "ads"])
+def test_all_that_came_of_a_jobs_output_goes_when_its_report_shows_what_it_is(tail, logs, imitation, mtime):
+    def datasets():
+        return sorted({each["event.dataset"] for each in tail.events((*EVENT_DATASETS, *REVISED_DATASETS, SNAPSHOT))})
+
+    log = write(logs / REPORT.name, imitation, MTIME)
+    tail.expect([2], lambda: [len(datasets())])
+    append(log, REPORT(0), mtime)
+    tail.expect(["lsf.job"], datasets)
 
 
 def test_a_last_whole_line_comes_out_at_shutdown(pipeline, logs):

@@ -1,6 +1,7 @@
 """A worker's process. Its argument is the descriptor of its connection to the parent."""
 
 import gc
+import logging
 import os
 import sys
 import threading
@@ -23,7 +24,7 @@ from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.reading import Reading
 from logpipe.pipeline.recovery import Recovery
 from logpipe.pipeline.sweep import Position, Result, Sweep
-from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Replace, Setup
+from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Log, Replace, Setup
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import Content
@@ -32,7 +33,20 @@ _REMEMBERED_SIGNATURES = 10_000
 _FOR_THE_PARENT = "its records overwrite those of other files, so the order of the files matters"
 
 
+class _ToTheParent(logging.Handler):
+    """The parent alone writes to the terminal."""
+
+    def __init__(self, parent: Connection) -> None:
+        super().__init__()
+        self._parent = parent
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._parent.send(Log(record.levelno, record.getMessage()))
+
+
 class Worker(Desk):
+    """A desk that asks the parent for all that needs the lock."""
+
     def __init__(self, parent: Connection) -> None:
         setup: Setup = parent.recv()
         gc.set_threshold(setup.gc_threshold)
@@ -114,6 +128,7 @@ def _end_with_the_parent() -> None:
 def main() -> None:
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     with Connection(int(sys.argv[1])) as parent, suppress(EOFError, ConnectionError):
+        logging.getLogger("logpipe").addHandler(_ToTheParent(parent))
         try:
             Worker(parent).run()
         except LogpipeError as error:

@@ -55,6 +55,13 @@ class Replace(NamedTuple):
     ids_given: Seen
 
 
+class Log(NamedTuple):
+    """A line for the parent's log. It is not answered."""
+
+    level: int
+    message: str
+
+
 class Done(NamedTuple):
     """All of the worker's jobs are committed. Answered with more, as soon as there are any."""
 

@@ -1,6 +1,7 @@
 """The parent's side: starts workers as there is work for them, and does all that they ask for."""
 
 import gc
+import logging
 import os
 import signal
 import subprocess
@@ -13,13 +14,17 @@ from logpipe.errors import LogpipeError, WorkerError
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.session import Session
 from logpipe.pipeline.sweep import Listener, Position, Sweep
-from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Replace, Setup
+from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Log, Replace, Setup
 from logpipe.pipeline.workers.schedule import Schedule
 from logpipe.sources.discovery import Found
 from logpipe.sources.names import as_text
 
+log = logging.getLogger(__name__)
+
 
 class _Process:
+    """One worker, as its parent sees it."""
+
     def __init__(self) -> None:
         self.jobs: list[Job] = []
         self.position: Position | None = None
@@ -124,6 +129,8 @@ class Pool:
                 worker.send(self._assignment(reason))
             case Replace(known, size, ids_given):
                 worker.send(session.replace and session.replace(known, size, ids_given))
+            case Log(level, message):
+                log.log(level, "%s", message)
             case Done() as done:
                 self._take_back(worker, done)
             case LogpipeError() as error:
