@@ -81,7 +81,7 @@ def carries_on(row: FileRow, point: Checkpoint, path: str, content: Content) -> 
     if not point.events + point.dropped:  # the empty queues of two clusters look alike
         return live_path(path).startswith(live_path(row.path)) and are_related(stem(row.path), stem(path))
     with opened(row.path) as original:
-        return original is None or not holds(original, point) or is_copy_of(original, point.name, content, stem(path))
+        return original is None or not _holds(original, point) or is_copy_of(original, point.name, content, stem(path))
 
 
 def longer_original(
@@ -90,14 +90,15 @@ def longer_original(
     """Of `rows`, which share `shared_bytes` with the file at `path`, one that goes on beyond its end."""
     likely, end = None, content.size()
     for row in rows:
-        point = Checkpoint.load(row.checkpoint) if are_related(stem(row.path), stem(path)) else None
+        is_related = are_related(stem(row.path), stem(path))
+        point = Checkpoint.load(row.checkpoint) if is_related or content.compressed else None
         if point is None or point.host != host or (point.mark.end <= end and _is_unchanged(row)):
             continue
         with opened(row.path) if row.path != path else nullcontext() as other:
             if other and other.size() > end and _ends_within(content, end, other):
                 return Longer(point, is_proven=True)
             is_telling = shared_bytes >= (HEAD_BYTES if FORMATS[point.format].listing else _TELLING_BYTES)
-            if is_telling and point.mark.end > end and not (other and holds(other, point)):
+            if is_related and is_telling and point.mark.end > end and not (other and _holds(other, point)):
                 likely = likely or Longer(point, is_proven=False)
     return likely
 
@@ -107,7 +108,7 @@ def _ends_within(content: Content, end: int, other: Content) -> bool:
     return begin_alike(content, other) and (end <= start or agree_from(content, other, start))
 
 
-def holds(content: Content, point: Checkpoint) -> bool:
+def _holds(content: Content, point: Checkpoint) -> bool:
     """Whether it begins with all that the checkpoint was taken of."""
     return Trail.resume(point.mark, content, FORMATS[point.format].steady_head, suspect=False) is not None
 

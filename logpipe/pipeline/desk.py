@@ -62,7 +62,7 @@ class Desk:
         self, path: str, source: Input, found: Known | New, content: Content, status: os.stat_result
     ) -> Reading:
         if isinstance(found, New):
-            return self._begin_new(Origin(source, found.name or stem(path), path), found, content, status)
+            return self._begin_new(Origin(source, stem(path), path), found, content, status)
         row, point, trail, is_copy, conflict, original_path = found
         row_id = self.checkpoints.new_id() if is_copy else row.id
         origin = Origin(source, point.name, path)
@@ -100,11 +100,11 @@ class Desk:
         original = longer.checkpoint if longer and longer.is_proven else None
         if original and original.format == point.format and not original.undated:
             original.keep_mtime(original.mark.end)
-            point.earlier_mtimes, point.read_before = original.earlier_mtimes, min(size, original.mark.end)
+            point.earlier_mtimes = original.earlier_mtimes
             _inherit(point, original, size, origin.path)
         if longer:
-            point.name = longer.checkpoint.name
-        elif not new.name:
+            point.name, point.read_before = longer.checkpoint.name, min(size, longer.checkpoint.mark.end)
+        else:
             self.recovery.mend(point, origin, content, status, new.was_known)
         return self._from_the_start(row_id, origin._replace(name=point.name), point)
 

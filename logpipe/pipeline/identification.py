@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ from logpipe.parsers.base import Format
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.batch import Batch
 from logpipe.pipeline.checkpoint import Checkpoint
-from logpipe.pipeline.copies import carries_on, holds
+from logpipe.pipeline.copies import carries_on
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.recognition import recognise, sample_of
+from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.content import Content
 from logpipe.sources.discovery import identity
 from logpipe.sources.names import are_related, earlier_names, live_path, stem
@@ -41,8 +43,6 @@ class New(NamedTuple):
     start: int
     was_known: bool = False
     """It has a checkpoint, which is damaged."""
-    name: str | None = None
-    """The name for its ids, if it is a copy of a listing that counts as another snapshot, since its mtime is new."""
 
 
 def mtime_ms(status: os.stat_result) -> int:
@@ -76,13 +76,15 @@ def identify(
             return known
         conflicting = conflicting or known
     was_known = bool(own and own.checkpoint and not Checkpoint.load(own.checkpoint))
-    return conflicting or New(form, start, was_known, _name_of_listing(path, content, source, lookalikes))
+    return conflicting or New(form, start, was_known)
 
 
 def continues(checkpoint: Checkpoint, status: os.stat_result, content: Content, is_copy: bool = False) -> Trail | None:
     """The trail to go on from, if `content` is what the checkpoint was taken of, or that with more behind it."""
     mark = checkpoint.mark
     grown = content.size() > mark.end
+    if is_copy and not grown and checkpoint.format in REVISED_DATASETS:
+        checkpoint = replace(checkpoint, undated=True)  # a registry can give an earlier reply again, byte for byte
     if checkpoint.is_superseded(mtime_ms(status)) and not (grown and _was_unfinished(checkpoint, content)):
         return None
     return Trail.resume(mark, content, FORMATS[checkpoint.format].steady_head, suspect=is_copy or not grown)
@@ -104,16 +106,6 @@ def _originals(
         is_of_this_host = known and (known.checkpoint.host == source.host or live_path(row.path) == live_path(path))
         if known and is_of_this_host and carries_on(row, known.checkpoint, path, content):
             yield known
-
-
-def _name_of_listing(path: str, content: Content, source: Input, rows: list[FileRow]) -> str | None:
-    """Rows that have their own times, such as those of `sacct`, keep their ids in a copy under another suffix."""
-    for row in rows:
-        point = Checkpoint.load(row.checkpoint) if are_related(stem(row.path), stem(path)) else None
-        is_listing = point and point.undated and point.events and point.host == source.host
-        if point and is_listing and point.name != stem(path) and holds(content, point):
-            return point.name
-    return None
 
 
 def _resume(row: FileRow, status: os.stat_result, content: Content, source: Input, is_copy: bool) -> Known | None:

@@ -23,7 +23,7 @@ from logpipe.parsers.times import DAY_MS, iso
 from logpipe.pipeline.careful import careful
 from logpipe.pipeline.checkpoint import Checkpoint, Provisional
 from logpipe.pipeline.copies import is_copy_of, opened, share_line
-from logpipe.pipeline.documents import Origin, digest_of, identified, month_for, time_in, time_of
+from logpipe.pipeline.documents import Origin, digest_of, identified, month_for, time_in, time_of, timeless
 from logpipe.pipeline.identification import mtime_ms
 from logpipe.schema import EVENT_DATASETS
 from logpipe.sources.content import Content
@@ -219,10 +219,12 @@ class _Tail:
         id_, rest = event["event.id"], self._data[event["log.offset"] - self._offset :]
         is_of_the_mtime = event["event.time_source"] == "mtime"
         context = replace(self._context, mtime_ms=time_in(id_)) if is_of_the_mtime else self._context
-        if id_ in self._ids(context, len(self._data)):
+        given = self._ids(context, len(self._data))
+        if id_ in given:
             return False
         text, start = decode(rest).strip(), event.get("message", "").strip()[: _TAIL_BYTES // 4]
-        if event["event.dataset"] == UNPARSED and len(start) < len(text) and text.startswith(start):
+        is_other_text = event["event.dataset"] == UNPARSED and timeless(id_) not in map(timeless, given)
+        if is_other_text and len(start) < len(text) and text.startswith(start):
             return True
         cuts = (*range(1, min(len(self._data), _TRIED_BYTES)), *self._line_ends)
         return b"\n" in rest and any(id_ in self._ids(context, cut) for cut in cuts if cut < len(self._data))

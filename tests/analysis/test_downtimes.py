@@ -1,7 +1,9 @@
 """Downtimes follow their registry. Times are hours of 2026-03-10, and replies are timed by their files."""
 
 import os
+import sqlite3
 import time
+from contextlib import closing
 from itertools import permutations
 
 import orjson
@@ -11,6 +13,7 @@ from logpipe.analysis.outages import find_incidents
 from logpipe.analysis.outages.registries import Registries
 from logpipe.parsers.downtime import DATASET
 from logpipe.parsers.times import iso
+from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest
 from logpipe.pipeline.inputs import choose_inputs, resolve
 from logpipe.schema import DOWNTIME, INCIDENT
@@ -97,6 +100,18 @@ def test_replacing_the_newest_reply_keeps_the_markers_of_earlier_ones(pool):
     inputs = [resolve(each, HOST) for each in choose_inputs(pool.config, [pool.logs], {})]
     ingest(pool.config, inputs, replace=True)
     assert (spans(pool), spans(pool, OTHER)) == ([], [(4, 20)])
+
+
+def test_a_reply_comes_back_also_to_a_checkpoint_of_the_first_release(pool):
+    save(pool, 1, topology())
+    with closing(sqlite3.connect(DataDir(pool.config).state_path)) as state, state:
+        ((id_, stored),) = state.execute("SELECT id, checkpoint FROM files")
+        older = orjson.loads(stored) | {"undated": False, "state": {"parser": {}}}
+        del older["crc"]
+        state.execute("UPDATE files SET checkpoint = ? WHERE id = ?", (orjson.dumps(older), id_))
+    save(pool, 2, topology(OURS))
+    save(pool, 3, topology())
+    assert spans(pool) == []
 
 
 def test_a_host_that_is_taken_out_of_a_downtime_leaves_the_others_in_it(pool):

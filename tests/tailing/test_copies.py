@@ -96,9 +96,11 @@ def test_a_copy_of_a_listing_of_finished_jobs_stores_no_job_again(pipeline, logs
     assert pipeline.numbers() == [0]
 
 
-def test_an_older_backup_beside_its_log_is_stored_once(pipeline, logs):
+@pytest.mark.parametrize("name", [f"{USERLOG.name}.bak", "A.gz", "backup.gz"])
+def test_an_older_backup_beside_its_log_is_stored_once(pipeline, logs, name):
     write(logs / USERLOG.name, USERLOG(*range(20)))
-    write(logs / f"{USERLOG.name}.bak", USERLOG(*range(5)))
+    data = USERLOG(*range(5))
+    write(logs / name, gzip.compress(data) if name.endswith(".gz") else data)
     pipeline.ingest()
     assert pipeline.numbers() == list(range(20))
 

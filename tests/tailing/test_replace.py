@@ -71,12 +71,12 @@ def test_replace_spares_generations_that_begin_with_the_same_record(pipeline, lo
     assert pipeline.parsed(log).items() <= bodies(pipeline.events()).items()
 
 
-def test_replace_spares_the_markers_of_earlier_snapshots_with_the_same_first_row(pipeline, logs):
+def test_replace_spares_earlier_snapshots_of_the_same_rows(pipeline, logs):
     for minute in (1, 2):
-        write(logs / "sacct.txt", b"JobID|State|End\n7000000|COMPLETED|2026-03-10T00:00:00\n", START + 60 * minute)
+        write(logs / "queue.txt", table(0), START + 60 * minute)
         pipeline.ingest()
     pipeline.ingest(replace=True)
-    assert ([time for time, _ in pipeline.markers()], pipeline.numbers()) == (["00:01:00", "00:02:00"], [0])
+    assert (pipeline.markers(), pipeline.numbers()) == ([("00:01:00", 1), ("00:02:00", 1)], [0, 0])
 
 
 def test_replace_removes_the_text_of_a_line_that_a_fixed_parser_understands(pipeline, logs, monkeypatch):
