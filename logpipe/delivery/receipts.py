@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _KEPT = 2
 """For each index, of new documents and of duplicates. The very last may be half a record, and be withdrawn."""
+_FEW = 200
 _RECENT_SECONDS, _ALL_SECONDS, _LONGEST_SECONDS = 5.0, 60.0, 3600.0
 _OF_RECENT_INDICES = """
 SELECT * FROM receipts WHERE dataset || month IN (SELECT dataset || month FROM receipts WHERE number > ?)
@@ -143,7 +144,7 @@ class Receipts:
                 self._insert(Address(dataset, month, write.id), was_new, digest)
 
     def check(self) -> None:
-        """Look for the documents of the indices in use and, less often, of all."""
+        """Look for the documents of the indices in use and, less often unless they are few, of all."""
         now = time.monotonic()
         is_thorough = now >= self._next_all
         self._next_recent = now + _RECENT_SECONDS  # a check that fails holds up no delivery
@@ -152,7 +153,7 @@ class Receipts:
         receipts = [_Receipt(*row) for row in self._state.execute(_OF_RECENT_INDICES, after)]
         found = self._store.fetch(list({each.address for each in receipts})) if receipts else {}
         missing = [each for each in receipts if each.is_missing(found)]
-        if missing or is_thorough:  # after the fetch, since `expire` makes its record before it deletes
+        if missing or not self._next_all:  # after the fetch, since `expire` makes its record before it deletes
             self._note_expired()
         lost = [each for each in missing if not "" < each.month < self.destination.expired.get(each.dataset, "")]
         if lost or is_empty:
@@ -169,7 +170,8 @@ class Receipts:
         self._next_recent = now + min(
             _RECENT_SECONDS * math.pow(2, min(max(self._losses - 1, 0), 20)), _LONGEST_SECONDS
         )
-        self._next_all = now + _ALL_SECONDS if is_thorough else self._next_all
+        if is_thorough:
+            self._next_all = now + (_ALL_SECONDS if len(receipts) > _FEW else 0)
         self.has_unchecked = False
 
     def renew(self, reason: str) -> None:

@@ -65,6 +65,8 @@ class Checkpoint:
     """Offsets, each with the mtime that the bytes before it were read with. A stamp with no year depends on that."""
     withdrawn: dict[str, Provisional] = field(default_factory=dict)
     """The latest halves that were taken back. A store that is restored from a backup may have them again."""
+    last_stored: int | None = None
+    """The offset of the last record that the store had of this log, where it was read with a state that is lost."""
     read_before: int = 0
     """The bytes up to here are read for a second time, so what has expired of them is not stored again."""
 

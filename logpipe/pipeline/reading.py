@@ -129,7 +129,8 @@ class Reading:
         point, stream = self.checkpoint, self._copy_of_stream(state_too=True)
         records = stream.feed(b"", final=True)
         longer = find_longer() if records or point.provisional else None
-        if longer and self._is_left_to(longer):
+        is_stored = point.last_stored is not None and self._stream.offset <= point.last_stored
+        if ((longer or is_stored) and self._ends_in_a_half()) or (longer and self._is_left_to(longer)):
             return
         ending = _Ending({}, may_be_partial=longer is not None)
         self._emit(self._documents(records, stream, self.held, self._stream.offset), ending)
@@ -167,12 +168,12 @@ class Reading:
             self.counts["nul_bytes"] += data.count(0)
         self._emit(self._documents(records, self._stream, raw, before), ending=None)
 
+    def _ends_in_a_half(self) -> bool:
+        return bool(self.held) and not (self.held.endswith(b"\n") if self.form.open_ended else self.form.listing)
+
     def _is_left_to(self, longer: Longer) -> bool:
-        """Whether the end of this file is surely half a record, or the longer file has surely stored it."""
+        """Whether the longer file has surely stored the record that this one ends with."""
         form, point, other = self.form, self.checkpoint, longer.checkpoint
-        is_cut = not self.held.endswith(b"\n") if form.open_ended else not form.listing
-        if self.held and is_cut:
-            return True
         # An empty queue looks like the top of any other, and a listing with no stamp is a snapshot of its own.
         if other.undated or (form.listing and not (self.held or point.events)):
             return False

@@ -59,14 +59,15 @@ class Recovery:
         self, point: Checkpoint, origin: Origin, content: Content, status: os.stat_result, was_known: bool
     ) -> None:
         """Put into a new checkpoint what the store can tell. If the store is down, reading goes on without."""
-        until_ms = time.time_ns() // 10**6 if was_known else self.unknown_before.get(point.host, 0)
-        if was_known or status.st_ctime_ns // 10**6 < until_ms:
+        until_ms = self.unknown_before.get(point.host, 0)
+        was_there = was_known or status.st_ctime_ns // 10**6 < until_ms
+        if was_there:
             point.read_before = content.size()
-        if not until_ms or time.monotonic() < self._next_try:
+        if not (was_there or until_ms) or time.monotonic() < self._next_try:
             return
         try:
             self._store = self._store or self._open_store()
-            _Inquiry(self._store, point, origin, content, mtime_ms(status)).run(until_ms + DAY_MS)
+            _Inquiry(self._store, point, origin, content, mtime_ms(status)).run(None if was_there else until_ms)
         except StoreError as error:
             self._next_try = time.monotonic() + _REST_SECONDS
             log.warning("cannot ask the store whether it has %s under another name: %s", as_text(origin.path), error)
@@ -98,22 +99,22 @@ class _Inquiry:
         self._context = origin.input.context(point.name, modified_ms)
         self._form = careful(FORMATS[point.format])
 
-    def run(self, until_ms: int) -> None:
+    def run(self, until_ms: int | None) -> None:
+        """A file that has come since the state began matters only if its first record is from before `until_ms`."""
         first = self._first(self._context)
-        if first is None or first.record.time_source == "mtime":
+        if first is None or first.record.time_source == "mtime" or (until_ms and time_of(first.record) >= until_ms):
             return
-        candidates = [each for each in self._in_any_year(first) if time_of(each.record) < until_ms]
-        if not candidates:
-            return
+        candidates = [first] if until_ms else self._in_any_year(first)
         stored = self._under_its_own_name(candidates) or self._under_another_name(candidates)
         if stored is None:  # the first record may itself have been the half
             paths = {as_text(self._origin.path), as_text(live_path(self._origin.path))}
             at_the_top = AllOf((OneOf("log.file.path", tuple(paths)), Equals("log.offset", first.record.offset)))
-            self._mend_tail(at_the_top, is_redated=False)
+            self._mend_tail(at_the_top)
         else:
             self._point.read_before = self._content.size()
             of_the_file = Equals("log.file.fingerprint", stored["log.file.fingerprint"])
-            self._mend_tail(of_the_file, is_redated=time_in(stored["event.id"]) != time_of(first.record))
+            is_redated = time_in(stored["event.id"]) != time_of(first.record)
+            self._point.last_stored = self._mend_tail(of_the_file, is_redated)
 
     def _first(self, context: Context) -> _First | None:
         stream, size = Stream(self._form, context, self._point.mark.start), 4096
@@ -178,10 +179,13 @@ class _Inquiry:
         query = Query(datasets or own, AllOf((Equals("host.name", self._point.host), condition)))
         return list(self._store.search(query, _TAIL_EVENTS))
 
-    def _mend_tail(self, of_the_file: Condition, is_redated: bool) -> None:
-        """Make those events provisional that the earlier reading ended with, and that the file has outgrown."""
+    def _mend_tail(self, of_the_file: Condition, is_redated: bool = False) -> int | None:
+        """Make the events provisional that the earlier reading ended with, if the file has outgrown them.
+
+        Return their offset.
+        """
         if not (events := self._newest(of_the_file)):
-            return
+            return None
         offset = max(event["log.offset"] for event in events)
         context = replace(self._context, mtime_ms=time_in(events[0]["event.id"])) if is_redated else self._context
         tail = _Tail(self._content, self._point, self._origin._replace(name=self._point.name), context, offset)
@@ -193,6 +197,7 @@ class _Inquiry:
                 dataset = event["event.dataset"]
                 entry = Provisional(dataset, month_for(dataset, event["@timestamp"]), digest_of(event), offset, True)
                 self._point.provisional[event["event.id"]] = entry
+        return offset
 
 
 class _Tail:

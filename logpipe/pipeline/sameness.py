@@ -97,7 +97,9 @@ class Comparer:
             self.close()
         one, other, offset = self._file(stored["log.file.path"]), self._file(new["log.file.path"]), new["log.offset"]
         try:
-            if not (one and other and share_line(one, other, offset)):
+            # A row can stay in its place from one snapshot to the next, so the top of a listing has to agree too.
+            offsets = (offset, 0) if "snapshot.time" in new else (offset,)
+            if not (one and other and all(share_line(one, other, each) for each in offsets)):
                 return None
             if not begin_alike(one, other):
                 self._memory.different_logs.add(pair)

@@ -75,17 +75,18 @@ def test_a_partial_copy_of_a_log_that_is_gone_changes_nothing(pipeline, logs, ki
     assert bodies(pipeline.events()) == before
 
 
-def test_a_partial_copy_does_not_replace_what_another_agent_stored(pipeline, logs):
-    data = USERLOG(0, 1)
-    write(logs / "live" / USERLOG.name, data)
+@pytest.mark.parametrize("kind", [GRIDMANAGER, USERLOG], ids=lambda kind: kind.name)
+def test_a_partial_copy_changes_nothing_also_when_the_state_and_the_original_are_gone(pipeline, logs, kind):
+    data = kind(0, 1)
+    write(logs / "live" / kind.name, data)
     pipeline.ingest()
     before = pipeline.events()
     pipeline.forget()
     shutil.rmtree(logs / "live")
-    for cut in (-30, -20):
-        write(logs / "saved" / USERLOG.name, data[:cut])
+    for cut in (-80, -50, -30, -20):
+        write(logs / "saved" / kind.name, data[:cut])
         pipeline.ingest()
-    assert pipeline.events() == before
+        assert pipeline.events() == before
 
 
 def damage_every_checkpoint(pipeline):
