@@ -58,7 +58,7 @@ class Follower:
         self.activity = Activity(self._status_now())
         self.identity = identity(self.activity.status)
         self._content: Content
-        self._examined = self._flushed = False
+        self._examined = self._flushed = self._has_waited = False
         self._next_look = 0.0
         self._failures = 0
         self._is_careful = False
@@ -232,7 +232,12 @@ class Follower:
 
     def _read(self, reading: Reading) -> Step:
         if reading.form.listing and not self.activity.has_settled(self._patience.settle):
+            self._has_waited = reading.trail.end == reading.trail.start
             return Step.WAITING
+        if self._has_waited:  # its original may have been read meanwhile
+            self._has_waited = False
+            self.look_again()
+            return Step.BUSY
         wanted = max(CHUNK_BYTES, bytes_to_add(len(reading.held)))
         data = self._content.read(reading.trail.end, wanted)
         if data and not (self._content.compressed or reading.trail.ends_match(self._content)):

@@ -87,6 +87,13 @@ def test_a_copy_that_is_found_together_with_its_original_is_stored_once(pipeline
 
 
 @pytest.mark.parametrize("suffix", [".bak", ".20260310"])
+def test_a_copy_of_a_listing_that_is_found_together_with_it_is_stored_once(tail, logs, suffix):
+    data = b"JobID|User|State|End\n7000000|zoe|COMPLETED|2026-03-10T00:00:00\n"
+    write(beside(write(logs / "sacct.txt", data), suffix), data)
+    tail.expect([0])
+
+
+@pytest.mark.parametrize("suffix", [".bak", ".20260310"])
 def test_a_copy_of_a_listing_of_finished_jobs_stores_no_job_again(pipeline, logs, suffix):
     data = b"JobID|User|State|End\n7000000|zoe|COMPLETED|2026-03-10T00:00:00\n"
     log = write(logs / "sacct.txt", data, START)
