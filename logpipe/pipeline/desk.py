@@ -20,7 +20,7 @@ from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.reading import Outlet, Reading
 from logpipe.pipeline.recognition import recognise, sample_of
 from logpipe.pipeline.recovery import Recovery
-from logpipe.pipeline.rereading import ids_given
+from logpipe.pipeline.rereading import has_rows, ids_given
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import Content
 from logpipe.sources.names import as_text, earlier_names, stem
@@ -97,6 +97,8 @@ class Desk:
         row_id, point, size = self.checkpoints.new_id(), self._new_checkpoint(origin, new), content.size()
         key = start_key((new.form.steady_head or bytes)(content.read(new.start, HEAD_BYTES)))
         longer = self.longer_than(row_id, origin, key, content)
+        if longer and new.form.listing and not has_rows(content, point, origin):
+            longer = None  # an empty queue looks like the top of any other
         original = longer.checkpoint if longer and longer.is_proven else None
         if original and original.format == point.format and not original.undated:
             original.keep_mtime(original.mark.end)

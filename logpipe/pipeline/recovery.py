@@ -186,7 +186,7 @@ class _Inquiry:
         """
         if not (events := self._newest(of_the_file)):
             return None
-        offset = max(event["log.offset"] for event in events)
+        offset: int = max(event["log.offset"] for event in events)
         context = replace(self._context, mtime_ms=time_in(events[0]["event.id"])) if is_redated else self._context
         tail = _Tail(self._content, self._point, self._origin._replace(name=self._point.name), context, offset)
         if is_redated:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
-from logpipe.parsers.base import Context, Record, unparsed
+from logpipe.parsers.base import SNAPSHOT, Context, Record, unparsed
 from logpipe.parsers.registry import FORMATS
 from logpipe.parsers.stream import Stream, bytes_to_add
 from logpipe.parsers.text import lines
@@ -29,6 +29,11 @@ def records_again(
             yield stream.feed(held + piece)
         position += len(data)
     yield stream.feed(b"", final)
+
+
+def has_rows(content: Content, point: Checkpoint, origin: Origin) -> bool:
+    chunks = records_again(content, point, origin.input.context(point.name, point.mtime_ms), content.size(), final=True)
+    return any(record.key != SNAPSHOT for records in chunks for record in records)
 
 
 def ids_given(content: Content, point: Checkpoint, source: Input) -> Seen:
