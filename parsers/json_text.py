@@ -7,7 +7,7 @@ MAX_NESTING = 64
 """Lists and objects within one job, itself included. HTCondor and Slurm need fewer than ten."""
 
 # A string ends with its line at the latest, so that one lost quote does not turn the rest of the file inside out.
-_UP_TO_BRACKETS = re.compile(rb'(?:[^"{}\[\]]++|"(?:[^"\\\n]++|\\.?)*+"?)*+(?:([{\[]++)|([}\]]++))')
+_UP_TO_BRACKETS = re.compile(rb'(?>[^"{}\[\]]++|"(?>[^"\\\n]++|\\.?)*+"?)*+(?:([{\[]++)|([}\]]++))')
 
 
 def scan(data: bytes, start: int, limit: int = sys.maxsize) -> tuple[int | None, int]:

@@ -47,7 +47,7 @@ _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")  # Th
 _WORD = re.compile(
     r"""
     (?=[a0k_])
-    (?: _ [_xzuv]*+                                         # runs that more can follow: underscores,
+    (?> _ [_xzuv]*+                                         # runs that more can follow: underscores,
       | a [axzuv]*+ (?: [.:] [xzuv]*+ (?=a) )? (?!k)        # letters,
       | 0 [0xzuv]*+ (?: [.,] [xzuv]*+ (?=0) )? (?!k)        # digits
       | k [kxzuv]*+ (?![a0])                                # or katakana,
@@ -56,7 +56,7 @@ _WORD = re.compile(
     | [tu] [txzuv]*+
     | i [xzuv]*+
     | f [xzuv]*+ f [xzuv]*+
-    | z? e [xzu]*+ v? (?: (?: z++ | (?<=z) ) e [xzu]*+ v? )*+
+    | z? e [xzu]*+ v? (?> (?: z++ | (?<=z) ) e [xzu]*+ v? )*+
     """,
     re.VERBOSE,
 )

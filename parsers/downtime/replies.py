@@ -15,7 +15,7 @@ from .reach import is_paged, reach
 
 DATASET = "downtime.declared"
 
-_START = re.compile(rb"(?:[ \t]|\xef\xbb\xbf)*+(?=<[?!\w])")
+_START = re.compile(rb"(?>[ \t]|\xef\xbb\xbf)*+(?=<[?!\w])")
 _LATER_START = re.compile(rb"\n" + _START.pattern)
 _COMMENT = rb"<!--.*?(?:-->|\Z)"
 _ROOT = rb"(?:results|Downtimes)"
@@ -28,7 +28,7 @@ _END = re.compile(
 _COMMENTS = re.compile(_COMMENT, re.DOTALL)
 _FIRST_TAG = re.compile(rb"<(\w++)")
 _NO_DOWNTIMES = re.compile(
-    rb"(?:<\?xml[^<>]*+>)?\s*+<results(?:\s[^<>]*+|/)?>\s*+(?:<meta>(?:(?!</meta>).)*+</meta>\s*+)?(?:</results>\s*+)?",
+    rb"(?:<\?xml[^<>]*+>)?\s*+<results(?:\s[^<>]*+|/)?>\s*+(?:<meta>(?>(?!</meta>).)*+</meta>\s*+)?(?:</results>\s*+)?",
     re.DOTALL,
 )
 _PAGED = "this reply may be one page of several: fetch the others too, or narrow the query so that it needs no paging"

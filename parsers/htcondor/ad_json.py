@@ -14,7 +14,7 @@ from .ads import ATTRIBUTES
 from .literals import Value
 from .terminal import telling_lines
 
-_BETWEEN_ADS = re.compile(rb"(?:[\s,\[\]]|\xef\xbb\xbf)*+")
+_BETWEEN_ADS = re.compile(rb"(?>[\s,\[\]]|\xef\xbb\xbf)*+")
 _END_OF_TEXT = re.compile(rb'\n|,(?=\{")')
 _FRAGMENT = re.compile(r'"\s*+:|[{}]')
 

@@ -18,8 +18,8 @@ from .terminal import BANNER, first_lines
 MAX_AWAITED_BYTES = 8 * 2**20
 """A document is read only once it is whole, or this long. Either way, only a whole one gets a snapshot marker."""
 
-_GAP = re.compile(rb"(?:[\s,]|\xc2\xa0|\xef\xbb\xbf)*+")
-_STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
+_GAP = re.compile(rb"(?>[\s,]|\xc2\xa0|\xef\xbb\xbf)*+")
+_STRING = rb'"(?>[^"\\\n]++|\\.)*+"'
 _KEY = re.compile(rb"(" + _STRING + rb")\s*+:\s*+(?=\S)")
 _SCALAR = re.compile(rb"(?:" + _STRING + rb"|[\w.+-]++)(?=[\s,}])")
 _NEXT_OUTPUT = re.compile(rb'\n(?=[^\s}\]"])')

@@ -22,8 +22,8 @@ _LONGEST_HEADER = 16_384
 _OLD_SHARE_NAME = re.compile(r"\b(Raw|Norm|Effectv|Level) (?=Shares|Usage|FS)")
 _HEADER_DELIMITER = re.compile(r"(?P<side>[^\w\s|()]{0,4})\|(?P=side)|[^\w\s():/.-]{1,8}|\t")
 _FRAMED_BAR = re.compile(r"([\^~#@!$*=])\|\1")
-_FIRST_PUNCTUATION = re.compile(r"(?:[\w\s():/.+%=-]++|\[[^\]]*+\])*+([^\w\s\[\]():/.+%=-]{1,8})")
-_RULER = re.compile(r" *+-++(?: ++-++)++")
+_FIRST_PUNCTUATION = re.compile(r"(?>[\w\s():/.+%=-]++|\[[^\]]*+\])*+([^\w\s\[\]():/.+%=-]{1,8})")
+_RULER = re.compile(r" *+-++(?> ++-++)++")
 _NEVER_CUT = re.compile(r" *+[0-9][0-9:.e+-]*+")
 _NAME_COLUMNS = ("NAME", "JOBNAME")
 

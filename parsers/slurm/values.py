@@ -22,7 +22,7 @@ _MEMORY = re.compile(r"([0-9]{1,19}(?:\.[0-9]{1,9})?)([KMGTP]?)")
 _STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)[T ](\d\d):(\d\d)(?::(\d\d)|:?\d?\+?)", re.ASCII)
 _ARRAY = re.compile(r"(\d++)_(?:(\d{1,10})$|\[([^%\]]*+)(?:%(\d{1,10}))?\]$)?", re.ASCII)
 _TASKS = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d{0,9}))?)?", re.ASCII)
-_NODE_PATTERN = re.compile(r"(?:[\w.-]++|\[[\d,-]++\])++", re.ASCII)
+_NODE_PATTERN = re.compile(r"(?>[\w.-]++|\[[\d,-]++\])++", re.ASCII)
 _NODE_RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
 

@@ -14,7 +14,7 @@ EXISTS = "_exists_"
 MAX_NESTING = 20
 """Elasticsearch refuses more than 30 levels, and the stores add a few."""
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_QUOTED = r'"(?>[^"\\]|\\.)*+"'
 _BOUND = rf'{_QUOTED}|[^\s"\]}}]++'
 _SPACE = re.compile(r"\s*")
 _OPERATOR = re.compile(r'(?:AND|OR|NOT)(?=[\s()"]|$)|&&|\|\||!(?!=)|[()]')
@@ -23,7 +23,7 @@ _FIELD = re.compile(r"(\*|[@A-Za-z_][\w.*-]*+)\s*(:|(?=[<>=]|!=))", re.ASCII)
 _RANGE = re.compile(rf"([\[{{])\s*({_BOUND})\s+(TO|to)\s+({_BOUND})\s*([\]}}])", re.DOTALL)
 _COMPARISON = re.compile(r"[<>]=?")
 _PHRASE = re.compile(_QUOTED, re.DOTALL)
-_WORD = re.compile(r"(?:\\.|\([^\s()\\]*+\)|(?!&&|\|\|)[^\s()\\])++", re.DOTALL)
+_WORD = re.compile(r"(?>\\.|\([^\s()\\]*+\)|(?!&&|\|\|)[^\s()\\])++", re.DOTALL)
 _SPACED_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d[^\s()]*")
 _MISSPELT_OPERATOR = re.compile(r"(and|or|not)(?:\(|$)", re.IGNORECASE)
 ESCAPE = re.compile(r"\\(.)", re.DOTALL)
