@@ -247,11 +247,12 @@ class Follower:
         if usable:
             reading.take(usable, mtime_ms(self.activity.status), partial(self._longer, reading))
             self._flushed = False
+        step = Step.WAITING if len(usable) < len(data) else Step.BUSY if len(data) == wanted else self._finish(reading)
+        if reading.counts:  # it has read something that is not saved yet
             self._save(reading)
+        if usable or step is Step.IDLE:
             self._failures = 0
-        if len(usable) < len(data):
-            return Step.WAITING
-        return Step.BUSY if len(data) == wanted else self._finish(reading)
+        return step
 
     def _before_fresh_nul(self, data: bytes, offset: int) -> bytes:
         position = data.find(b"\0")
@@ -273,7 +274,6 @@ class Follower:
             reading.flush(partial(self._longer, reading))
             self._flushed = True
         self._save(reading, signature(self.activity.status) if self._examined else None)
-        self._failures = 0
         return self._rest(0)
 
     def _flush_whole_lines(self, reading: Reading) -> None:

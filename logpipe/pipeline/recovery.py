@@ -174,9 +174,9 @@ class _Inquiry:
                 return True
             return is_copy_of(original, name or self._point.name, self._content, self._point.name)
 
-    def _newest(self, condition: Condition, datasets: tuple[str, ...] | None = None) -> list[Fields]:
-        own = (*(name for name in self._form.datasets if name in EVENT_DATASETS), UNPARSED)
-        query = Query(datasets or own, AllOf((Equals("host.name", self._point.host), condition)))
+    def _newest(self, condition: Condition) -> list[Fields]:
+        datasets = (*(name for name in self._form.datasets if name in EVENT_DATASETS), UNPARSED, SNAPSHOT)
+        query = Query(datasets, AllOf((Equals("host.name", self._point.host), condition)))
         return list(self._store.search(query, _TAIL_EVENTS))
 
     def _mend_tail(self, of_the_file: Condition, is_redated: bool = False) -> int | None:
@@ -184,15 +184,15 @@ class _Inquiry:
 
         Return their offset.
         """
-        if not (events := self._newest(of_the_file)):
+        newest = self._newest(of_the_file)
+        if not (events := [each for each in newest if each["event.dataset"] != SNAPSHOT] or newest):
             return None
         offset: int = max(event["log.offset"] for event in events)
         context = replace(self._context, mtime_ms=time_in(events[0]["event.id"])) if is_redated else self._context
         tail = _Tail(self._content, self._point, self._origin._replace(name=self._point.name), context, offset)
         if is_redated:
             self._point.earlier_mtimes = [(tail.end_of_record(), context.mtime_ms)]
-        markers = self._newest(of_the_file, (SNAPSHOT,))
-        for event in (*events, *markers):
+        for event in newest:
             if event["log.offset"] >= offset and tail.has_outgrown(event):
                 dataset = event["event.dataset"]
                 entry = Provisional(dataset, month_for(dataset, event["@timestamp"]), digest_of(event), offset, True)
