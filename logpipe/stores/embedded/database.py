@@ -173,7 +173,7 @@ def _explanation(path: Path, error: sqlite3.Error) -> LogpipeError:
 
 
 def _damaged(path: Path, cause: str) -> DataDirError:
-    return DataDirError(f"the store {path} is damaged ({cause}): restore it, or ingest again into a new --data-dir")
+    return DataDirError(f"the store {path} is damaged ({cause}): restore or delete it, and `ingest` or `run` fills it")
 
 
 def _is_set_up(connection: sqlite3.Connection, path: Path) -> bool:
