@@ -58,13 +58,12 @@ class Soak:
             fault = self._fault_in.get(life)
             if fault or life == 1:  # one fault at a time: a state and a store that are lost together leave no evidence
                 self._agent.wait_until_caught_up(stored_too=True)
+                self._faults.back_up()
             self._live(life, fault if fault and fault.while_running else None, done)
             self._agent.kill()
             done["kill -9"] += 1
             if fault and not fault.while_running:
                 fault.strike()
-            if fault or life == 1:
-                self._faults.back_up()
             if fault:
                 done[fault.name] += 1
             self._agent.start()

@@ -45,6 +45,7 @@ class Faults:
 
     def back_up(self) -> None:
         if not self._node:
+            self._backup.unlink(missing_ok=True)
             with closing(sqlite3.connect(self._store)) as store, closing(sqlite3.connect(self._backup)) as backup:
                 store.backup(backup)
 
