@@ -214,11 +214,12 @@ class TestAgents:
             assert Catalogue(state, pool.rules).assign(MEMORY).cluster.id == kept
 
     def test_reading_does_not_wait_for_a_catalogue_that_never_comes(self, proxy, index_prefix, tmp_path, logs):
-        proxy.hang(path="logpipe.cluster")
+        proxy.hang(path="logpipe.cluster-*/_search")
         (logs / "a.log").write_text(log_of(AUTH))
         agent = Logpipe(tmp_path / "data", "--es", proxy.url, "--index-prefix", index_prefix)
         with agent.running(logs):
             eventually(lambda: agent.count("event.action:hold") == 1)
+            assert any("logpipe.cluster-*/_search" in request.path for request in proxy.requests)
 
     def test_two_agents_end_with_one_cluster_for_each_cause(self, server_url, proxy, index_prefix, tmp_path, logs):
         causes = [[AUTH, AUTH.replace("ce01", "ce02")], [MEMORY, "memory usage exceeded request_memory"]]

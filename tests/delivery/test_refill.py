@@ -5,12 +5,14 @@ import shutil
 
 import pytest
 
+from logpipe.config import Config, InputConfig
+from logpipe.pipeline.ingestion import ingest
+from logpipe.pipeline.inputs import resolve
 from logpipe.stores.base import Outcome, Verdict
 from logpipe.stores.embedded import EmbeddedStore
 from tests.delivery.numbered import DATASET, append, assert_stored_once, stored
 from tests.support.command import eventually
 from tests.support.servers import call
-from tests.tailing.harness import Pipeline
 
 REFILLS = "so every file is read again"
 RETENTION = f'[retention]\n"{DATASET}" = "{{days}}d"\n'
@@ -135,5 +137,6 @@ def test_a_closed_index_is_no_loss(direct, server_url, march, log):
 
 def test_a_store_that_keeps_nothing_fails_the_ingest(tmp_path, log, monkeypatch):
     monkeypatch.setattr(EmbeddedStore, "write", lambda _, writes: [Outcome(Verdict.STORED)] * len(writes))
-    summary = Pipeline(tmp_path / "data", append(log, range(10))).ingest()
+    source = resolve(InputConfig(paths=(append(log, range(10)),)), "agent.example.org")
+    summary = ingest(Config(data_dir=tmp_path / "data"), [source])
     assert summary.stuck.endswith("keeps losing what is stored in it")

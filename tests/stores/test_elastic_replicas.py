@@ -1,5 +1,7 @@
 """Servers that have their own idea of how many copies an index has."""
 
+import os
+
 import pytest
 
 from logpipe.errors import StoreError
@@ -37,9 +39,10 @@ def test_a_template_that_is_refused_for_another_reason_is_an_error(proxy, index_
 
 
 @pytest.fixture
-def three_zones(own_server):
-    if call(own_server.url, "GET", "/")["version"].get("distribution") != "opensearch":
+def three_zones(request):
+    if not os.environ.get("LOGPIPE_TEST_OWN_SERVER", "").startswith("opensearch"):
         pytest.skip("only OpenSearch balances zones: set LOGPIPE_TEST_OWN_SERVER=opensearch3")
+    own_server = request.getfixturevalue("own_server")
 
     def put(values):
         settings = {f"cluster.routing.allocation.awareness.{key}": value for key, value in values.items()}
