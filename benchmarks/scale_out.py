@@ -16,7 +16,7 @@ from pathlib import Path
 
 from soaking.cluster import Cluster
 from soaking.processes import Agent, Node
-from soaking.records import FIELDS, tally
+from soaking.records import FIELDS, WELL_DATED, tally
 from soaking.running import run_in_folder
 from soaking.writers import Writers
 
@@ -43,7 +43,9 @@ class Site:
 def stream(sites: list[Site], records: int, midway: Callable[[], None] | None = None) -> None:
     """Append that many records at each site, in torn writes."""
     with ExitStack() as stack:
-        writers = [stack.enter_context(closing(Writers(site.logs, site.chance, site.done))) for site in sites]
+        writers = [
+            stack.enter_context(closing(Writers(site.logs, site.chance, site.done, WELL_DATED))) for site in sites
+        ]
         starts = [site.done["records"] for site in sites]
         for burst in range(1, BURSTS + 1):
             for writer, start in zip(writers, starts, strict=True):
@@ -62,7 +64,7 @@ def check(stage: str, sites: list[Site], node: Node) -> bool:
     events = list(sites[0].agent.events(f"{FIELDS},host.name"))
     totals["found"] = len(events)
     for site in sites:
-        result = tally((event for event in events if event["host.name"] == site.host), site.done["records"])
+        result = tally((event for event in events if event["host.name"] == site.host), site.done["records"], WELL_DATED)
         totals.update(written=site.done["records"], lost=len(result.lost), repeated=len(result.repeated))
         totals.update(stray=len(result.stray))
     print("".join(f"{totals[name]:>11,}" for name in COLUMNS) + f"  {stage}", flush=True)

@@ -60,9 +60,13 @@ def _twin(number: int) -> Record:
     return Record(f"012 ({job:03}.000.000) {stamp} " + "\n\t".join(lines) + "\n...\n", "\n".join(lines))
 
 
-def _batch(number: int) -> Record:
+def _misdated_batch(number: int) -> Record:
     """A few have a wrong stamp, in any month up to the year 2100."""
-    end = 10**9 + number * 7919 % 1200 * _MONTH_SECONDS if number % _RARE == 2 else _seconds(number)
+    return _batch(number, 10**9 + number * 7919 % 1200 * _MONTH_SECONDS if number % _RARE == 2 else None)
+
+
+def _batch(number: int, end: int | None = None) -> Record:
+    end = end or _seconds(number)
     line = f"{_CE}#{number}.0#{end - 700}|pilot01|600|540|12|{end - 600}|{end}|1240000|3050000|1|1.25|"
     return Record(f"{line}\n", line)
 
@@ -70,25 +74,27 @@ def _batch(number: int) -> Record:
 KINDS = (
     Kind("htcondor.gridmanager", "GridmanagerLog.pilot", _gridmanager),
     Kind("htcondor.userlog", "EventLog", _job_event),
-    Kind("apel.batch", "batch-ce01", _batch),
+    Kind("apel.batch", "batch-ce01", _misdated_batch),
     Kind("htcondor.userlog", "dag1/job.log", _twin),
     Kind("htcondor.userlog", "dag2/job.log", _twin),
 )
+WELL_DATED = tuple(kind._replace(record=_batch) if kind.record is _misdated_batch else kind for kind in KINDS)
+"""For a run that kills nodes. A wrong stamp can make a new index, which has no replica for a moment."""
 FIELDS = "event.dataset,job.id,message,log.file.path,log.offset"
 
 
-def kind_of(number: int) -> Kind:
-    return KINDS[number % len(KINDS)]
+def kind_of(number: int, kinds: tuple[Kind, ...] = KINDS) -> Kind:
+    return kinds[number % len(kinds)]
 
 
-def tally(events: Iterable[dict[str, Any]], written: int) -> Tally:
+def tally(events: Iterable[dict[str, Any]], written: int, kinds: tuple[Kind, ...] = KINDS) -> Tally:
     """Compare the events of a store with the records numbered 1 to `written`."""
     seen: Counter[int] = Counter()
     stray = []
     for event in events:
         match = _JOB_NUMBER.search(event.get("job.id", ""))
         number = int(match[1]) if match else 0
-        kind = kind_of(number)
+        kind = kind_of(number, kinds)
         if kind.record is _twin and event.get("message") != kind.record(number).message:
             number += 1
         is_whole = (event["event.dataset"], event.get("message")) == (kind.dataset, kind.record(number).message)

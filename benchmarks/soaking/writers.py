@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from soaking.records import KINDS, kind_of
+from soaking.records import KINDS, Kind, kind_of
 
 _ODD = "copytruncate to an odd suffix"
 ROTATIONS = ("rename", "rename with late writes", "copytruncate", _ODD)
@@ -75,8 +75,11 @@ class Log:
 
 
 class Writers:
-    def __init__(self, folder: Path, chance: random.Random, done: Counter[str]) -> None:
-        self._logs = {kind: Log(folder / kind.file_name) for kind in KINDS}
+    def __init__(
+        self, folder: Path, chance: random.Random, done: Counter[str], kinds: tuple[Kind, ...] = KINDS
+    ) -> None:
+        self._kinds = kinds
+        self._logs = {kind: Log(folder / kind.file_name) for kind in kinds}
         self._folder = folder
         self._rotated = [log for kind, log in self._logs.items() if "/" not in kind.file_name]
         self._chance = chance
@@ -84,7 +87,7 @@ class Writers:
 
     def write_up_to(self, last: int) -> None:
         for number in range(self._done["records"] + 1, last + 1):
-            kind = kind_of(number)
+            kind = kind_of(number, self._kinds)
             self._logs[kind].unwritten += kind.record(number).text.encode()
         self._done["records"] = last
         for log in self._logs.values():
