@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from operator import attrgetter
 from typing import NamedTuple
 
 from logpipe.delivery.dead_letters import DeadLetters
@@ -17,12 +16,11 @@ from logpipe.delivery.state import State
 from logpipe.delivery.troubles import Troubles
 from logpipe.errors import DataDirError, StoreBlockedError, StoreUnavailableError
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
-from logpipe.stores.base import Store, Verdict
+from logpipe.stores.base import INDEX_OF, Store, Verdict
 from logpipe.stores.concurrency import begin
 
 _COUNTED = frozenset((*EVENT_DATASETS, *REVISED_DATASETS))
 _COUNTER_OF = {Verdict.STORED: "stored", Verdict.DUPLICATE: "duplicate", Verdict.REJECTED: "rejected"}
-_INDEX_OF: Callable[[Change], tuple[str, str]] = attrgetter("dataset", "month")
 _INDICES_AT_ONCE = 8
 """A server takes a while to create an index, so a request for years of backlog would time out and show no progress."""
 _TRIES_IN_PLACE = 4
@@ -187,11 +185,11 @@ class Courier:
 
     def _send(self, parcel: Parcel) -> _Flight:
         writes = parcel.writes
-        indices = dict.fromkeys(map(_INDEX_OF, writes))
+        indices = dict.fromkeys(map(INDEX_OF, writes))
         open_indices = [index for index in indices if index not in self._blocked]
         now = set(open_indices[:_INDICES_AT_ONCE])
-        behind = [write for write in writes if _INDEX_OF(write) not in now] if len(now) < len(indices) else []
-        sent = [write for write in writes if _INDEX_OF(write) in now] if behind else writes
+        behind = [write for write in writes if INDEX_OF(write) not in now] if len(now) < len(indices) else []
+        sent = [write for write in writes if INDEX_OF(write) in now] if behind else writes
         self._receipts.forget(sent)
         return _Flight(parcel, behind, len(now) == len(open_indices), begin(self._place, sent))
 

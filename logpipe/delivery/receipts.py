@@ -74,6 +74,9 @@ class _Receipt(NamedTuple):
     def address(self) -> Address:
         return Address(self.dataset, self.month, self.id)
 
+    def has_expired(self, destination: Destination) -> bool:
+        return "" < self.month < destination.expired.get(self.dataset, "")
+
     def is_missing(self, found: Mapping[Address, Fields | None]) -> bool:
         if self.address not in found:
             return False
@@ -96,8 +99,9 @@ class Receipts:
         self._has_warned = False
 
     @classmethod
-    def start_anew(cls, state: State, store_name: str) -> Destination:
-        destination = Destination(store_name, uuid.uuid4().hex, {})
+    def start_anew(cls, state: State, store_name: str, expired: Mapping[str, str] | None = None) -> Destination:
+        """Give the destination a new token, and drop the receipts of the old one."""
+        destination = Destination(store_name, uuid.uuid4().hex, dict(expired or {}))
         with state.transaction():
             state.execute("DELETE FROM receipts")
             state.set_note(_UNPROVEN_NOTE, False)
@@ -155,7 +159,7 @@ class Receipts:
         missing = [each for each in receipts if each.is_missing(found)]
         if missing or not self._next_all:  # after the fetch, since `expire` makes its record before it deletes
             self._note_expired()
-        lost = [each for each in missing if not "" < each.month < self.destination.expired.get(each.dataset, "")]
+        lost = [each for each in missing if not each.has_expired(self.destination)]
         if lost or is_empty:
             self.renew(f"{self._store.name} no longer has all that was stored in it")
         else:
@@ -176,12 +180,7 @@ class Receipts:
 
     def renew(self, reason: str) -> None:
         """Have every file read again, which makes new receipts."""
-        destination = self.destination._replace(token=uuid.uuid4().hex)
-        with self._state.transaction():
-            self._state.execute("DELETE FROM receipts")
-            self._state.set_note(_UNPROVEN_NOTE, False)
-            destination.save(self._state)
-        self.destination = destination
+        self.destination = self.start_anew(self._state, self.destination.store, self.destination.expired)
         log.warning("%s, so every file is read again", reason)
 
     def _note_expired(self) -> None:
@@ -231,12 +230,10 @@ def has_lost_any(state: State, store: Store, destination: Destination) -> bool:
     """For a command that changes nothing. An agent would read every file again."""
     if state.version < 2:
         return False
-    expired = destination.with_expired(store.expired()).expired
+    destination = destination.with_expired(store.expired())
     receipts = [_Receipt(*row) for row in state.execute(_OF_RECENT_INDICES, 0)]
     found = store.fetch([each.address for each in receipts])
-    missing = [
-        each for each in receipts if each.is_missing(found) and not "" < each.month < expired.get(each.dataset, "")
-    ]
+    missing = [each for each in receipts if each.is_missing(found) and not each.has_expired(destination)]
     # A running agent forgets a receipt before it withdraws the document.
     return any(state.execute("SELECT 1 FROM receipts WHERE number = ?", each.number) for each in missing)
 

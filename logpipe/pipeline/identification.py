@@ -92,9 +92,10 @@ def continues(checkpoint: Checkpoint, status: os.stat_result, content: Content, 
 
 def _was_unfinished(checkpoint: Checkpoint, content: Content) -> bool:
     """Whether more of a listing is no new snapshot: it was cut in mid-line, or it turns out to be a job's output."""
+    if content.read(checkpoint.mark.end - 1, 1) != b"\n":
+        return True
     sample = sample_of(content, checkpoint.mark.start, checkpoint.name)
-    is_output = any(form.binary and form.recognise(sample) for form in FORMATS.values())
-    return is_output or content.read(checkpoint.mark.end - 1, 1) != b"\n"
+    return any(form.binary and form.recognise(sample) for form in FORMATS.values())
 
 
 def _originals(

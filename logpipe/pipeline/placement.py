@@ -145,11 +145,9 @@ class _Rehearsal:
         """A record that has once had to make way is found again, also when the evidence for that has gone."""
         if len(slots) == 1:
             return slots[0]
-        replaced = change.replaces if isinstance(change, Revision) else ""
         taken = [(slot, slot.document) for slot in reversed(slots) if slot.document]
         for slot, stored in taken:
-            is_its_half = replaced and digest_of(stored | {"event.id": change.id}) == replaced
-            if is_its_half or self._comparer.is_same_record(stored, new):
+            if _was_sent_before(change, stored) or self._comparer.is_same_record(stored, new):
                 return slot
         return next(slot for slot in slots if slot.document is None)
 
@@ -161,11 +159,17 @@ def _other_addresses(change: Change, new: Fields) -> Iterator[Address]:
             yield Address(change.dataset, change.month, f"{change.id}_{lineage(name)}{number}")
 
 
+def _was_sent_before(change: Change, stored: Fields) -> bool:
+    """Whether the stored document is the very one that the change revises, with or without a suffix to its id."""
+    replaced = change.replaces if isinstance(change, Revision) else ""
+    return bool(replaced) and digest_of(stored | {"event.id": change.id}) == replaced
+
+
 def _slot_to_empty(change: Change, slots: list[_Slot]) -> _Slot | None:
     if not (isinstance(change, Revision) and slots[0].is_known):
         return slots[0]
     taken = [(slot, slot.document) for slot in slots if slot.document]
-    sent = (slot for slot, stored in taken if digest_of(stored | {"event.id": change.id}) == change.replaces)
+    sent = (slot for slot, stored in taken if _was_sent_before(change, stored))
     owned = (slot for slot, stored in taken if stored.get("log.file.fingerprint") == change.owner)
     return next(sent, None) or next(owned, None)
 
@@ -177,7 +181,7 @@ def _replaces(change: Change, new: Fields, stored: Fields) -> bool:
     if not isinstance(change, Revision) or change.is_whole:
         is_better = "log.offset" in new and differ(stored, new) and not would_reveal(new, stored)
         return change.action == "index" or is_better
-    if change.replaces and digest_of(stored | {"event.id": change.id}) == change.replaces:
+    if _was_sent_before(change, stored):
         return True
     is_own = change.owner == stored.get("log.file.fingerprint")
     return is_own and differ(stored, new) and not (is_part_of(new, stored) or would_reveal(new, stored))

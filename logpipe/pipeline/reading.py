@@ -211,10 +211,8 @@ class Reading:
                 dropped += 1
                 continue
             action = "index" if outlet.overwrite or not month else "create"
-            write: Change | None = Write._make((action, dataset, month, document["event.id"], body_of(document)))
-            if write and (point.provisional or ending):
-                write = self._revise(write, document, ending)
-            if write:
+            plain = Write._make((action, dataset, month, document["event.id"], body_of(document)))
+            if write := self._revise(plain, document, ending) if point.provisional or ending else plain:
                 writes.append(write)
                 if "hold.cluster.id" in document:
                     outlet.observe(document)

@@ -44,7 +44,7 @@ class Write(NamedTuple):
         return Address(self.dataset, self.month, self.id)
 
 
-INDEX_OF: Callable[[Write], tuple[str, str]] = attrgetter("dataset", "month")
+INDEX_OF: Callable[[object], tuple[str, str]] = attrgetter("dataset", "month")
 
 
 def month_of(timestamp: str) -> str:
