@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from zoneinfo import ZoneInfo
 
 from logpipe.parsers.base import SNAPSHOT, Context, Record, unparsed
 from logpipe.parsers.registry import FORMATS
@@ -42,7 +41,7 @@ def ids_given(content: Content, point: Checkpoint, source: Input) -> Seen:
     A parser may have been fixed since, so each line also counts as a record by itself, understood or not.
     """
     config = source.config.model_copy(update={"year": point.year, "columns": tuple(point.columns)})
-    origin = Origin(Input(config, point.host, ZoneInfo(point.timezone).key), point.name, "")
+    origin = Origin(Input(config, point.host, point.timezone), point.name, "")
     context = origin.input.context(point.name, point.mtime_ms)
     given = Seen()
     for way in (records_again(content, point, context, content.size(), final=True), _lines(content, point.mark.start)):

@@ -1,6 +1,5 @@
 """Finds what rotation has moved out of an input, such as a `.old` file when only the live file is given."""
 
-import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -9,7 +8,7 @@ from logpipe.pipeline.identification import mtime_ms
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.session import Session
 from logpipe.sources.compact import Seen
-from logpipe.sources.discovery import Found, Selection, identity
+from logpipe.sources.discovery import Found, Selection, identity_at
 from logpipe.sources.names import live_path
 
 
@@ -43,7 +42,7 @@ def rotated_away(backups: Iterable[tuple[str, Found]], source: Input, session: S
     @cache
     def followed_since(path: str) -> int | None:
         """The mtime of the first file that was read at `path`, once that has made way for another."""
-        rows = session.checkpoints.earlier_at(path, _identity_at(path))
+        rows = session.checkpoints.earlier_at(path, identity_at(path) or "")
         points = (Checkpoint.load(row.checkpoint) for row in rows if live_path(row.path) == path)
         return next((point.mtime_ms for point in points if point and not point.conflict(source)), None)
 
@@ -51,10 +50,3 @@ def rotated_away(backups: Iterable[tuple[str, Found]], source: Input, session: S
         since = followed_since(path)
         if since is not None and mtime_ms(backup.stat) >= since // 1000 * 1000:  # some copies keep whole seconds only
             yield backup
-
-
-def _identity_at(path: str) -> str:
-    try:
-        return identity(os.stat(path))  # noqa: PTH116
-    except OSError:
-        return ""

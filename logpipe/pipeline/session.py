@@ -1,7 +1,6 @@
 """What one `ingest` or `run` holds: the locked state, the batch and the courier."""
 
 import logging
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -23,7 +22,7 @@ from logpipe.pipeline.enrichment import enricher_for
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.placement import Placer
 from logpipe.pipeline.recovery import Recovery, has_events_of
-from logpipe.sources.discovery import Found, identity, signature
+from logpipe.sources.discovery import Found, identity, identity_at, signature
 from logpipe.stores.base import Store
 
 log = logging.getLogger(__name__)
@@ -95,10 +94,7 @@ class Session(Desk):
 
 
 def is_there(row: FileRow) -> bool:
-    try:
-        return identity(os.stat(row.path)) == row.identity  # noqa: PTH116
-    except OSError:
-        return False
+    return row.identity is not None and identity_at(row.path) == row.identity
 
 
 def destination_of(directory: DataDir, state: State, store: Store) -> Destination | None:

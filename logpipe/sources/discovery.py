@@ -100,7 +100,7 @@ class Selection:
             visited = Seen()
             if os.path.islink(path):  # noqa: PTH114 - it may lead back to a folder that a scan would come through
                 for folder in filter(self.covers, _lineage(path.rpartition("/")[0])):
-                    visited.add((_identity_at(folder), EVERYTHING))
+                    visited.add((identity_at(folder), EVERYTHING))
             yield from self._visit(path, EVERYTHING, visited, named=path in self._literal_roots)
 
     def covers(self, path: str) -> bool:
@@ -163,7 +163,7 @@ class Selection:
                 yield Passed(path, describe(error), failed=False)
 
     def _descend(self, folder: str, which: str, glob: Glob, visited: Seen) -> Iterator[Found | Passed]:
-        if self._data_dir and which == _identity_at(self._data_dir):  # by whichever path it is met
+        if self._data_dir and which == identity_at(self._data_dir):  # by whichever path it is met
             return
         if not visited.add((which, glob)):
             self._tell_of_loop(folder, which)
@@ -179,7 +179,7 @@ class Selection:
 
     def _tell_of_loop(self, folder: str, which: str) -> None:
         """A loop hides no file, so it is no failure."""
-        if not self._has_told_of_loop and which in map(_identity_at, _lineage(folder.rpartition("/")[0])):
+        if not self._has_told_of_loop and which in map(identity_at, _lineage(folder.rpartition("/")[0])):
             self._has_told_of_loop = True
             log.warning("%s: leads back to a folder above it; such link loops are not followed", as_text(folder))
 
@@ -223,7 +223,7 @@ def _is_too_deep(path: str) -> bool:
     return path.count("/") > MAX_DEPTH + 1 or len(os.fsencode(path)) > _MAX_PATH_BYTES
 
 
-def _identity_at(path: str) -> str | None:
+def identity_at(path: str) -> str | None:
     try:
         return identity(os.stat(path))  # noqa: PTH116
     except OSError:

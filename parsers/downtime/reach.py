@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
 from ..base import Fields
-from ..times import iso
+from ..times import DAY_MS, iso
 
-_DAY_MS = 86_400_000
 _SHOW_PAST = re.compile(r"\bdowntime_attrs_showpast=(all|[0-9]{1,6})\b")
 _ALL_OF_GOCDB = re.compile(r"\bmethod=get_downtime(?:_nested_services)?\b")
 _BOUNDED_IN_TIME = re.compile(r"\b(?:ongoing_only|windowstart|startdate|all_lastmonth)\b")
@@ -33,7 +32,7 @@ def reach(root: Element, request: str, time_ms: int, ends_ms: Iterable[int]) -> 
         return {}
     fields = {"downtime.reply.ending_after": iso(min([_asked_since(request, time_ms), *ends_ms]))}
     if "all_lastmonth" in request:
-        fields["downtime.reply.starting_after"] = iso(max(time_ms - 28 * _DAY_MS, 0))
+        fields["downtime.reply.starting_after"] = iso(max(time_ms - 28 * DAY_MS, 0))
     elif _MOVING_START.search(request):
         fields["downtime.reply.starting_after"] = iso(time_ms)
     return fields
@@ -42,7 +41,7 @@ def reach(root: Element, request: str, time_ms: int, ends_ms: Iterable[int]) -> 
 def _asked_since(request: str, time_ms: int) -> int:
     """Topology leaves out what has ended unless it is asked for, and GOCDB lists it unless it is asked not to."""
     if past := _SHOW_PAST.search(request):
-        return 0 if past[1] == "all" else max(time_ms - int(past[1]) * _DAY_MS, 0)
+        return 0 if past[1] == "all" else max(time_ms - int(past[1]) * DAY_MS, 0)
     return 0 if _ALL_OF_GOCDB.search(request) and not _BOUNDED_IN_TIME.search(request) else time_ms
 
 

@@ -43,7 +43,7 @@ class StateScrubber:
 
     def expect_overwrites(self) -> None:
         """Or an agent would take a scrubbed document for an older copy, and the store for one that was restored."""
-        if not self._dry_run and self._state.execute("SELECT 1 FROM sqlite_master WHERE name = 'receipts'"):
+        if not self._dry_run and self._state.version > 1:
             self._state.execute("UPDATE receipts SET digest = NULL")  # a state of format 1 has no receipts
 
     def scrub(self, open_secrets: dict[str, ParserState]) -> None:
