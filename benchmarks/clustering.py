@@ -11,7 +11,9 @@ from statistics import mean
 from holds.generator import Generator, Sample, read_causes
 from holds.scoring import Score, drain, score
 
-from logpipe.enrich.clustering import Clusterer, cluster_lines, load_rules, settle
+from logpipe.enrich.clustering.online import Clusterer
+from logpipe.enrich.clustering.rules import load_rules
+from logpipe.enrich.clustering.settling import cluster_lines, settle
 
 SEED = 1
 MESSAGES_PER_CAUSE = 20

@@ -18,8 +18,8 @@ from pathlib import Path
 from generators import gridmanager
 
 from logpipe.stores.base import ServerSettings
-from logpipe.stores.elastic import ElasticStore
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.elastic.store import ElasticStore
+from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
 from measures.delivery import INDEX
 from measures.harness import ENVIRONMENT, LOGPIPE, Bench, BenchmarkError, Row, logpipe

@@ -14,10 +14,10 @@ from urllib.parse import quote
 
 from logpipe.errors import LogpipeError, StoreError
 from logpipe.stores.base import ServerSettings
-from logpipe.stores.elastic import setup_script
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import DEFAULT_PREFIX
 from logpipe.stores.elastic.replies import dig
+from logpipe.stores.elastic.roles import setup_script
 
 WAIT_SECONDS = 120
 KEYS = "/_security/api_key"

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from logpipe.analysis.lookups import newest, newest_of_each, where
 from logpipe.analysis.window import CLOCK_SKEW_MS, Window, milliseconds
-from logpipe.config import RETIRE_SILENT_AFTER_SECONDS
+from logpipe.config.tables import RETIRE_SILENT_AFTER_SECONDS
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.schema import HEARTBEAT

@@ -13,7 +13,7 @@ from logpipe.cli.silence import name_silent_sources
 from logpipe.errors import UsageError
 
 if TYPE_CHECKING:
-    from logpipe.analysis.accounting import Site
+    from logpipe.analysis.accounting.sites import Site
     from logpipe.analysis.window import Window
 
 _MONTH = re.compile(r"(19[7-9][0-9]|2[0-9]{3})[-./]?(0?[1-9]|1[0-2])")
@@ -45,7 +45,8 @@ def accounting(
     check: nagios.Check = False,
 ) -> None:
     """Show what APEL will publish, and name each job that it will lose or miscount. Times are UTC."""
-    from logpipe.analysis.accounting import Question, audit, configured_sites
+    from logpipe.analysis.accounting.checking import Question, audit
+    from logpipe.analysis.accounting.sites import configured_sites
     from logpipe.cli import accounting_data, accounting_output
     from logpipe.pipeline.datadir import DataDir
 
@@ -77,8 +78,8 @@ def accounting(
 
 
 def _site_for_messages(sites: list["Site"], name: str | None, folder: Path) -> "Site":
-    from logpipe.analysis.accounting import Site
     from logpipe.analysis.accounting.messages import site_of_messages
+    from logpipe.analysis.accounting.sites import Site
 
     chosen = [site for site in sites if name is None or name.lower() in site.names]
     if len(chosen) > 1:
@@ -100,8 +101,8 @@ def _window_of(month: str, now: int) -> "Window":
 
 
 def _finding_names(given: list[str]) -> tuple[str, ...]:
-    from logpipe.analysis.accounting import KINDS
-    from logpipe.config import did_you_mean
+    from logpipe.analysis.accounting.kinds import KINDS
+    from logpipe.config.values import did_you_mean
 
     names = [name.strip().lower().replace("-", "_") for each in given for name in each.split(",")]
     for name in names:

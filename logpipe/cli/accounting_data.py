@@ -4,8 +4,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from logpipe.analysis.accounting import KINDS, Audit, report
+from logpipe.analysis.accounting import report
+from logpipe.analysis.accounting.checking import Audit
 from logpipe.analysis.accounting.findings import Case, Status
+from logpipe.analysis.accounting.kinds import KINDS
 from logpipe.analysis.accounting.totals import Total
 from logpipe.analysis.silence import SilentSource
 from logpipe.cli.terminal import as_json, print_csv

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import NoReturn
 
-from logpipe.analysis.accounting import KINDS, Audit, periods, report
+from logpipe.analysis.accounting import periods, report
+from logpipe.analysis.accounting.checking import Audit
 from logpipe.analysis.accounting.findings import Case, Status
+from logpipe.analysis.accounting.kinds import KINDS
 from logpipe.analysis.accounting.totals import Total
 from logpipe.analysis.silence import SilentSource
 from logpipe.cli import nagios

@@ -19,7 +19,8 @@ def cluster(
     ] = False,
 ) -> None:
     """Print the final cluster id of each line, and a blank line for a blank one. Keeps no state."""
-    from logpipe.enrich.clustering import cluster_lines, load_rules
+    from logpipe.enrich.clustering.rules import load_rules
+    from logpipe.enrich.clustering.settling import cluster_lines
     from logpipe.enrich.redaction import redact_event
     from logpipe.sources.discovery import describe
 

@@ -56,10 +56,10 @@ def clusters(
 
     An ID is a cluster's id, the start of one, or its name.
     """
-    from logpipe.analysis.causes import Causes
+    from logpipe.analysis.causes.catalogue import Causes
     from logpipe.analysis.causes.editing import Editor
     from logpipe.cli.clusters_output import Printer
-    from logpipe.enrich.clustering import load_rules
+    from logpipe.enrich.clustering.rules import load_rules
     from logpipe.pipeline.datadir import DataDir
 
     options.one_format(as_json, as_csv)

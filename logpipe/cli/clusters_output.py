@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from logpipe.analysis.causes import Cause, Causes
+from logpipe.analysis.causes.catalogue import Causes
+from logpipe.analysis.causes.model import Cause
 from logpipe.analysis.causes.records import Decision
 from logpipe.analysis.causes.settlement import in_force
 from logpipe.analysis.holds.model import SOURCES

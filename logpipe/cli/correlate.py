@@ -16,7 +16,7 @@ from logpipe.errors import StoreError, UsageError
 
 if TYPE_CHECKING:
     from logpipe.analysis.window import Window
-    from logpipe.config import Config
+    from logpipe.config.tables import Config
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def correlate(
 
 def _round(config: "Config", window: "Window", as_json: bool) -> None:
     from logpipe.analysis.correlate import correlate
-    from logpipe.enrich.clustering import load_rules
+    from logpipe.enrich.clustering.rules import load_rules
     from logpipe.pipeline.datadir import DataDir
 
     with closing(DataDir(config).open_store()) as store:
@@ -72,7 +72,7 @@ def _round(config: "Config", window: "Window", as_json: bool) -> None:
 def _seconds(every: str) -> float:
     from pydantic import Field, TypeAdapter, ValidationError
 
-    from logpipe.config import Duration
+    from logpipe.config.values import Duration
 
     try:
         return float(TypeAdapter(Annotated[Duration, Field(le=365 * 86_400)]).validate_python(every))

@@ -63,13 +63,13 @@ def holds(
     host: options.Host = None,
 ) -> None:
     """Rank the causes of HTCondor holds: what is wrong, where, since when, and what to do. Times are UTC."""
-    from logpipe.analysis.causes import Causes
+    from logpipe.analysis.causes.catalogue import Causes
     from logpipe.analysis.holds.report import Question, Report
-    from logpipe.analysis.queues import future_snapshots
+    from logpipe.analysis.queues.future import future_snapshots
     from logpipe.cli import holds_output, release
     from logpipe.cli.scratch import scratch_store
-    from logpipe.config import did_you_mean
-    from logpipe.enrich.clustering import load_rules
+    from logpipe.config.values import did_you_mean
+    from logpipe.enrich.clustering.rules import load_rules
     from logpipe.pipeline.datadir import DataDir
 
     options.one_format(as_json, as_csv)

@@ -28,7 +28,8 @@ def job(
     as_json: options.Json = False,
 ) -> None:
     """Show one job's timeline across all sources, with its incident. Exits 1 if there is none. Times are UTC."""
-    from logpipe.analysis.job import find_jobs, stories
+    from logpipe.analysis.job.finding import find_jobs
+    from logpipe.analysis.job.story import stories
     from logpipe.analysis.window import ALWAYS
     from logpipe.cli import job_output
     from logpipe.pipeline.datadir import DataDir

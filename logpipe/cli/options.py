@@ -13,7 +13,7 @@ from logpipe.errors import UsageError
 
 if TYPE_CHECKING:
     from logpipe.analysis.window import Window
-    from logpipe.config import Config
+    from logpipe.config.tables import Config
     from logpipe.pipeline.inputs import Input
     from logpipe.stores.query import Query
 
@@ -49,7 +49,7 @@ Csv = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a 
 def settings(
     config_file: Path | None, data_dir: Path | None = None, es: str | None = None, index_prefix: str | None = None
 ) -> "Config":
-    from logpipe.config import load_config, with_flags
+    from logpipe.config.loading import load_config, with_flags
 
     config = with_flags(load_config(config_file), {"data_dir": data_dir, "index_prefix": index_prefix})
     if es:
@@ -61,7 +61,7 @@ def settings(
 def inputs_of(
     config: "Config", paths: Sequence[Path] | None, parser_cfg: Path | None = None, /, **flags: object
 ) -> list["Input"]:
-    from logpipe.apel_config import read_parser_cfg
+    from logpipe.apel_config.parser import read_parser_cfg
     from logpipe.pipeline.datadir import DataDir
     from logpipe.pipeline.inputs import choose_inputs, resolve
 
@@ -79,8 +79,9 @@ def with_apel_flags(
     """The flags make the first `[[accounting]]` table. What else their site's own table sets still holds."""
     if not (client_cfg or parser_cfg):
         return config
-    from logpipe.analysis.accounting import configured_sites
-    from logpipe.config import AccountingConfig, with_flags
+    from logpipe.analysis.accounting.sites import configured_sites
+    from logpipe.config.loading import with_flags
+    from logpipe.config.tables import AccountingConfig
 
     flags = {"site": site, "client_cfg": client_cfg, "parser_cfg": parser_cfg}
     blank = AccountingConfig()
@@ -98,7 +99,7 @@ def one_format(as_json: bool, as_csv: bool) -> None:
 def window_of(since: str | None, until: str | None) -> "Window":
     """Times that state no offset are UTC, as are all times in the output."""
     from logpipe.analysis.window import Window
-    from logpipe.stores.lucene import parse_moment
+    from logpipe.stores.lucene.moments import parse_moment
 
     now_ms = time.time_ns() // 10**6
     since_ms = parse_moment(since, zone=UTC, now_ms=now_ms) if since else None
@@ -109,7 +110,7 @@ def window_of(since: str | None, until: str | None) -> "Window":
 
 
 def query_of(text: str, since: str | None, until: str | None, site: str | None) -> "Query":
-    from logpipe.stores.lucene import parse_query
+    from logpipe.stores.lucene.parser import parse_query
 
     since_ms, until_ms = window_of(since, until)
     return parse_query(text, since_ms=since_ms, until_ms=until_ms, site=site, zone=UTC, now_ms=time.time_ns() // 10**6)

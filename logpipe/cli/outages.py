@@ -9,7 +9,7 @@ from logpipe.cli import nagios, options
 from logpipe.cli.silence import name_silent_sources
 
 if TYPE_CHECKING:
-    from logpipe.analysis.outages import Incident
+    from logpipe.analysis.outages.model import Incident
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +27,12 @@ def outages(
     check: nagios.Check = False,
 ) -> None:
     """Find the times when a CE or a submit host failed, and the holds that each caused. Times are UTC."""
-    from logpipe.analysis.causes import Causes
+    from logpipe.analysis.causes.catalogue import Causes
     from logpipe.analysis.lookups import side_by_side
-    from logpipe.analysis.outages import survey
     from logpipe.analysis.outages.report import describe
+    from logpipe.analysis.outages.survey import survey
     from logpipe.cli import outages_output
-    from logpipe.enrich.clustering import load_rules
+    from logpipe.enrich.clustering.rules import load_rules
     from logpipe.pipeline.datadir import DataDir
 
     options.one_format(as_json, as_csv)

@@ -20,7 +20,8 @@ def queues(
     check: nagios.Check = False,
 ) -> None:
     """Say why work waits in each HTCondor, YARN, Slurm and LSF queue, by the latest snapshots. Times are UTC."""
-    from logpipe.analysis.queues import find_queues, future_snapshots
+    from logpipe.analysis.queues.future import future_snapshots
+    from logpipe.analysis.queues.sources import find_queues
     from logpipe.cli import queues_output
     from logpipe.pipeline.datadir import DataDir
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import NoReturn
 
-from logpipe.analysis.queues import FutureSnapshot, Queue, Source, rank
-from logpipe.analysis.queues.model import spoken
+from logpipe.analysis.queues.future import FutureSnapshot
+from logpipe.analysis.queues.model import Queue, Source, spoken
+from logpipe.analysis.queues.sources import rank
 from logpipe.analysis.silence import SilentSource
 from logpipe.cli import nagios
 from logpipe.cli.terminal import print_csv, print_json, say, wrapped

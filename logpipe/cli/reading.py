@@ -36,7 +36,8 @@ def parse(
     """Print the events of files as JSON lines. Keeps no state."""
     import socket
 
-    from logpipe.enrich.clustering import Clusterer, load_rules
+    from logpipe.enrich.clustering.online import Clusterer
+    from logpipe.enrich.clustering.rules import load_rules
     from logpipe.parsers.base import UNPARSED
     from logpipe.pipeline.enrichment import enricher_for
     from logpipe.pipeline.inputs import choose_inputs, resolve
@@ -92,7 +93,7 @@ def ingest(
 ) -> None:
     """Read files into the store, and exit when all is searchable. What was read before is not repeated."""
     from logpipe.cli import ingest_output
-    from logpipe.config import with_flags
+    from logpipe.config.loading import with_flags
     from logpipe.pipeline import ingestion
     from logpipe.pipeline.survey import surveyed
 

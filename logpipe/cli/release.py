@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 
-from logpipe.analysis.holds import Hold
+from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.report import jobs_by_host
 from logpipe.analysis.lookups import batched
 from logpipe.cli.terminal import print_csv, print_json, say

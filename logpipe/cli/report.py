@@ -17,7 +17,7 @@ from logpipe.cli.terminal import say, wrapped
 from logpipe.errors import LogpipeError, UsageError
 
 if TYPE_CHECKING:
-    from logpipe.report import Summary
+    from logpipe.report.summary import Summary
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +38,12 @@ def report(
     with_summary: Annotated[bool, Option("--summary", help="Print the page's summary before its path.")] = False,
 ) -> None:
     """Write one HTML page with outages, holds, queues and accounting, and print its path. Times are UTC."""
-    from logpipe.analysis.accounting import configured_sites
+    from logpipe.analysis.accounting.sites import configured_sites
     from logpipe.pipeline.datadir import DataDir
-    from logpipe.report import Question, gather, render, summarise
+    from logpipe.report.content import gather
+    from logpipe.report.page import render
+    from logpipe.report.question import Question
+    from logpipe.report.summary import summarise
 
     if output == Path("-"):
         raise UsageError("--output takes a file, such as report.html; standard output gets its path")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from logpipe.analysis.lookups import newest, where
 from logpipe.cli.options import inputs_of
-from logpipe.config import Config, ServerConfig
+from logpipe.config.tables import Config, ServerConfig
 from logpipe.errors import InputError
 from logpipe.parsers.base import UNPARSED
 from logpipe.phrases import counted

@@ -65,7 +65,7 @@ def search(
 
 
 def _checked_fields(text: str) -> list[str]:
-    from logpipe.config import did_you_mean
+    from logpipe.config.values import did_you_mean
     from logpipe.schema import FIELDS, field_named
 
     names = [name.strip() for name in text.split(",") if name.strip()]

@@ -12,7 +12,7 @@ from logpipe.errors import StoreError, UsageError
 from logpipe.phrases import counted
 
 if TYPE_CHECKING:
-    from logpipe.config import Config
+    from logpipe.config.tables import Config
     from logpipe.dashboards.importer import Outcome
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def setup(
     elif (space, tenant) != (None, None):
         raise UsageError("--space and --tenant need --kibana")
     elif only_print:
-        from logpipe.stores.elastic import setup_script
+        from logpipe.stores.elastic.roles import setup_script
 
         print_json(setup_script(config.index_prefix), indent=True)
     else:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from logpipe.cli.nagios import first_few
 
 if TYPE_CHECKING:
-    from logpipe.analysis.queues import FutureSnapshot
+    from logpipe.analysis.queues.future import FutureSnapshot
     from logpipe.analysis.silence import SilentSource
     from logpipe.analysis.window import Window
-    from logpipe.config import Config
+    from logpipe.config.tables import Config
     from logpipe.stores.base import Store
 
 log = logging.getLogger(__name__)

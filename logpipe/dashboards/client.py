@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import orjson
 from elastic_transport import ConnectionTimeout, HttpHeaders, TlsError, TransportError
 
-from logpipe.config import ServerConfig
+from logpipe.config.tables import ServerConfig
 from logpipe.dashboards.model import Json
 from logpipe.errors import LogpipeError, UsageError
 from logpipe.network import first_cause

@@ -11,7 +11,9 @@ import orjson
 from logpipe.analysis.causes.records import Entry, creation, read_entries
 from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering import Assignment, Cluster, Clusterer, Pattern, Rules
+from logpipe.enrich.clustering.model import Assignment, Cluster, Pattern
+from logpipe.enrich.clustering.online import Clusterer
+from logpipe.enrich.clustering.rules import Rules
 from logpipe.errors import LogpipeError
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store, Write

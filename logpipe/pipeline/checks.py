@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any, Literal
 
-from logpipe.config import Config
-from logpipe.enrich.clustering import load_rules
+from logpipe.config.tables import Config
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.errors import LogpipeError
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.inputs import Input

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 import orjson
 
 from logpipe import sqlite
-from logpipe.config import Config
+from logpipe.config.tables import Config
 from logpipe.delivery.state import State
 from logpipe.errors import DataDirError
 from logpipe.sources.discovery import describe
 from logpipe.stores.base import Store
 
 if TYPE_CHECKING:
-    from logpipe.stores.elastic import ElasticStore
-    from logpipe.stores.embedded import EmbeddedStore
+    from logpipe.stores.elastic.store import ElasticStore
+    from logpipe.stores.embedded.store import EmbeddedStore
 
 FORMAT_VERSION = 1
 
@@ -38,10 +38,10 @@ class DataDir:
 
     def open_store(self) -> "ElasticStore | EmbeddedStore":
         if self.uses_server:
-            from logpipe.stores.elastic import ElasticStore
+            from logpipe.stores.elastic.store import ElasticStore
 
             return ElasticStore(self._config.elasticsearch.settings(), self._config.index_prefix)
-        from logpipe.stores.embedded import EmbeddedStore
+        from logpipe.stores.embedded.store import EmbeddedStore
 
         self._manifest()
         return EmbeddedStore(self.store_path)

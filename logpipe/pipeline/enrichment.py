@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from logpipe.config import Config
-from logpipe.enrich.clustering import Assignment
+from logpipe.config.tables import Config
+from logpipe.enrich.clustering.model import Assignment
 from logpipe.enrich.enricher import Enricher
 from logpipe.enrich.pseudonyms import Pseudonyms
 from logpipe.enrich.sites import Sites

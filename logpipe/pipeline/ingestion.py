@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from logpipe.config import Config
+from logpipe.config.tables import Config
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.follower import EMPTY, Step
 from logpipe.pipeline.inputs import Input, scan

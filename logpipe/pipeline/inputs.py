@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from logpipe.apel_config import ParserCfg
-from logpipe.config import Config, InputConfig, with_flags
+from logpipe.apel_config.parser import ParserCfg
+from logpipe.config.loading import with_flags
+from logpipe.config.tables import Config, InputConfig
 from logpipe.enrich.redaction import redact
 from logpipe.errors import UsageError
 from logpipe.parsers.base import Context

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any
 
-from logpipe.config import InputConfig
+from logpipe.config.tables import InputConfig
 from logpipe.enrich.redaction import redact
 from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Record, Sample, State

@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
-from logpipe.config import Config
+from logpipe.config.tables import Config
 from logpipe.delivery.checkpoints import Checkpoints, FileRow
 from logpipe.delivery.courier import Courier
 from logpipe.delivery.receipts import Destination, Receipts
 from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering import load_rules
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.errors import StoreError
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.batch import Batch, Load

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from logpipe.config import Config, InputConfig
+from logpipe.config.tables import Config, InputConfig
 from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.spool import Backlog
 from logpipe.parsers.times import iso

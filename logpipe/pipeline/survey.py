@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from logpipe.config import Config
+from logpipe.config.tables import Config
 from logpipe.delivery.checkpoints import Checkpoints, FileRow
 from logpipe.delivery.receipts import has_lost_any
 from logpipe.delivery.state import State

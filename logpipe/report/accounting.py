@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import get_args
 
-from logpipe.analysis.accounting import KINDS, Audit, report
+from logpipe.analysis.accounting import report
+from logpipe.analysis.accounting.checking import Audit
 from logpipe.analysis.accounting.findings import Case, Status
-from logpipe.analysis.accounting.kinds import Kind
+from logpipe.analysis.accounting.kinds import KINDS, Kind
 from logpipe.analysis.accounting.totals import Total
 from logpipe.report import limits
 from logpipe.report.limits import Some, first, foremost

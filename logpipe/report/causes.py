@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from logpipe.analysis.causes import Cause
-from logpipe.analysis.holds import Hold
+from logpipe.analysis.causes.model import Cause
+from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, ranked
 from logpipe.analysis.holds.report import NO_REASON_ADVICE
-from logpipe.analysis.outages import Incident
 from logpipe.analysis.outages.evidence import period
-from logpipe.enrich.clustering import Rules
-from logpipe.enrich.clustering.rules import OTHER
+from logpipe.analysis.outages.model import Incident
+from logpipe.enrich.clustering.rules import OTHER, Rules
 from logpipe.report import limits
 from logpipe.report.limits import Some, first
 from logpipe.report.text import shown

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from logpipe.analysis import accounting
-from logpipe.analysis.causes import Causes
+from logpipe.analysis.accounting import checking
+from logpipe.analysis.accounting.sites import Site
+from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.holds.model import ADS, SOURCES, TABLES, USERLOG
 from logpipe.analysis.holds.ranking import matches
 from logpipe.analysis.lookups import newest, one_of, where
-from logpipe.analysis.outages import Incident, survey
-from logpipe.analysis.queues import find_queues
+from logpipe.analysis.outages.model import Incident
+from logpipe.analysis.outages.survey import survey
+from logpipe.analysis.queues.sources import find_queues
 from logpipe.analysis.silence import SilentSource
 from logpipe.analysis.window import milliseconds
-from logpipe.config import Config
-from logpipe.enrich.clustering import load_rules
+from logpipe.config.tables import Config
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.report import limits
 from logpipe.report.accounting import Accounts, read_audit
@@ -43,7 +45,7 @@ class Content:
 
 
 def gather(
-    store: Store, config: Config, sites: Sequence[accounting.Site], question: Question, silent: Sequence[SilentSource]
+    store: Store, config: Config, sites: Sequence[Site], question: Question, silent: Sequence[SilentSource]
 ) -> Content:
     """`sites` are the APEL configurations."""
     now_ms, window, site, apel_site = question
@@ -58,7 +60,7 @@ def gather(
     timeline = None
     if incidents or holds or heard_ms is not None:
         timeline = draw_timeline(store, question, found.traffic.recorded, incidents, holds, ranking.keys)
-    with accounting.audit(store, sites, accounting.Question(now_ms // 1000, window, apel_site or site)) as audit:
+    with checking.audit(store, sites, checking.Question(now_ms // 1000, window, apel_site or site)) as audit:
         accounts = read_audit(audit)
     return Content(
         question=question,

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from logpipe.analysis.holds.report import jobs_by_host
-from logpipe.analysis.outages import Incident, Survey
 from logpipe.analysis.outages.evidence import minute, period
+from logpipe.analysis.outages.model import Incident
 from logpipe.analysis.outages.report import Data, describe
+from logpipe.analysis.outages.survey import Survey
 from logpipe.analysis.queues.model import spoken
-from logpipe.enrich.clustering import Rules
+from logpipe.enrich.clustering.rules import Rules
 from logpipe.report import limits
 from logpipe.report.limits import Some, first, foremost
 

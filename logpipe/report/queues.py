@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from logpipe.analysis.lookups import one_of, where
-from logpipe.analysis.queues import FutureSnapshot, Queue, Source, future_snapshots, rank
-from logpipe.analysis.queues.model import SEVERITIES, Severity
+from logpipe.analysis.queues.future import FutureSnapshot, future_snapshots
+from logpipe.analysis.queues.model import SEVERITIES, Queue, Severity, Source
+from logpipe.analysis.queues.sources import rank
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.report import limits

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from logpipe.analysis.outages.evidence import minute
-from logpipe.analysis.queues import Queue, Source
+from logpipe.analysis.queues.model import Queue, Source
 from logpipe.phrases import counted
 from logpipe.report import limits
 from logpipe.report.accounting import Accounts, Finding

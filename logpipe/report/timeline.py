@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from logpipe.analysis.holds import Hold
-from logpipe.analysis.holds.model import SOURCES
+from logpipe.analysis.holds.model import SOURCES, Hold
 from logpipe.analysis.lookups import newest_of_each, where
-from logpipe.analysis.outages import Incident
 from logpipe.analysis.outages.evidence import minute, period
-from logpipe.analysis.outages.model import Scope
+from logpipe.analysis.outages.model import Incident, Scope
 from logpipe.analysis.outages.registries import Registries
 from logpipe.analysis.window import Window, credible
 from logpipe.report import limits

@@ -3,8 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from logpipe.analysis.accounting import Question, audit, configured_sites, report
-from logpipe.config import AccountingConfig, Config
+from logpipe.analysis.accounting import report
+from logpipe.analysis.accounting.checking import Question, audit
+from logpipe.analysis.accounting.sites import configured_sites
+from logpipe.config.tables import AccountingConfig, Config
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest
 from logpipe.pipeline.inputs import choose_inputs, resolve

@@ -4,8 +4,9 @@ from decimal import Decimal
 import pytest
 from hypothesis import given
 
-from logpipe.apel_config import read_client_cfg, read_parser_cfg
-from logpipe.config import load_config
+from logpipe.apel_config.client import read_client_cfg
+from logpipe.apel_config.parser import read_parser_cfg
+from logpipe.config.loading import load_config
 from logpipe.errors import UsageError
 from tests.accounting.apel import CE, PASSWORD, SPEC, client_cfg, parser_cfg
 from tests.support.parsing import damaged

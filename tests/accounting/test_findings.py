@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from logpipe.analysis.accounting import KINDS
+from logpipe.analysis.accounting.kinds import KINDS
 from tests.accounting.apel import (
     CE,
     CE_HOST,

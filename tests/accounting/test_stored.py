@@ -2,7 +2,7 @@
 
 import pytest
 
-from logpipe.analysis.accounting import configured_sites
+from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.accounting.stored import store_accounting
 from logpipe.analysis.lookups import where
 from logpipe.analysis.window import ALWAYS, Window

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from logpipe.analysis.accounting import periods
-from logpipe.config import AccountingConfig
+from logpipe.config.tables import AccountingConfig
 from tests.accounting.apel import (
     CE,
     DAY,

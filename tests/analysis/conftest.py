@@ -3,13 +3,13 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from logpipe.analysis.causes import Causes
+from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.correlate import correlate
-from logpipe.analysis.holds import distinct_holds
+from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.lookups import where
 from logpipe.analysis.window import ALWAYS
-from logpipe.config import Config
-from logpipe.enrich.clustering import load_rules
+from logpipe.config.tables import Config
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest
 from logpipe.pipeline.inputs import choose_inputs, resolve

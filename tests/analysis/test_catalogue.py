@@ -5,12 +5,14 @@ from contextlib import closing
 import orjson
 import pytest
 
-from logpipe.analysis.causes import Causes
+from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.causes.editing import Editor
 from logpipe.analysis.causes.records import Entry, creation, read_entries
 from logpipe.analysis.reconcile import write_all
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering import Cluster, cluster_lines, load_rules
+from logpipe.enrich.clustering.model import Cluster
+from logpipe.enrich.clustering.rules import load_rules
+from logpipe.enrich.clustering.settling import cluster_lines
 from logpipe.errors import StoreError, UsageError
 from logpipe.pipeline.catalogue import Catalogue, CatalogueLoader
 from logpipe.pipeline.datadir import DataDir

@@ -12,7 +12,7 @@ from logpipe.analysis.window import Window
 from logpipe.errors import StoreBlockedError, StoreError
 from logpipe.schema import CLUSTER, FIELDS, HOLD, INCIDENT
 from logpipe.stores.base import ServerSettings
-from logpipe.stores.elastic import ElasticStore
+from logpipe.stores.elastic.store import ElasticStore
 from tests.analysis.condor import AUTH, HOST, MEMORY, held, hold_table, ms, released
 from tests.support.command import Logpipe, environment, eventually
 

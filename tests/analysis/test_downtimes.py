@@ -9,8 +9,8 @@ from itertools import permutations
 import orjson
 import pytest
 
-from logpipe.analysis.outages import find_incidents
 from logpipe.analysis.outages.registries import Registries
+from logpipe.analysis.outages.survey import find_incidents
 from logpipe.parsers.downtime import DATASET
 from logpipe.parsers.times import iso
 from logpipe.pipeline.datadir import DataDir

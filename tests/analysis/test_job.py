@@ -2,7 +2,8 @@
 
 import pytest
 
-from logpipe.analysis.job import find_jobs, stories
+from logpipe.analysis.job.finding import find_jobs
+from logpipe.analysis.job.story import stories
 from tests.analysis.condor import (
     AUTH,
     CE,

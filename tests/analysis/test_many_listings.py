@@ -2,9 +2,9 @@
 
 import pytest
 
-from logpipe.analysis.queues import find_queues
+from logpipe.analysis.queues.sources import find_queues
 from logpipe.analysis.window import ALWAYS
-from logpipe.config import QueuesConfig
+from logpipe.config.tables import QueuesConfig
 from tests.analysis.condor import job_table
 
 LETTERS = str.maketrans("0123456789", "abcdefghij")

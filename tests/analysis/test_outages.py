@@ -2,9 +2,9 @@
 
 import pytest
 
-from logpipe.analysis.outages import find_incidents
+from logpipe.analysis.outages.survey import find_incidents
 from logpipe.analysis.window import ALWAYS, Window
-from logpipe.config import OutagesConfig
+from logpipe.config.tables import OutagesConfig
 from tests.analysis.condor import DISK, MEMORY, ad, gridmanager_failure, held, hold_table, released, routed
 from tests.analysis.outage_days import (
     BY_USER,

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from logpipe.config import load_config
+from logpipe.config.loading import load_config
 from logpipe.errors import UsageError
 from logpipe.pipeline.inputs import choose_inputs
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from logpipe.config import InputConfig
+from logpipe.config.tables import InputConfig
 from logpipe.pipeline import poller
 from logpipe.pipeline.inputs import resolve
 from logpipe.sources import captures

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logpipe.enrich.clustering import Pattern, load_rules
+from logpipe.enrich.clustering.model import Pattern
+from logpipe.enrich.clustering.rules import load_rules
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from logpipe.enrich.clustering import cluster_lines, load_rules
+from logpipe.enrich.clustering.rules import load_rules
+from logpipe.enrich.clustering.settling import cluster_lines
 from logpipe.errors import UsageError
 
 DOCS = Path(__file__).parents[2] / "docs" / "clustering.md"

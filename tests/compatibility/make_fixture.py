@@ -14,12 +14,12 @@ import tarfile
 from pathlib import Path
 from unittest.mock import patch
 
-from logpipe.config import Config, InputConfig, SpoolConfig
+from logpipe.config.tables import Config, InputConfig, SpoolConfig
 from logpipe.errors import StoreUnavailableError
 from logpipe.pipeline.ingestion import ingest
 from logpipe.pipeline.inputs import resolve
 from logpipe.stores.base import Outcome, Verdict
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.embedded.store import EmbeddedStore
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOST = "agent.example.org"

@@ -15,12 +15,12 @@ import tarfile
 from pathlib import Path
 from unittest.mock import patch
 
-from logpipe.config import Config, InputConfig, SpoolConfig
+from logpipe.config.tables import Config, InputConfig, SpoolConfig
 from logpipe.errors import StoreUnavailableError
 from logpipe.pipeline.ingestion import ingest
 from logpipe.pipeline.inputs import resolve
 from logpipe.stores.base import Outcome, Verdict
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.embedded.store import EmbeddedStore
 
 SECRETS = runpy.run_path(Path(__file__).parents[1] / "support/secrets.py")
 FIXTURE = runpy.run_path(Path(__file__).with_name("make_fixture.py"))

@@ -11,8 +11,8 @@ import orjson
 import pytest
 import urllib3
 
-from logpipe.config import Config, ServerConfig
-from logpipe.enrich.clustering import load_rules
+from logpipe.config.tables import Config, ServerConfig
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.enrich.redaction import redact
 from logpipe.errors import StoreBlockedError
 from logpipe.pipeline.datadir import DataDir
@@ -20,7 +20,7 @@ from logpipe.pipeline.scrubbing.cleaner import Cleaner
 from logpipe.pipeline.scrubbing.run import scrub
 from logpipe.schema import EVENT_DATASETS, OWN_DATASETS
 from logpipe.stores.base import Write
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
 from tests.enrich.test_redaction import CASES, plain
 from tests.support.secrets import has_secret

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 import trustme
 
-from logpipe.config import ServerConfig
+from logpipe.config.tables import ServerConfig
 from logpipe.dashboards.client import Client, KibanaError
 from logpipe.dashboards.importer import Place, import_dashboards
 from logpipe.errors import UsageError

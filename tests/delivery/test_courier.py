@@ -18,7 +18,7 @@ from logpipe.delivery.state import State
 from logpipe.errors import StoreUnavailableError
 from logpipe.pipeline.placement import Placer
 from logpipe.stores.base import Outcome, Verdict
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.embedded.store import EmbeddedStore
 from tests.support.elastic import EVERYTHING, event
 
 MONTHS = ("2026.03", "2026.04")

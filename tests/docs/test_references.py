@@ -6,7 +6,8 @@ import pytest
 from typer.main import get_command
 
 from logpipe.cli.main import app
-from logpipe.config import Config, load_config
+from logpipe.config.loading import load_config
+from logpipe.config.tables import Config
 from tests.docs.manual import PAGES, ROOT, blocks, name_of
 
 

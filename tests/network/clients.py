@@ -4,7 +4,7 @@ import io
 import ssl
 from contextlib import closing, contextmanager
 
-from logpipe.config import ServerConfig
+from logpipe.config.tables import ServerConfig
 from logpipe.dashboards.client import Client
 from logpipe.pipeline.download import download
 from logpipe.stores.elastic.connection import Connection

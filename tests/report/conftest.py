@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import sync_playwright
 
-from logpipe.config import load_config
+from logpipe.config.loading import load_config
 from logpipe.pipeline.datadir import DataDir
 from tests.analysis.conftest import pool  # noqa: F401
 from tests.report.pages import EXAMPLES, content_of

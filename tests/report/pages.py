@@ -4,9 +4,12 @@ import html
 import re
 from pathlib import Path
 
-from logpipe.analysis.accounting import configured_sites
+from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.silence import silent_sources
-from logpipe.report import Question, gather, render, summarise
+from logpipe.report.content import gather
+from logpipe.report.page import render
+from logpipe.report.question import Question
+from logpipe.report.summary import summarise
 from tests.analysis.condor import ms
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "logpipe.toml"

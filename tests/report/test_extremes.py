@@ -8,8 +8,7 @@ from itertools import cycle, islice, pairwise
 
 import pytest
 
-from logpipe.analysis.accounting import KINDS
-from logpipe.analysis.accounting.kinds import Kind
+from logpipe.analysis.accounting.kinds import KINDS, Kind
 from logpipe.analysis.silence import SilentSource
 from logpipe.report import limits
 from logpipe.report.axis import Extent

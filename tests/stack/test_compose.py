@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from logpipe.config import load_config
+from logpipe.config.loading import load_config
 from logpipe.network import Route
 from tests.stack.compose import ROOT, compose_config, resolved, secrets_in
 

@@ -3,8 +3,8 @@ from contextlib import closing, contextmanager
 import pytest
 
 from logpipe.stores.base import ServerSettings
-from logpipe.stores.elastic import ElasticStore
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.elastic.store import ElasticStore
+from logpipe.stores.embedded.store import EmbeddedStore
 from tests.support.servers import SERVER_URLS, unique_prefix
 
 EMBEDDED = "embedded"

@@ -6,7 +6,7 @@ import orjson
 
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Verdict, Write
-from logpipe.stores.lucene import parse_query
+from logpipe.stores.lucene.parser import parse_query
 
 DATASET = "htcondor.userlog"
 NINE_MS = 1_773_133_200_000

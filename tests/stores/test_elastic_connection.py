@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from logpipe.errors import StoreBlockedError, StoreUnavailableError, UsageError
-from logpipe.stores.elastic import setup_script
+from logpipe.stores.elastic.roles import setup_script
 from tests.support.elastic import EVERYTHING, basic, connect, event, found, prepared, store_all
 from tests.support.proxy import Proxy, Reply, error_reply
 

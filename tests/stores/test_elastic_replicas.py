@@ -5,7 +5,7 @@ import os
 import pytest
 
 from logpipe.errors import StoreError
-from logpipe.stores.elastic import setup_script
+from logpipe.stores.elastic.roles import setup_script
 from tests.support.elastic import DATASET, connect, event, found, index_of, prepared, store_all
 from tests.support.proxy import Proxy, error_reply
 from tests.support.servers import call, unique_prefix

@@ -4,7 +4,7 @@ import pytest
 
 from logpipe.errors import StoreBlockedError
 from logpipe.stores.base import Verdict
-from logpipe.stores.elastic import setup_script
+from logpipe.stores.elastic.roles import setup_script
 from logpipe.stores.query import AllOf, Equals, Query
 from tests.support.elastic import DATASET, EVERYTHING, basic, connect, event, found, store_all, verdicts
 from tests.support.servers import private_node, remove_prefix

@@ -7,7 +7,7 @@ import pytest
 
 from logpipe.errors import StoreBlockedError, StoreError
 from logpipe.stores.base import Verdict
-from logpipe.stores.elastic import setup_script
+from logpipe.stores.elastic.roles import setup_script
 from logpipe.stores.elastic.templates import FORMAT, component_template, templates
 from logpipe.stores.query import Equals, Query
 from tests.support.elastic import DATASET, EVERYTHING, connect, event, found, index_of, prepared, store_all, verdicts

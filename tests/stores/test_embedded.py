@@ -14,8 +14,9 @@ import pytest
 
 from logpipe.errors import DataDirError, StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.stores.base import Verdict
-from logpipe.stores.embedded import EmbeddedStore, database, terms, writing
+from logpipe.stores.embedded import database, terms, writing
 from logpipe.stores.embedded.planning import EVERYTHING, plan
+from logpipe.stores.embedded.store import EmbeddedStore
 from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits, query, write_of
 
 WRITER = """

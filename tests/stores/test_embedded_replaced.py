@@ -8,7 +8,8 @@ from contextlib import closing
 import pytest
 
 from logpipe.errors import StoreUnavailableError
-from logpipe.stores.embedded import EmbeddedStore, writing
+from logpipe.stores.embedded import writing
+from logpipe.stores.embedded.store import EmbeddedStore
 from tests.stores.documents import document, fill, hits, query, write_of
 
 EXCHANGES = {

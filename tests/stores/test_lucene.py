@@ -14,7 +14,7 @@ from logpipe.errors import UsageError
 from logpipe.parsers.times import iso
 from logpipe.schema import EVENT_DATASETS
 from logpipe.stores.elastic.dsl import to_dsl
-from logpipe.stores.lucene import parse_moment
+from logpipe.stores.lucene.moments import parse_moment
 from logpipe.stores.query import AllOf, AnyOf, Equals, Exists, Not, Phrase, Range, Wildcard
 from tests.stores.documents import NINE_MS, query
 

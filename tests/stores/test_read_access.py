@@ -12,7 +12,7 @@ import pytest
 from logpipe import sqlite
 from logpipe.delivery.state import State
 from logpipe.errors import StoreError
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.embedded.store import EmbeddedStore
 from tests.docs.manual import ROOT
 from tests.stores.documents import document, fill, query
 from tests.support.command import Logpipe, environment, eventually

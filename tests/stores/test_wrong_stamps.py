@@ -9,9 +9,9 @@ import pytest
 from logpipe.errors import StoreError
 from logpipe.stores import months as rules
 from logpipe.stores.base import ServerSettings, Verdict
-from logpipe.stores.elastic import ElasticStore
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.embedded.partition import milliseconds
+from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
 from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits, query, write_of
 from tests.support.servers import call, remove_prefix, unique_prefix

@@ -5,7 +5,7 @@ import base64
 import orjson
 
 from logpipe.stores.base import ServerSettings, Verdict, Write
-from logpipe.stores.elastic import ElasticStore
+from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.query import AllOf, Query
 
 DATASET = "logpipe.unparsed"

@@ -4,8 +4,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
-from logpipe.config import Config
-from logpipe.enrich.clustering import Clusterer, load_rules
+from logpipe.config.tables import Config
+from logpipe.enrich.clustering.online import Clusterer
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.pipeline.agent import Agent
 from logpipe.pipeline.datadir import DataDir

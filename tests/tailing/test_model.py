@@ -21,7 +21,7 @@ from logpipe.pipeline.catalogue import Catalogue
 from logpipe.pipeline.checkpoint import Checkpoint
 from logpipe.pipeline.session import Session
 from logpipe.sources.content import Content
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.embedded.store import EmbeddedStore
 from tests.support.logs import LOGS, USERLOG, append, beside, compress, copytruncate, write
 from tests.tailing.harness import bodies, wait_until_equal
 

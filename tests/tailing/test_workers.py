@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from logpipe.config import Config
+from logpipe.config.tables import Config
 from logpipe.errors import WorkerError
 from logpipe.pipeline.status import status_of
 from logpipe.schema import CLUSTER, EVENT_DATASETS, REVISED_DATASETS

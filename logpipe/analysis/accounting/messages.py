@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from logpipe.analysis.accounting.totals import normalised
-from logpipe.apel_config import Benchmark
+from logpipe.apel_config.client import Benchmark
 from logpipe.errors import InputError, UsageError
 
 _MAX_BYTES = 64 * 2**20

@@ -9,8 +9,9 @@ from math import inf
 from pathlib import Path
 
 from logpipe.analysis.accounting.periods import DAY
-from logpipe.apel_config import Benchmark, ClientCfg, ManualSpec, ParserCfg, read_client_cfg, read_parser_cfg
-from logpipe.config import AccountingConfig
+from logpipe.apel_config.client import Benchmark, ClientCfg, ManualSpec, read_client_cfg
+from logpipe.apel_config.parser import ParserCfg, read_parser_cfg
+from logpipe.config.tables import AccountingConfig
 from logpipe.errors import UsageError
 from logpipe.parsers.apel.blah import ce_fields
 

@@ -10,8 +10,8 @@ from logpipe.analysis.causes.records import Decision, Entry, read_decisions, rea
 from logpipe.analysis.causes.settlement import ID_DIGITS, Settlement
 from logpipe.analysis.lookups import distinct_values, newest, where
 from logpipe.analysis.reconcile import Changes, reconcile
-from logpipe.enrich.clustering import Cluster, Pattern, Rules
-from logpipe.enrich.clustering.rules import OTHER
+from logpipe.enrich.clustering.model import Cluster, Pattern
+from logpipe.enrich.clustering.rules import OTHER, Rules
 from logpipe.errors import UsageError
 from logpipe.parsers.times import iso
 from logpipe.schema import CLUSTER, EVENT_DATASETS

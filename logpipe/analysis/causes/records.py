@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 import orjson
 
-from logpipe.enrich.clustering import Cluster, Pattern
+from logpipe.enrich.clustering.model import Cluster, Pattern
 from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields, present
 from logpipe.schema import CLUSTER, DECISION

@@ -5,8 +5,8 @@ from itertools import chain, count
 
 from logpipe.analysis.causes.model import Cause
 from logpipe.analysis.causes.records import Decision, Entry
-from logpipe.enrich.clustering import Cluster, settle
-from logpipe.enrich.clustering.model import digest
+from logpipe.enrich.clustering.model import Cluster, digest
+from logpipe.enrich.clustering.settling import settle
 
 ID_DIGITS = 12
 

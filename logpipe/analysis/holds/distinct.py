@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
-from logpipe.analysis.causes import Causes
+from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.holds.history import History
 from logpipe.analysis.holds.jobs import HeldJobs
 from logpipe.analysis.holds.listings import Listings

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from logpipe.analysis.causes import Cause
+from logpipe.analysis.causes.model import Cause
 from logpipe.analysis.holds.jobs import HELD
 from logpipe.analysis.holds.model import SOURCES, Hold
 from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, newest, one_of, where

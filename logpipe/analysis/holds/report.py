@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from logpipe.analysis.causes import Cause, Causes
+from logpipe.analysis.causes.catalogue import Causes
+from logpipe.analysis.causes.model import Cause
 from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, matches, ranked

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from logpipe.analysis.causes import Causes
+from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
 from logpipe.analysis.job.finding import Job
 from logpipe.analysis.job.timeline import timeline
-from logpipe.analysis.outages import Incident, find_incidents
+from logpipe.analysis.outages.model import Incident
+from logpipe.analysis.outages.survey import find_incidents
 from logpipe.analysis.window import Window, credible, is_listed_in_future, milliseconds
-from logpipe.config import Config
-from logpipe.enrich.clustering import load_rules
+from logpipe.config.tables import Config
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store

@@ -4,10 +4,11 @@ import heapq
 import re
 from collections.abc import Iterable, Iterator
 
-from logpipe.analysis.causes import Cause, Causes
-from logpipe.analysis.holds import Hold, distinct_holds
+from logpipe.analysis.causes.catalogue import Causes
+from logpipe.analysis.causes.model import Cause
+from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
-from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES
+from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES, Hold
 from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.analysis.outages.model import CONNECTION, MINUTE_MS, Signal, Thresholds, chains, grouped
 from logpipe.analysis.window import Window, milliseconds

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
-from logpipe.analysis.causes import Cause
-from logpipe.analysis.holds import Hold
+from logpipe.analysis.causes.model import Cause
+from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.window import Window
-from logpipe.config import OutagesConfig
+from logpipe.config.tables import OutagesConfig
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")

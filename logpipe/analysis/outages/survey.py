@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from logpipe.analysis.causes import Causes
-from logpipe.analysis.holds import Hold
+from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.holds.hosts import SubmitHosts
+from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.outages.assembly import assemble
 from logpipe.analysis.outages.declared import add_downtimes
 from logpipe.analysis.outages.downs import read_downs
@@ -14,7 +14,7 @@ from logpipe.analysis.outages.identity import give_ids, read_stored
 from logpipe.analysis.outages.model import Incident, Thresholds, overlap, span_of
 from logpipe.analysis.outages.traffic import Traffic
 from logpipe.analysis.window import ALWAYS, Window
-from logpipe.config import OutagesConfig
+from logpipe.config.tables import OutagesConfig
 from logpipe.stores.base import Store
 
 

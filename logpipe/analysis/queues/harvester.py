@@ -11,7 +11,7 @@ from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Severity, spoken
 from logpipe.analysis.window import milliseconds
-from logpipe.config import QueuesConfig
+from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store

@@ -13,7 +13,7 @@ from logpipe.analysis.queues.slurm import Shares, latest_by_cluster, slurm_queue
 from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots
 from logpipe.analysis.queues.yarn import yarn_sources
 from logpipe.analysis.window import Window, milliseconds
-from logpipe.config import QueuesConfig
+from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
 

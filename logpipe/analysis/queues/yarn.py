@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, having, newest_of_each, one_of, where
 from logpipe.analysis.queues.model import Queue, Severity, Source, spoken
 from logpipe.analysis.window import Window, milliseconds
-from logpipe.config import QueuesConfig
+from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store

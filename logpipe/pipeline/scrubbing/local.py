@@ -10,7 +10,7 @@ from logpipe.analysis.causes.records import Entry, entry_of
 from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.spool import Parcel, Spool
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering import Rules
+from logpipe.enrich.clustering.rules import Rules
 from logpipe.enrich.redaction import redact, redacted
 from logpipe.errors import DataDirError
 from logpipe.parsers.base import Fields

@@ -6,13 +6,13 @@ from itertools import chain
 from typing import NamedTuple
 
 from logpipe.analysis.lookups import where
-from logpipe.config import Config
-from logpipe.enrich.clustering import load_rules
+from logpipe.config.tables import Config
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
 from logpipe.pipeline.scrubbing.local import StateScrubber
 from logpipe.pipeline.scrubbing.stored import StoreScrubber, datasets_in_order
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import Exists
 
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from logpipe.delivery.checkpoints import Checkpoints
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering import Assignment, load_rules
+from logpipe.enrich.clustering.model import Assignment
+from logpipe.enrich.clustering.rules import load_rules
 from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from logpipe.config import Config
+from logpipe.config.tables import Config
 from logpipe.delivery.receipts import Destination
 from logpipe.parsers.base import Fields
 from logpipe.pipeline.batch import Load

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Pipe, wait
 
-from logpipe.enrich.clustering import Assignment
+from logpipe.enrich.clustering.model import Assignment
 from logpipe.errors import LogpipeError, WorkerError
 from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.session import Session
