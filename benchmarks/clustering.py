@@ -11,9 +11,8 @@ from statistics import mean
 from holds.generator import Generator, Sample, read_causes
 from holds.scoring import Score, drain, score
 
-from logpipe.enrich.clustering.online import Clusterer
-from logpipe.enrich.clustering.rules import load_rules
-from logpipe.enrich.clustering.settling import cluster_lines, settle
+from logpipe.causes.clustering import Clusterer, cluster_lines, settle
+from logpipe.causes.rules import load_rules
 
 SEED = 1
 MESSAGES_PER_CAUSE = 20

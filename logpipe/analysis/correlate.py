@@ -6,17 +6,17 @@ from functools import cached_property
 
 from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.accounting.stored import store_accounting
-from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.holds.rows import hold_row
+from logpipe.analysis.outages.incidents import Survey, survey
 from logpipe.analysis.outages.registries import Registries
 from logpipe.analysis.outages.report import incident_row
-from logpipe.analysis.outages.survey import Survey, survey
-from logpipe.analysis.reconcile import Changes, reconcile
-from logpipe.analysis.window import Window
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.rules import Rules
 from logpipe.config.tables import Config
-from logpipe.enrich.clustering.rules import Rules
+from logpipe.delivery.reconcile import Changes, reconcile
 from logpipe.schema import DOWNTIME, HOLD, INCIDENT
 from logpipe.stores.base import Store
+from logpipe.stores.window import Window
 
 
 class Round:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from logpipe.cli import (
+from logpipe.cli.commands import (
     accounting,
     cluster,
     clusters,
@@ -17,7 +17,6 @@ from logpipe.cli import (
     holds,
     job,
     maintenance,
-    nagios,
     outages,
     queues,
     reading,
@@ -27,7 +26,8 @@ from logpipe.cli import (
     setup,
     status,
 )
-from logpipe.cli.terminal import start_logging
+from logpipe.cli.render import nagios
+from logpipe.cli.render.terminal import start_logging
 from logpipe.errors import LogpipeError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000

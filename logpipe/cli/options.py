@@ -12,10 +12,10 @@ from typer import Option
 from logpipe.errors import UsageError
 
 if TYPE_CHECKING:
-    from logpipe.analysis.window import Window
     from logpipe.config.tables import Config
-    from logpipe.pipeline.inputs import Input
     from logpipe.stores.query import Query
+    from logpipe.stores.window import Window
+    from logpipe.tail.inputs import Input
 
 
 def _setting(name: str, metavar: str, text: str) -> Any:
@@ -63,7 +63,7 @@ def inputs_of(
 ) -> list["Input"]:
     from logpipe.apel_config.parser import read_parser_cfg
     from logpipe.pipeline.datadir import DataDir
-    from logpipe.pipeline.inputs import choose_inputs, resolve
+    from logpipe.tail.inputs import choose_inputs, resolve
 
     apel = read_parser_cfg(parser_cfg) if parser_cfg else None
     for warning in apel.warnings if apel else ():
@@ -98,8 +98,8 @@ def one_format(as_json: bool, as_csv: bool) -> None:
 
 def window_of(since: str | None, until: str | None) -> "Window":
     """Times that state no offset are UTC, as are all times in the output."""
-    from logpipe.analysis.window import Window
     from logpipe.stores.lucene.moments import parse_moment
+    from logpipe.stores.window import Window
 
     now_ms = time.time_ns() // 10**6
     since_ms = parse_moment(since, zone=UTC, now_ms=now_ms) if since else None

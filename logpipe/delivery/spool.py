@@ -48,7 +48,7 @@ class DamagedBatchError(DataDirError):
         self.position = position
 
 
-class Parcel(NamedTuple):
+class BulkRequest(NamedTuple):
     """Batches in a row, as many as a store is given at once."""
 
     first: int
@@ -89,7 +89,7 @@ class Spool:
         for batch in batches:
             self._insert(None, batch)
 
-    def next_after(self, position: int) -> Parcel | None:
+    def next_after(self, position: int) -> BulkRequest | None:
         writes: list[Change] = []
         first = size = 0
         while size < _PARCEL_BYTES and len(writes) < _PARCEL_WRITES:
@@ -107,7 +107,7 @@ class Spool:
                 for head, body in zip(orjson.loads(heads), bodies, strict=True)
             ]
             size += sum(map(len, bodies))
-        return Parcel(first, position, writes, {write.id for write in writes}) if first else None
+        return BulkRequest(first, position, writes, {write.id for write in writes}) if first else None
 
     def settle(self, first: int, last: int, left: Sequence[Change] = ()) -> None:
         """Remove the batches of a parcel. What is `left` of it keeps its place in the order."""

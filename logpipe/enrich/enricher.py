@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from logpipe.enrich.clustering.model import Assignment
+from logpipe.causes.model import Assignment
 from logpipe.enrich.pseudonyms import Pseudonyms
 from logpipe.enrich.redaction import redact_events
 from logpipe.enrich.sites import Sites

@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
 from logpipe.errors import DataDirError
-from logpipe.pipeline.follower import Step
-from logpipe.pipeline.heartbeats import InputHealth, health_of, heartbeat
-from logpipe.pipeline.inputs import Input, scan
-from logpipe.pipeline.pacing import Patience
+from logpipe.pipeline.health.heartbeats import InputHealth, health_of, heartbeat
 from logpipe.pipeline.poller import Poller
 from logpipe.pipeline.session import Session
 from logpipe.pipeline.tracker import Tracker
 from logpipe.sources.names import live_path
 from logpipe.sources.watcher import Watcher
+from logpipe.tail.follower import Step
+from logpipe.tail.inputs import Input, scan
+from logpipe.tail.pacing import Patience
 
 log = logging.getLogger(__name__)
 
@@ -53,13 +53,13 @@ class Agent:
                 self._take_changes(watcher.wait(_WAIT_SECONDS[step]))
             self._flush(watcher)
         self._session.batch.commit()
-        if not self._session.courier.drain(1.0 if self._session.courier.problem else _FLUSH_SECONDS, at_most=10):
+        if not self._session.sender.drain(1.0 if self._session.sender.problem else _FLUSH_SECONDS, at_most=10):
             waiting = self._session.spool.backlog().writes
             log.warning("%s documents stay in the spool, and the next start delivers them", f"{waiting:,}")
 
     def _round(self, watcher: Watcher) -> Step:
         session = self._session
-        session.courier.check()
+        session.sender.check()
         try:
             if session.catch_up_with_the_store():
                 self._read_all_again()

@@ -8,18 +8,18 @@ from contextlib import closing
 
 from logpipe.config.tables import Config
 from logpipe.parsers.registry import FORMATS
-from logpipe.pipeline.follower import EMPTY, Step
-from logpipe.pipeline.inputs import Input, scan
 from logpipe.pipeline.poller import Poller
 from logpipe.pipeline.replacement import Replacer
-from logpipe.pipeline.rotation import Scanned, rotated_away
 from logpipe.pipeline.session import Session, open_session, unchanged_row
 from logpipe.pipeline.summary import Summary
-from logpipe.pipeline.sweep import Position, Result, Sweep
 from logpipe.pipeline.workers.pool import Pool
 from logpipe.sources.compact import Seen
 from logpipe.sources.discovery import Found, Passed, version
 from logpipe.sources.names import as_text
+from logpipe.tail.follower import EMPTY, Step
+from logpipe.tail.inputs import Input, scan
+from logpipe.tail.one_pass import OnePassReader, Position, Result
+from logpipe.tail.rotation import Scanned, rotated_away
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def ingest(
 def _one_pass(session: Session, inputs: Sequence[Input], progress: Progress | None, workers: int) -> Summary:
     ingestion = _Ingestion(session, progress)
     if workers == 1:
-        return ingestion.run(inputs, Sweep(session, ingestion.commit, ingestion))
+        return ingestion.run(inputs, OnePassReader(session, ingestion.commit, ingestion))
     with closing(Pool(session, ingestion.commit, ingestion, inputs, workers)) as pool:
         return ingestion.run(inputs, pool)
 
@@ -70,7 +70,7 @@ class _Ingestion:
         self._bytes_behind = 0
         session.observe = self._summary.observe
 
-    def run(self, inputs: Sequence[Input], reader: Sweep | Pool) -> Summary:
+    def run(self, inputs: Sequence[Input], reader: OnePassReader | Pool) -> Summary:
         session, summary = self._session, self._summary
         try:
             for source in inputs:
@@ -81,13 +81,13 @@ class _Ingestion:
                     self._read_input(source, inputs, reader)
             reader.finish()
             self._drain(down_to_bytes=0)
-            if not session.courier.verify(session.config.spool.give_up_after):
+            if not session.sender.verify(session.config.spool.give_up_after):
                 raise _GaveUpError
-            with session.courier.store_lock:
+            with session.sender.store_lock:
                 session.store.refresh()
             session.expire_checkpoints()
         except _GaveUpError:
-            reason = session.courier.problem or f"{session.store.name} does not answer"
+            reason = session.sender.problem or f"{session.store.name} does not answer"
             summary.stuck = f"gave up after {session.config.spool.give_up_after:g} s without progress: {reason}"
         return summary
 
@@ -95,9 +95,9 @@ class _Ingestion:
         """Returns once the spool has room."""
         session = self._session
         session.batch.commit()
-        session.courier.check()
+        session.sender.check()
         if session.spool_is_full():
-            if session.courier.problem:
+            if session.sender.problem:
                 log.warning("the spool is full (spool.max_size), so reading waits for the store")
             self._drain(down_to_bytes=session.config.spool.max_size // 2)
 
@@ -129,7 +129,7 @@ class _Ingestion:
             self._summary.files[label] += 1
             self._summary.events[label] += poller.last["events"]
 
-    def _read_input(self, source: Input, inputs: Sequence[Input], reader: Sweep | Pool) -> None:
+    def _read_input(self, source: Input, inputs: Sequence[Input], reader: OnePassReader | Pool) -> None:
         scanned = Scanned(source.selection)
         for item in scan(source, inputs):
             scanned.add(item.path)
@@ -139,7 +139,7 @@ class _Ingestion:
                 reader.add(item, source)
         if not self._session.replace and (backups := scanned.backups()):
             reader.finish()  # the checkpoints say which of them are wanted
-            for found in rotated_away(backups, source, self._session):
+            for found in rotated_away(backups, source, self._session.checkpoints):
                 if self._needs_reading(found, source):
                     reader.add(found, source)
 
@@ -158,7 +158,7 @@ class _Ingestion:
         return False
 
     def _drain(self, down_to_bytes: int) -> None:
-        if not self._session.courier.drain(self._session.config.spool.give_up_after, down_to_bytes):
+        if not self._session.sender.drain(self._session.config.spool.give_up_after, down_to_bytes):
             raise _GaveUpError
 
     def _pass(self, path: str, reason: str, failed: bool) -> None:

@@ -13,13 +13,12 @@ from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError
 from logpipe.parsers.base import SNAPSHOT, Context, Fields, Format, Record, State
 from logpipe.parsers.stream import Stream, bytes_to_add
-from logpipe.pipeline.documents import Origin, documents
-from logpipe.pipeline.identification import mtime_ms
-from logpipe.pipeline.inputs import Input
-from logpipe.pipeline.recognition import recognise, sample_of
 from logpipe.sources.content import CHUNK_BYTES, Content
 from logpipe.sources.discovery import describe
 from logpipe.sources.names import stem
+from logpipe.tail.documents import Origin, documents
+from logpipe.tail.identification import mtime_ms, recognise, sample_of
+from logpipe.tail.inputs import Input
 
 STANDARD_INPUT = "-"
 

@@ -19,9 +19,9 @@ import orjson
 from logpipe.delivery.spool import Change, Result, Revision
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import DAY_MS, iso
-from logpipe.pipeline.documents import body_of, digest_of, lineage
 from logpipe.pipeline.sameness import Comparer, Memory, are_of_one_log, differ, is_part_of, would_reveal
 from logpipe.stores.base import Address, Outcome, Store, Verdict, Write
+from logpipe.tail.documents import body_of, digest_of, lineage
 
 _STORED = Outcome(Verdict.STORED)
 _DUPLICATE = Outcome(Verdict.DUPLICATE)

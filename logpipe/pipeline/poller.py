@@ -21,9 +21,6 @@ from logpipe.parsers.registry import choose
 from logpipe.parsers.stream import Stream
 from logpipe.parsers.text import decode
 from logpipe.parsers.times import iso
-from logpipe.pipeline.documents import Origin, body_of, documents, month_for
-from logpipe.pipeline.follower import Step
-from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.parsing import records_of
 from logpipe.pipeline.session import Session
 from logpipe.schema import REVISED_DATASETS
@@ -31,6 +28,9 @@ from logpipe.sources.captures import Limits, run_command
 from logpipe.sources.content import Content
 from logpipe.sources.discovery import describe
 from logpipe.stores.base import Write
+from logpipe.tail.documents import Origin, body_of, documents, month_for
+from logpipe.tail.follower import Step
+from logpipe.tail.inputs import Input
 
 _OF_ONE_RUN = ("event.dataset", "snapshot.time", "snapshot.rows")
 _FAILURES_THAT_LAST = 3

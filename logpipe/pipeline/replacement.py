@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from logpipe.errors import StoreUnavailableError
 from logpipe.parsers.base import SNAPSHOT
-from logpipe.pipeline.checkpoint import Checkpoint
-from logpipe.pipeline.documents import timeless
-from logpipe.pipeline.identification import Known
 from logpipe.pipeline.session import Session
 from logpipe.schema import EVENT_DATASETS
 from logpipe.sources.compact import Seen
 from logpipe.stores.base import Write, month_of
 from logpipe.stores.query import AllOf, AnyOf, Equals, Query, Range
+from logpipe.tail.checkpoint import Checkpoint
+from logpipe.tail.documents import timeless
+from logpipe.tail.identification import Known
 
 
 class Replacer:
@@ -51,15 +51,15 @@ class Replacer:
         session = self._session
         if self._caught_up:
             return
-        if not session.courier.drain(session.config.spool.give_up_after):
-            raise StoreUnavailableError(f"--replace needs the store: {session.courier.problem or 'it does not answer'}")
-        with session.courier.store_lock:
+        if not session.sender.drain(session.config.spool.give_up_after):
+            raise StoreUnavailableError(f"--replace needs the store: {session.sender.problem or 'it does not answer'}")
+        with session.sender.store_lock:
             session.store.refresh()
         self._caught_up = True
 
     def _delete(self, query: Query, ids_given: Seen) -> None:
         session = self._session
-        with session.courier.store_lock, closing(session.store.search(query)) as stored:
+        with session.sender.store_lock, closing(session.store.search(query)) as stored:
             for event in (event for event in stored if timeless(event["event.id"]) in ids_given):
                 month = month_of(event["@timestamp"])
                 session.batch.writes.append(Write("delete", event["event.dataset"], month, event["event.id"], b""))

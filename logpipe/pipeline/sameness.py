@@ -9,10 +9,10 @@ from contextlib import ExitStack
 
 from logpipe.errors import InputError
 from logpipe.parsers.base import SNAPSHOT, Fields
-from logpipe.pipeline.copies import agree_from, begin_alike, opened, share_line
-from logpipe.pipeline.documents import lineage
 from logpipe.sources.content import Content
 from logpipe.sources.names import live_path
+from logpipe.tail.copies import agree_from, begin_alike, opened, share_line
+from logpipe.tail.documents import lineage
 
 _ADDED_LATER = ("log.file.", "hold.cluster.", "hold.category", "hold.signature", "site.", "observer.", "event.id")
 _TELLING = ("message", "hold.reason", "job.id")

@@ -5,25 +5,25 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
+from logpipe.causes.agent_catalogue import Catalogue, CatalogueLoader
+from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
-from logpipe.delivery.checkpoints import Checkpoints, FileRow
-from logpipe.delivery.courier import Courier
 from logpipe.delivery.receipts import Destination, Receipts
+from logpipe.delivery.sender import Sender
 from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering.rules import load_rules
 from logpipe.errors import StoreError
 from logpipe.parsers.registry import FORMATS
-from logpipe.pipeline.batch import Batch, Load
-from logpipe.pipeline.catalogue import Catalogue, CatalogueLoader
 from logpipe.pipeline.datadir import DataDir
-from logpipe.pipeline.desk import Desk
-from logpipe.pipeline.enrichment import enricher_for
-from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.placement import Placer
-from logpipe.pipeline.recovery import Recovery, has_events_of
 from logpipe.sources.discovery import Found, identity, identity_at, signature
 from logpipe.stores.base import Store
+from logpipe.tail.batch import Batch, Load
+from logpipe.tail.checkpoints import Checkpoints, FileRow
+from logpipe.tail.context import ReaderContext
+from logpipe.tail.documents import enricher_for
+from logpipe.tail.inputs import Input
+from logpipe.tail.recovery import Recovery, has_events_of
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def unchanged_row(found: Found, settings: str, checkpoints: Checkpoints) -> File
     return row if row and is_unchanged and (row.format is None or row.format in FORMATS) else None
 
 
-class Session(Desk):
+class Session(ReaderContext):
     """The desk of the process that holds the lock. It alone commits and delivers."""
 
     def __init__(self, config: Config, state: State, store: Store, receipts: Receipts, recovery: Recovery) -> None:
@@ -48,7 +48,7 @@ class Session(Desk):
         self.state = state
         self.store = store
         self.spool = Spool(state)
-        self.courier = Courier(state, store, Placer(store), receipts)
+        self.sender = Sender(state, store, Placer(store), receipts)
         self._receipts = receipts
         enricher = enricher_for(config, self.catalogue.assign)
         super().__init__(Checkpoints(state), Batch(self.keep), enricher, receipts.destination, recovery)
@@ -66,7 +66,7 @@ class Session(Desk):
         noted = self.state.note(_UNKNOWN_BEFORE) or {}
         for host in hosts:
             if host not in noted and store_answers:
-                with self.courier.store_lock, suppress(StoreError):
+                with self.sender.store_lock, suppress(StoreError):
                     has_a_past = self.destination.expired or has_events_of(self.store, host)
                     noted[host] = time.time_ns() // 10**6 if has_a_past else 0
                     self.state.set_note(_UNKNOWN_BEFORE, noted)
@@ -81,7 +81,7 @@ class Session(Desk):
                 self.checkpoints.save(row)
             self.state.count(load.counts)
         self.catalogue.saved()
-        self.courier.wake()
+        self.sender.wake()
 
     def spool_is_full(self) -> bool:
         return self.spool.backlog().bytes >= self.config.spool.max_size
@@ -122,10 +122,10 @@ def open_session(config: Config, inputs: Sequence[Input]) -> Iterator[Session]:
         receipts.assume_expired(config.retention)
         session = Session(config, state, store, receipts, recovery)
         loader = CatalogueLoader(session.catalogue, directory.open_store())
-        session.courier.start()
+        session.sender.start()
         loader.start()
         try:
-            store_answers = session.courier.verify(_FIRST_CHECK_SECONDS, despite_problems=False)
+            store_answers = session.sender.verify(_FIRST_CHECK_SECONDS, despite_problems=False)
             session.catch_up_with_the_store()
             session.catalogue.send_to(session.destination.token)
             session.learn_of_earlier_states(hosts, store_answers)
@@ -133,5 +133,5 @@ def open_session(config: Config, inputs: Sequence[Input]) -> Iterator[Session]:
         finally:
             loader.stop()
             recovery.close()
-            if session.courier.stop():
+            if session.sender.stop():
                 store.close()

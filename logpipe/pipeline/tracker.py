@@ -5,13 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from logpipe.pipeline.follower import EMPTY, Follower, Step
-from logpipe.pipeline.inputs import Input
-from logpipe.pipeline.pacing import Patience, is_live, open_file_limit
-from logpipe.pipeline.rotation import Scanned, rotated_away
 from logpipe.pipeline.session import Session, unchanged_row
 from logpipe.sources.discovery import Found, Passed, describe, identity, version
 from logpipe.sources.names import as_text, live_path
+from logpipe.tail.follower import EMPTY, Follower, Step
+from logpipe.tail.inputs import Input
+from logpipe.tail.pacing import Patience, is_live, open_file_limit
+from logpipe.tail.rotation import Scanned, rotated_away
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ class Tracker:
         for item in items:
             scanned.add(item.path)
             yield item
-        yield from rotated_away(scanned.backups(), source, self._session)
+        yield from rotated_away(scanned.backups(), source, self._session.checkpoints)
 
     def _take_changed(self, source: Input, found: Found) -> None:
         file, session = identity(found.stat), self._session

@@ -9,7 +9,7 @@ from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.config.tables import AccountingConfig, Config
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest
-from logpipe.pipeline.inputs import choose_inputs, resolve
+from logpipe.tail.inputs import choose_inputs, resolve
 from tests.accounting.apel import CE_HOST, NOW, client_cfg
 from tests.support.servers import SERVER_URLS, unique_prefix
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from logpipe.analysis.window import Window
 from logpipe.errors import UsageError
+from logpipe.stores.window import Window
 from tests.accounting.apel import (
     DAY,
     END,

@@ -4,9 +4,9 @@ import pytest
 
 from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.accounting.stored import store_accounting
-from logpipe.analysis.lookups import where
-from logpipe.analysis.window import ALWAYS, Window
 from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, ACCOUNTING_SUMMARY, field_named
+from logpipe.stores.lookups import where
+from logpipe.stores.window import ALWAYS, Window
 from tests.accounting.apel import DAY, END, JOB, NOW, OTHER, batch, blah, client_cfg, job_id
 
 

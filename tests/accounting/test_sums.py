@@ -158,7 +158,7 @@ def test_each_month_alone_gives_its_part_of_the_whole(each_grid):
 
 
 def test_more_jobs_than_the_buffers_hold_all_join(grid, monkeypatch):
-    monkeypatch.setattr("logpipe.analysis.accounting.scratch._BUFFERED_ROWS", 2)
+    monkeypatch.setattr("logpipe.analysis.accounting.temporary._BUFFERED_ROWS", 2)
     jobs = [job_id(number) for number in range(1500)]
     result = grid("".join(map(blah, jobs[1:])), "".join(map(batch, jobs)))
     assert result.findings == {"batch_without_blah": jobs[:1]}

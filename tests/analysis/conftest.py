@@ -3,16 +3,16 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.correlate import correlate
 from logpipe.analysis.holds.distinct import distinct_holds
-from logpipe.analysis.lookups import where
-from logpipe.analysis.window import ALWAYS
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
-from logpipe.enrich.clustering.rules import load_rules
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest
-from logpipe.pipeline.inputs import choose_inputs, resolve
+from logpipe.stores.lookups import where
+from logpipe.stores.window import ALWAYS
+from logpipe.tail.inputs import choose_inputs, resolve
 from tests.analysis.condor import HOST, ms
 from tests.support.servers import SERVER_URLS, unique_prefix
 

@@ -5,16 +5,16 @@ from contextlib import closing
 import orjson
 import pytest
 
-from logpipe.analysis.causes.catalogue import Causes
-from logpipe.analysis.causes.editing import Editor
-from logpipe.analysis.causes.records import Entry, creation, read_entries
-from logpipe.analysis.reconcile import write_all
+from logpipe.causes.agent_catalogue import Catalogue, CatalogueLoader
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.clustering import cluster_lines
+from logpipe.causes.editing import Editor
+from logpipe.causes.model import Cluster
+from logpipe.causes.records import Entry, creation, read_entries
+from logpipe.causes.rules import load_rules
+from logpipe.delivery.reconcile import write_all
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering.model import Cluster
-from logpipe.enrich.clustering.rules import load_rules
-from logpipe.enrich.clustering.settling import cluster_lines
 from logpipe.errors import StoreError, UsageError
-from logpipe.pipeline.catalogue import Catalogue, CatalogueLoader
 from logpipe.pipeline.datadir import DataDir
 from logpipe.schema import CLUSTER, HOLD
 from tests.analysis.condor import AUTH, DISK, MEMORY, held, refused

@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from logpipe.enrich.clustering.rules import load_rules
-from logpipe.enrich.clustering.settling import cluster_lines
+from logpipe.causes.clustering import cluster_lines
+from logpipe.causes.rules import load_rules
 from tests.analysis.condor import AUTH, CE, DISK, HOST, MEMORY, SPOOLING, ad, held, job_table, refused, released, routed
 from tests.support.command import Logpipe
 

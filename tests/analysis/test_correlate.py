@@ -6,13 +6,13 @@ from contextlib import closing
 
 import pytest
 
-from logpipe.analysis.lookups import where
-from logpipe.analysis.reconcile import reconcile
-from logpipe.analysis.window import Window
+from logpipe.delivery.reconcile import reconcile
 from logpipe.errors import StoreBlockedError, StoreError
 from logpipe.schema import CLUSTER, FIELDS, HOLD, INCIDENT
 from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.store import ElasticStore
+from logpipe.stores.lookups import where
+from logpipe.stores.window import Window
 from tests.analysis.condor import AUTH, HOST, MEMORY, held, hold_table, ms, released
 from tests.support.command import Logpipe, environment, eventually
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from logpipe.analysis.window import Window
+from logpipe.stores.window import Window
 from tests.analysis.condor import (
     AUTH,
     CE,

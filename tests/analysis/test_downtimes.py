@@ -9,15 +9,15 @@ from itertools import permutations
 import orjson
 import pytest
 
+from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.outages.registries import Registries
-from logpipe.analysis.outages.survey import find_incidents
 from logpipe.parsers.downtime import DATASET
 from logpipe.parsers.times import iso
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest
-from logpipe.pipeline.inputs import choose_inputs, resolve
 from logpipe.schema import DOWNTIME, INCIDENT
 from logpipe.stores.base import Write
+from logpipe.tail.inputs import choose_inputs, resolve
 from tests.analysis.condor import HOST
 from tests.analysis.outage_days import CES, TOKEN, Day, Fault, at, resource
 from tests.parsers.test_downtime import entry, gocdb, tags

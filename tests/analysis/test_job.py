@@ -2,8 +2,8 @@
 
 import pytest
 
-from logpipe.analysis.job.finding import find_jobs
-from logpipe.analysis.job.story import stories
+from logpipe.analysis.jobs.finding import find_jobs
+from logpipe.analysis.jobs.story import stories
 from tests.analysis.condor import (
     AUTH,
     CE,

@@ -3,8 +3,8 @@
 import pytest
 
 from logpipe.analysis.queues.sources import find_queues
-from logpipe.analysis.window import ALWAYS
 from logpipe.config.tables import QueuesConfig
+from logpipe.stores.window import ALWAYS
 from tests.analysis.condor import job_table
 
 LETTERS = str.maketrans("0123456789", "abcdefghij")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from logpipe.analysis.outages.survey import find_incidents
-from logpipe.analysis.window import ALWAYS, Window
+from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.config.tables import OutagesConfig
+from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import DISK, MEMORY, ad, gridmanager_failure, held, hold_table, released, routed
 from tests.analysis.outage_days import (
     BY_USER,

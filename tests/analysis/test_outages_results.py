@@ -5,11 +5,11 @@ import csv
 import orjson
 import pytest
 
-from logpipe.analysis.reconcile import write_all
-from logpipe.analysis.window import Window
+from logpipe.delivery.reconcile import write_all
 from logpipe.parsers.times import iso
 from logpipe.schema import FIELDS, HEARTBEAT, HOLD, INCIDENT
 from logpipe.stores.base import Write
+from logpipe.stores.window import Window
 from tests.analysis.condor import MEMORY, held
 from tests.analysis.outage_days import CES, DOWN, TOKEN, UNSENT, A, B, Day, Fault, at, clock, downtime, resource
 from tests.support.command import Logpipe

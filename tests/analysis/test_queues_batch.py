@@ -3,8 +3,8 @@
 import pytest
 
 from logpipe.analysis.queues.sources import find_queues
-from logpipe.analysis.window import ALWAYS, Window
 from logpipe.config.tables import QueuesConfig
+from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import HOST, ms
 
 

@@ -6,11 +6,11 @@ import json
 
 import pytest
 
-from logpipe.analysis.lookups import where
 from logpipe.analysis.queues.sources import find_queues
-from logpipe.analysis.window import ALWAYS, Window
 from logpipe.config.tables import QueuesConfig
 from logpipe.stores.base import Write
+from logpipe.stores.lookups import where
+from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import AUTH, HOST, ad, held, hold_table, job_table, ms
 from tests.support.command import eventually
 

@@ -6,8 +6,8 @@ import orjson
 import pytest
 from typer import Exit
 
-from logpipe.analysis.silence import SilentSource, silent_sources
-from logpipe.cli import nagios
+from logpipe.analysis.coverage import SilentSource, silent_sources
+from logpipe.cli.render import nagios
 from logpipe.parsers.times import iso
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Write, month_of

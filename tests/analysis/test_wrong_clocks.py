@@ -4,13 +4,13 @@ import time
 
 import pytest
 
+from logpipe.analysis.coverage import silent_sources
 from logpipe.analysis.holds.report import Question, Report
-from logpipe.analysis.outages.survey import find_incidents
+from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.queues.future import future_snapshots
 from logpipe.analysis.queues.sources import find_queues
-from logpipe.analysis.silence import silent_sources
-from logpipe.analysis.window import ALWAYS, Window
 from logpipe.config.tables import QueuesConfig
+from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import CE, held, hold_table, job_table, ms
 from tests.analysis.test_queues_batch import STARVED, dump
 from tests.analysis.test_silence import DAY, MINUTE, beat

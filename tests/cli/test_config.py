@@ -5,7 +5,7 @@ import pytest
 
 from logpipe.config.loading import load_config
 from logpipe.errors import UsageError
-from logpipe.pipeline.inputs import choose_inputs
+from logpipe.tail.inputs import choose_inputs
 
 
 @pytest.fixture(autouse=True)

@@ -14,8 +14,8 @@ import pytest
 
 from logpipe.config.tables import InputConfig
 from logpipe.pipeline import poller
-from logpipe.pipeline.inputs import resolve
 from logpipe.sources import captures
+from logpipe.tail.inputs import resolve
 from tests.support.command import eventually
 from tests.support.registry import DOWNTIME, Registry, redirect, reply, write_inputs
 from tests.support.servers import free_port

@@ -1,6 +1,6 @@
 import pytest
 
-from logpipe.enrich.clustering.rules import load_rules
+from logpipe.causes.rules import load_rules
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from logpipe.enrich.clustering.rules import load_rules
-from logpipe.enrich.clustering.settling import cluster_lines
+from logpipe.causes.clustering import cluster_lines
+from logpipe.causes.rules import load_rules
 
 OLD_READ = (
     "Error from slot1@orion: {} at 192.0.2.1 failed to send file(s) to <192.0.2.2:9618>: error reading from "

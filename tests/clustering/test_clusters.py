@@ -3,9 +3,8 @@ import dataclasses
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logpipe.enrich.clustering.model import Cluster
-from logpipe.enrich.clustering.online import Clusterer
-from logpipe.enrich.clustering.settling import cluster_lines, settle
+from logpipe.causes.clustering import Clusterer, cluster_lines, settle
+from logpipe.causes.model import Cluster
 
 HOSTS = ["orion", "lyra", "deneb", "wn1", "wn2.example.org", "storage"]
 MESSAGES = [f"{host} has lost its scratch space (errno {number})" for host in HOSTS for number in (5, 30)]

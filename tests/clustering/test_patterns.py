@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logpipe.enrich.clustering.model import Pattern
-from logpipe.enrich.clustering.rules import load_rules
+from logpipe.causes.model import Pattern
+from logpipe.causes.rules import load_rules
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_white_space_makes_no_difference(rules):
 
 
 def test_signatures_are_the_same_in_every_process_and_release():
-    code = "from logpipe.enrich.clustering import *; print(load_rules().pattern('lost /a/b (errno 5)').signature)"
+    code = "from logpipe.causes.rules import load_rules; print(load_rules().pattern('lost /a/b (errno 5)').signature)"
     for seed in "12":
         output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": seed})
         assert output.strip() == b"c863ef747318e59c"

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from logpipe.enrich.clustering.rules import load_rules
-from logpipe.enrich.clustering.settling import cluster_lines
+from logpipe.causes.clustering import cluster_lines
+from logpipe.causes.rules import load_rules
 from logpipe.errors import UsageError
 
 DOCS = Path(__file__).parents[2] / "docs" / "clustering.md"

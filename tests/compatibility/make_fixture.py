@@ -17,9 +17,9 @@ from unittest.mock import patch
 from logpipe.config.tables import Config, InputConfig, SpoolConfig
 from logpipe.errors import StoreUnavailableError
 from logpipe.pipeline.ingestion import ingest
-from logpipe.pipeline.inputs import resolve
 from logpipe.stores.base import Outcome, Verdict
 from logpipe.stores.embedded.store import EmbeddedStore
+from logpipe.tail.inputs import resolve
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOST = "agent.example.org"

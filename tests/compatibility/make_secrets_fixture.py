@@ -18,9 +18,9 @@ from unittest.mock import patch
 from logpipe.config.tables import Config, InputConfig, SpoolConfig
 from logpipe.errors import StoreUnavailableError
 from logpipe.pipeline.ingestion import ingest
-from logpipe.pipeline.inputs import resolve
 from logpipe.stores.base import Outcome, Verdict
 from logpipe.stores.embedded.store import EmbeddedStore
+from logpipe.tail.inputs import resolve
 
 SECRETS = runpy.run_path(Path(__file__).parents[1] / "support/secrets.py")
 FIXTURE = runpy.run_path(Path(__file__).with_name("make_fixture.py"))

@@ -11,8 +11,8 @@ import orjson
 import pytest
 import urllib3
 
+from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config, ServerConfig
-from logpipe.enrich.clustering.rules import load_rules
 from logpipe.enrich.redaction import redact
 from logpipe.errors import StoreBlockedError
 from logpipe.pipeline.datadir import DataDir

@@ -7,9 +7,9 @@ import pytest
 
 from logpipe.config.tables import Config, InputConfig
 from logpipe.pipeline.ingestion import ingest
-from logpipe.pipeline.inputs import resolve
 from logpipe.stores.base import Outcome, Verdict
 from logpipe.stores.embedded.store import EmbeddedStore
+from logpipe.tail.inputs import resolve
 from tests.delivery.numbered import DATASET, append, assert_stored_once, stored
 from tests.support.command import eventually
 from tests.support.servers import call

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 from logpipe.analysis.accounting.sites import configured_sites
-from logpipe.analysis.silence import silent_sources
-from logpipe.report.content import gather
-from logpipe.report.page import render
-from logpipe.report.question import Question
-from logpipe.report.summary import summarise
+from logpipe.analysis.coverage import silent_sources
+from logpipe.web.content import gather
+from logpipe.web.page import render
+from logpipe.web.question import Question
+from logpipe.web.summary import summarise
 from tests.analysis.condor import ms
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "logpipe.toml"

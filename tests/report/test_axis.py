@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logpipe.analysis.window import milliseconds
-from logpipe.report.axis import Axis
-from logpipe.report.limits import BUCKETS
+from logpipe.stores.window import milliseconds
+from logpipe.web.axis import Axis
+from logpipe.web.limits import BUCKETS
 
 LAST_MS = milliseconds("9999-12-31T23:55:00Z")
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from logpipe.analysis.window import Window
+from logpipe.stores.window import Window
 from tests.analysis.condor import ms
 from tests.report.pages import EXAMPLES, page_of, words
 from tests.support.command import Logpipe

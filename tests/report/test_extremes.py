@@ -9,13 +9,13 @@ from itertools import cycle, islice, pairwise
 import pytest
 
 from logpipe.analysis.accounting.kinds import KINDS, Kind
-from logpipe.analysis.silence import SilentSource
-from logpipe.report import limits
-from logpipe.report.axis import Extent
-from logpipe.report.causes import Key
-from logpipe.report.limits import Some
-from logpipe.report.text import shown
-from logpipe.report.timeline import Bar
+from logpipe.analysis.coverage import SilentSource
+from logpipe.web import limits
+from logpipe.web.axis import Extent
+from logpipe.web.causes import Key
+from logpipe.web.limits import Some
+from logpipe.web.text import shown
+from logpipe.web.timeline import Bar
 from tests.accounting import apel
 from tests.analysis.condor import held, routed
 from tests.analysis.outage_days import downtime, resource

@@ -2,9 +2,9 @@
 
 import pytest
 
-from logpipe.analysis.window import Window
 from logpipe.config.tables import AccountingConfig
-from logpipe.report.summary import summarise
+from logpipe.stores.window import Window
+from logpipe.web.summary import summarise
 from tests.accounting import apel
 from tests.analysis.condor import CE, SPOOLING, held, hold_table, job_table, ms, routed, submitted
 from tests.analysis.outage_days import downtime, resource

@@ -4,21 +4,21 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
+from logpipe.causes.clustering import Clusterer
+from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
-from logpipe.enrich.clustering.online import Clusterer
-from logpipe.enrich.clustering.rules import load_rules
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.pipeline.agent import Agent
 from logpipe.pipeline.datadir import DataDir
-from logpipe.pipeline.enrichment import enricher_for
+from logpipe.pipeline.health.status import status_of
 from logpipe.pipeline.ingestion import ingest
-from logpipe.pipeline.inputs import resolve
-from logpipe.pipeline.pacing import Patience
 from logpipe.pipeline.parsing import parse_file
 from logpipe.pipeline.session import open_session
-from logpipe.pipeline.status import status_of
 from logpipe.schema import EVENT_DATASETS
 from logpipe.stores.query import AllOf, Query
+from logpipe.tail.documents import enricher_for
+from logpipe.tail.inputs import resolve
+from logpipe.tail.pacing import Patience
 from tests.support.command import eventually
 from tests.support.logs import number_of
 

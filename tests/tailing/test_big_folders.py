@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from logpipe.delivery.checkpoints import KEPT_AFTER_DELETION_SECONDS
-from logpipe.pipeline.reading import Reading
 from logpipe.pipeline.session import is_there, open_session
 from logpipe.sources.discovery import Found, Selection
+from logpipe.tail.checkpoints import KEPT_AFTER_DELETION_SECONDS
+from logpipe.tail.cursor import FileCursor
 from tests.support.command import eventually
 from tests.support.logs import (
     BATCH,
@@ -111,7 +111,7 @@ def test_a_file_with_several_links_is_stored_once_under_one_name(tail, logs, lin
 def test_a_live_file_goes_before_the_backlog(pipeline, logs, monkeypatch, written):
     write(logs / "backlog", BLAH(*range(5000)), days_ago(9))
     live = write(logs / "live", USERLOG(5000), None if written == "before the start" else days_ago(1))
-    turns, take = [], Reading.take
+    turns, take = [], FileCursor.take
 
     def note_and_take(reading, *arguments):
         if not turns and written == "while it waits":
@@ -120,7 +120,7 @@ def test_a_live_file_goes_before_the_backlog(pipeline, logs, monkeypatch, writte
         time.sleep(0.1)  # lets the next scan fall due
         take(reading, *arguments)
 
-    monkeypatch.setattr(Reading, "take", note_and_take)
+    monkeypatch.setattr(FileCursor, "take", note_and_take)
     with pipeline.running():
         eventually(lambda: turns.count("backlog") >= 3 and "live" in turns)
     assert turns.index("live") <= (0 if written == "before the start" else 1)

@@ -25,7 +25,7 @@ def test_records_that_come_while_the_state_fails_are_read_again(pipeline, logs, 
         pipeline.wait_for([0])
         execute(pipeline, f"ALTER TABLE {table} RENAME TO away")
         append(log, USERLOG(1, 2))
-        eventually(lambda: agent.paused or pipeline.session.courier.problem or len(pipeline.numbers()) == 3)
+        eventually(lambda: agent.paused or pipeline.session.sender.problem or len(pipeline.numbers()) == 3)
         execute(pipeline, f"ALTER TABLE away RENAME TO {table}")
         append(log, USERLOG(3))
         pipeline.wait_for(range(4))

@@ -9,8 +9,8 @@ import pytest
 
 from logpipe.errors import DataDirError
 from logpipe.pipeline.datadir import DataDir
-from logpipe.pipeline.documents import event_id
 from logpipe.sources.names import stem
+from logpipe.tail.documents import event_id
 from tests.support.logs import BATCH, GRIDMANAGER, LOGS, REPORT, USERLOG, append, beside, compress, write
 
 

@@ -12,16 +12,16 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from logpipe.delivery.checkpoints import Checkpoints
+from logpipe.causes.agent_catalogue import Catalogue
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import DataDirError, StoreUnavailableError
 from logpipe.parsers.stream import Stream
-from logpipe.pipeline import reading
-from logpipe.pipeline.catalogue import Catalogue
-from logpipe.pipeline.checkpoint import Checkpoint
 from logpipe.pipeline.session import Session
 from logpipe.sources.content import Content
 from logpipe.stores.embedded.store import EmbeddedStore
+from logpipe.tail import cursor as reading
+from logpipe.tail.checkpoint import Checkpoint
+from logpipe.tail.checkpoints import Checkpoints
 from tests.support.logs import LOGS, USERLOG, append, beside, compress, copytruncate, write
 from tests.tailing.harness import bodies, wait_until_equal
 

@@ -6,7 +6,7 @@ import pytest
 
 from logpipe.parsers.base import unparsed
 from logpipe.parsers.registry import FORMATS
-from logpipe.pipeline.batch import Batch
+from logpipe.tail.batch import Batch
 from tests.support.logs import (
     BATCH,
     BLAH,

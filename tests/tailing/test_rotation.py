@@ -249,7 +249,7 @@ def test_an_earlier_copy_does_not_put_half_a_record_over_the_whole(pipeline, log
 @contextmanager
 def blocked(pipeline, agent, log, filler):
     """Hold the store, and fill the spool."""
-    with pipeline.session.courier.store_lock:
+    with pipeline.session.sender.store_lock:
         append(log, filler)
         eventually(lambda: agent.paused)
         yield
@@ -303,8 +303,8 @@ def test_a_deleted_file_that_cannot_be_finished_before_shutdown_is_named(pipelin
     pipeline.configure({"paths": [logs]}, spool={"max_size": "2KiB"})
     with pipeline.running() as agent:
         pipeline.wait_for([0])
-        pipeline.session.courier.stop()
+        pipeline.session.sender.stop()
         append(log, BLAH(*range(1, 5000))).unlink()
         eventually(lambda: agent.paused)
-        pipeline.session.courier.problem = "the store is down"
+        pipeline.session.sender.problem = "the store is down"
     assert f"{log}: was deleted, and " in caplog.text

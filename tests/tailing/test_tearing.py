@@ -7,8 +7,8 @@ import pytest
 from logpipe.errors import DataDirError
 from logpipe.parsers.base import SNAPSHOT, Sample
 from logpipe.parsers.registry import FORMATS, choose
-from logpipe.pipeline.batch import Batch
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
+from logpipe.tail.batch import Batch
 from tests.support.command import eventually
 from tests.support.logs import (
     BATCH,

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from logpipe.pipeline.follower import Step
 from logpipe.pipeline.tracker import Tracker
 from logpipe.sources.watcher import Watcher
+from logpipe.tail.follower import Step
 from tests.support.command import eventually
 from tests.support.logs import BATCH, GRIDMANAGER, USERLOG, append, beside, write
 

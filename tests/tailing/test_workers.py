@@ -15,7 +15,7 @@ import pytest
 
 from logpipe.config.tables import Config
 from logpipe.errors import WorkerError
-from logpipe.pipeline.status import status_of
+from logpipe.pipeline.health.status import status_of
 from logpipe.schema import CLUSTER, EVENT_DATASETS, REVISED_DATASETS
 from tests.parsers.test_downtime import entry, gocdb
 from tests.support.command import Logpipe, environment, eventually

@@ -11,12 +11,12 @@ from logpipe.analysis.accounting.findings import Status
 from logpipe.analysis.accounting.periods import DAY, HOUR, seconds
 from logpipe.analysis.accounting.rows import File
 from logpipe.analysis.accounting.sites import Site
-from logpipe.analysis.lookups import where
-from logpipe.analysis.silence import MISSED_HEARTBEATS
-from logpipe.analysis.window import Window
+from logpipe.analysis.coverage import MISSED_HEARTBEATS
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import where
 from logpipe.stores.query import Equals
+from logpipe.stores.window import Window
 
 DAILY_DELAY = 2 * DAY
 """A daily script writes a job's line on the next day, and a daily client sends it within another."""

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from logpipe.analysis.accounting.absence import Absence
+from logpipe.analysis.accounting.batch_system import CrossCheck
 from logpipe.analysis.accounting.findings import Findings
 from logpipe.analysis.accounting.join import Join, group_lines
 from logpipe.analysis.accounting.kinds import SPEC_FINDINGS
@@ -15,12 +16,11 @@ from logpipe.analysis.accounting.loading import Load
 from logpipe.analysis.accounting.published import Published
 from logpipe.analysis.accounting.reading import Reader
 from logpipe.analysis.accounting.rows import Sent
-from logpipe.analysis.accounting.scratch import BUCKETS, Buckets
 from logpipe.analysis.accounting.sites import Site
+from logpipe.analysis.accounting.temporary import BUCKETS, Buckets
 from logpipe.analysis.accounting.totals import Job, Total, Totals
-from logpipe.analysis.accounting.witnesses import CrossCheck
-from logpipe.analysis.window import ALWAYS, Window
 from logpipe.stores.base import Store
+from logpipe.stores.window import ALWAYS, Window
 
 
 class Question(NamedTuple):

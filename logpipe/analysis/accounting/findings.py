@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from logpipe.analysis.accounting.rows import File, Row
-from logpipe.analysis.accounting.scratch import Table
-from logpipe.analysis.window import Window
+from logpipe.analysis.accounting.temporary import Table
+from logpipe.stores.window import Window
 
 Status = Literal["confirmed", "pending", "unverified"]
 """What is missing may not be written yet (pending), or may not have reached the store (unverified)."""

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from math import inf
 
+from logpipe.analysis.accounting.batch_system import SYSTEMS, Coverage
 from logpipe.analysis.accounting.join import EARLIEST_END, LATEST_END, Lines
 from logpipe.analysis.accounting.periods import DAY
 from logpipe.analysis.accounting.reading import BATCH, BLAH, LSB_ACCT, Reader, batch_row, witness_row
 from logpipe.analysis.accounting.rows import Batch, Blah, Witness, bucket_key, schedd_of
-from logpipe.analysis.accounting.scratch import Buckets
 from logpipe.analysis.accounting.sites import Site
-from logpipe.analysis.accounting.witnesses import SYSTEMS, Coverage
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, newest, one_of, where
-from logpipe.analysis.window import Window
+from logpipe.analysis.accounting.temporary import Buckets
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, one_of, where
 from logpipe.stores.query import AllOf
+from logpipe.stores.window import Window
 
 _MARGIN_MS = (LATEST_END - EARLIEST_END) * 1000
 

@@ -4,8 +4,8 @@ import time
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from logpipe.analysis.window import Window
 from logpipe.parsers.times import iso
+from logpipe.stores.window import Window
 
 HOUR = 3600
 DAY = 86_400

@@ -11,11 +11,11 @@ from logpipe.analysis.accounting.messages import Record, message_files, read_mes
 from logpipe.analysis.accounting.periods import DAY, Month, is_zone_offset, readable
 from logpipe.analysis.accounting.reading import Reader
 from logpipe.analysis.accounting.rows import File, Sent, bucket_key
-from logpipe.analysis.accounting.scratch import Buckets
 from logpipe.analysis.accounting.sites import Site
+from logpipe.analysis.accounting.temporary import Buckets
 from logpipe.analysis.accounting.totals import NONE, Job, Total
-from logpipe.analysis.window import Window
 from logpipe.errors import InputError
+from logpipe.stores.window import Window
 
 _LAST_SECOND = periods.start_of((9999, 1))
 _GROUP_KEYS = ("globalusername", "vo", "vogroup", "vorole", "submithost", "nodecount", "processors")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from logpipe.analysis.accounting.periods import seconds
 from logpipe.analysis.accounting.rows import Batch, Blah, File, Owner, Witness, short_name
 from logpipe.analysis.accounting.sites import Site
-from logpipe.analysis.window import future_ms
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
 from logpipe.stores.query import Condition, Query
+from logpipe.stores.window import future_ms
 
 BLAH = "apel.blah"
 BATCH = "apel.batch"

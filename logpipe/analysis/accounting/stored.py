@@ -12,15 +12,15 @@ from logpipe.analysis.accounting import periods, report
 from logpipe.analysis.accounting.checking import Question, audit
 from logpipe.analysis.accounting.findings import Case
 from logpipe.analysis.accounting.kinds import KINDS, SPEC_FINDINGS
-from logpipe.analysis.accounting.scratch import Table
 from logpipe.analysis.accounting.sites import Site
+from logpipe.analysis.accounting.temporary import Table
 from logpipe.analysis.accounting.totals import Job, Total
-from logpipe.analysis.reconcile import Changes, reconcile
-from logpipe.analysis.window import Window, milliseconds
+from logpipe.delivery.reconcile import Changes, reconcile
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, ACCOUNTING_SUMMARY
 from logpipe.stores.base import Store
+from logpipe.stores.window import Window, milliseconds
 
 VERSION = 1
 SLICE_ROWS = 20_000

@@ -12,7 +12,7 @@ from logpipe.analysis.accounting.periods import Month, month_at
 from logpipe.analysis.accounting.rows import Batch, Owner
 from logpipe.analysis.accounting.sites import Site, Spec
 from logpipe.analysis.accounting.values import hides_cores
-from logpipe.analysis.window import Window
+from logpipe.stores.window import Window
 
 NONE = "None"
 """What APEL writes for an unknown VO or submit host."""

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
-from logpipe.analysis.causes.catalogue import Causes
 from logpipe.analysis.holds.history import History
 from logpipe.analysis.holds.jobs import HeldJobs
 from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS, Group, same_holds
 from logpipe.analysis.holds.model import End, Hold
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, side_by_side
-from logpipe.analysis.window import ALWAYS, Window
-from logpipe.enrich.clustering.model import digest
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.model import digest
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, side_by_side
+from logpipe.stores.window import ALWAYS, Window
 
 _KEY_DIGITS = 24
 

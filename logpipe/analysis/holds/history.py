@@ -5,8 +5,8 @@ from operator import itemgetter
 
 from logpipe.analysis.holds.listings import Listed, listed
 from logpipe.analysis.holds.model import ADS, LOGS, TABLES, End
-from logpipe.analysis.window import milliseconds
 from logpipe.parsers.base import Fields, present
+from logpipe.stores.window import milliseconds
 
 FACTS = ("ce.host", "site.name", "job.queue", "user.name")
 FACT_FIELDS = ("event.dataset", *FACTS, "htcondor.grid_type", "observer.site")

@@ -4,9 +4,9 @@ import re
 from functools import cache
 
 from logpipe.analysis.holds.model import ADS, LOGS, SOURCES, TABLES, USERLOG
-from logpipe.analysis.lookups import distinct_values, one_of, where
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import distinct_values, one_of, where
 from logpipe.stores.query import Equals, Exists, Query, Wildcard
 
 _FIELD = "job.submit_host"

@@ -7,11 +7,11 @@ from logpipe.analysis.holds.history import FACT_FIELDS, STATUS_FIELDS, History
 from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES
-from logpipe.analysis.lookups import newest, where
-from logpipe.analysis.window import Window, is_listed_in_future
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import newest, where
 from logpipe.stores.query import AnyOf, Equals, Exists, Not, OneOf
+from logpipe.stores.window import Window, is_listed_in_future
 
 HELD = Equals("job.status", "held")
 

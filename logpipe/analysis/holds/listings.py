@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import ADS, TABLES
-from logpipe.analysis.lookups import one_of, where
-from logpipe.analysis.window import Window, milliseconds
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.sources.names import stem
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import one_of, where
+from logpipe.stores.window import Window, milliseconds
 
 SAME_RUN_MS = 30_000
 """A script may append several differently filtered listings within this time."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from logpipe.analysis.causes.model import Cause
+from logpipe.causes.model import Cause
 
 USERLOG = "htcondor.userlog"
 ADS = "htcondor.classad"

@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from logpipe.analysis.causes.model import Cause
 from logpipe.analysis.holds.jobs import HELD
 from logpipe.analysis.holds.model import SOURCES, Hold
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, newest, one_of, where
-from logpipe.analysis.window import Window
+from logpipe.causes.model import Cause
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, one_of, where
 from logpipe.stores.query import AnyOf
+from logpipe.stores.window import Window
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V", bound=Hashable)

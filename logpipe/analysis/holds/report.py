@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from logpipe.analysis.causes.catalogue import Causes
-from logpipe.analysis.causes.model import Cause
 from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, matches, ranked
-from logpipe.analysis.window import Window, credible
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.model import Cause
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
+from logpipe.stores.window import Window, credible
 
 BUCKETS = 24
 

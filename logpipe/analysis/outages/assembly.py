@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from logpipe.analysis.outages.blame import Blame
 from logpipe.analysis.outages.model import DOWN, Incident, Signal, Thresholds, chains, grouped, jobs_in
 from logpipe.analysis.outages.traffic import Traffic
-from logpipe.analysis.window import Window
+from logpipe.stores.window import Window
 
 _MISSED_FAILURES = 3
 """A burst is over once so many jobs have gone well that this many would have failed."""

@@ -2,10 +2,10 @@
 
 import re
 
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of
 from logpipe.analysis.outages.model import Downtime, Incident, grouped
 from logpipe.analysis.outages.registries import Registries
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of
 
 _COMPUTE_SERVICE = re.compile(r"(?:\b|_|condor|arc|cream)ce\b|gram5|computing|targetsystem", re.IGNORECASE)
 """Such as `CE`, `ARC-CE` and `org.opensciencegrid.htcondorce`."""

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import LOGS
-from logpipe.analysis.lookups import one_of, where
 from logpipe.analysis.outages.model import CONNECTION, DOWN, Signal, Thresholds, grouped
 from logpipe.analysis.outages.traffic import Traffic
-from logpipe.analysis.window import Window, future_ms, milliseconds
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Exists
+from logpipe.stores.window import Window, future_ms, milliseconds
 
 _UP = "resource_up"
 _ACTIONS = ("resource_down", "resource_still_down", _UP)

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from logpipe.analysis.outages.declared import is_overdue
+from logpipe.analysis.outages.incidents import Survey
 from logpipe.analysis.outages.model import DOWN, Downtime, Incident, Signal, bounds, grouped, jobs_in
-from logpipe.analysis.outages.survey import Survey
 from logpipe.parsers.times import iso
 from logpipe.phrases import counted
 

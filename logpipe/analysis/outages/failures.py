@@ -4,17 +4,17 @@ import heapq
 import re
 from collections.abc import Iterable, Iterator
 
-from logpipe.analysis.causes.catalogue import Causes
-from logpipe.analysis.causes.model import Cause
 from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES, Hold
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.analysis.outages.model import CONNECTION, MINUTE_MS, Signal, Thresholds, chains, grouped
-from logpipe.analysis.window import Window, milliseconds
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.model import Cause
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store, order_of
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.stores.query import Exists, Not
+from logpipe.stores.window import Window, milliseconds
 
 ACCESS = "access"
 GAHP = "gridmanager"

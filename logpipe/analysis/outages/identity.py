@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from logpipe.analysis.lookups import where
 from logpipe.analysis.outages.model import HOUR_MS, Incident, grouped, overlap
-from logpipe.analysis.window import Window, milliseconds
-from logpipe.enrich.clustering.model import digest
+from logpipe.causes.model import digest
 from logpipe.schema import INCIDENT
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import where
+from logpipe.stores.window import Window, milliseconds
 
 _DIGITS = 12
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
-from logpipe.analysis.causes.model import Cause
 from logpipe.analysis.holds.model import Hold
-from logpipe.analysis.window import Window
+from logpipe.causes.model import Cause
 from logpipe.config.tables import OutagesConfig
+from logpipe.stores.window import Window
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")

@@ -13,16 +13,16 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from logpipe.analysis.lookups import where
 from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Downtime
-from logpipe.analysis.window import milliseconds
 from logpipe.parsers.base import SNAPSHOT, Fields, present
 from logpipe.parsers.downtime import DATASET
 from logpipe.parsers.downtime.dates import without_dates
 from logpipe.parsers.times import iso
 from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import where
 from logpipe.stores.query import Condition, Equals
+from logpipe.stores.window import milliseconds
 
 _OUTAGES = ("outage", "severe", "intermittent outage")
 _CLOCK_SLACK_MS = MINUTE_MS

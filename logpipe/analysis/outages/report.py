@@ -4,9 +4,9 @@ from typing import Any
 
 from logpipe.analysis.outages import evidence
 from logpipe.analysis.outages.declared import is_overdue
+from logpipe.analysis.outages.incidents import Survey
 from logpipe.analysis.outages.model import CONNECTION, DOWN, Downtime, Incident, Signal, grouped, jobs_in
-from logpipe.analysis.outages.survey import Survey
-from logpipe.enrich.clustering.rules import Rules
+from logpipe.causes.rules import Rules
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 

@@ -7,14 +7,14 @@ from functools import cache, cached_property
 
 from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import ADS, SOURCES, USERLOG
-from logpipe.analysis.lookups import newest, one_of, where
 from logpipe.analysis.outages.model import HOUR_MS, Incident, Signal, jobs_in, span_of
-from logpipe.analysis.window import ALWAYS, Window, credible, milliseconds
 from logpipe.parsers import downtime
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import newest, one_of, where
 from logpipe.stores.query import AnyOf, Condition, Equals, Exists, Not, Query
+from logpipe.stores.window import ALWAYS, Window, credible, milliseconds
 
 _START = "job.start_time"
 _SUCCESS_FIELDS = (*HOST_FIELDS, "job.id", "ce.host", _START)

@@ -6,15 +6,15 @@ from contextlib import closing
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import ADS, TABLES
-from logpipe.analysis.lookups import one_of, where
 from logpipe.analysis.queues.model import System
 from logpipe.analysis.queues.rows import PATH
 from logpipe.analysis.queues.snapshots import series_of
-from logpipe.analysis.window import Window, future_ms, milliseconds
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.times import DAY_MS, iso
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Equals, Query
+from logpipe.stores.window import Window, future_ms, milliseconds
 
 _SNAPSHOTS: dict[System, tuple[Query, str]] = {
     "htcondor": (where((SNAPSHOT,), one_of("snapshot.dataset", (ADS, TABLES))), "job.submit_host"),

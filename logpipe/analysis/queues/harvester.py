@@ -7,15 +7,15 @@ from typing import Literal
 
 from logpipe.analysis.holds.hosts import SubmitHosts
 from logpipe.analysis.holds.model import LOGS
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Severity, spoken
-from logpipe.analysis.window import milliseconds
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.stores.query import Equals
+from logpipe.stores.window import milliseconds
 
 _HELD_SINCE = "htcondor.status_time"
 _CATEGORY = "hold.category"

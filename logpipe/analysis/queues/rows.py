@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from contextlib import closing
 from operator import itemgetter
 
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store, order_of
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
 
 FINGERPRINT = "log.file.fingerprint"
 PATH = "log.file.path"

@@ -10,9 +10,9 @@ from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, commonest, spoken
 from logpipe.analysis.queues.rows import PATH
 from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots, series_of
-from logpipe.analysis.window import Window, milliseconds
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
+from logpipe.stores.window import Window, milliseconds
 
 _CLUSTER = "slurm.cluster"
 _ACCOUNT = "slurm.account"

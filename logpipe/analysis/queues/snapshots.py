@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from logpipe.analysis.holds.listings import SAME_RUN_MS
 from logpipe.analysis.holds.model import TABLES
-from logpipe.analysis.lookups import newest_of_each, one_of, other_than, where
 from logpipe.analysis.queues.rows import FINGERPRINT, PATH, Rows
-from logpipe.analysis.window import Window, milliseconds
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import newest_of_each, one_of, other_than, where
 from logpipe.stores.query import Equals, Query
+from logpipe.stores.window import Window, milliseconds
 
 _COMMAND = "command:"
 _SUPERSEDED_MS = 86_400_000

@@ -12,10 +12,10 @@ from logpipe.analysis.queues.model import SEVERITIES, Queue, Source, System
 from logpipe.analysis.queues.slurm import Shares, latest_by_cluster, slurm_queues
 from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots
 from logpipe.analysis.queues.yarn import yarn_sources
-from logpipe.analysis.window import Window, milliseconds
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
+from logpipe.stores.window import Window, milliseconds
 
 
 def find_queues(store: Store, settings: QueuesConfig, window: Window, site: str | None = None) -> list[Source]:

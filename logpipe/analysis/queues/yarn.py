@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from logpipe.analysis.lookups import VALUES_PER_QUERY, batched, having, newest_of_each, one_of, where
 from logpipe.analysis.queues.model import Queue, Severity, Source, spoken
-from logpipe.analysis.window import Window, milliseconds
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, having, newest_of_each, one_of, where
 from logpipe.stores.query import AllOf, Condition, Equals
+from logpipe.stores.window import Window, milliseconds
 
 _DATASETS = ("yarn.queue",)
 _PERIODIC = Equals("yarn.dump.source", "periodic")

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from logpipe.enrich.clustering.model import Pattern
-from logpipe.enrich.clustering.rules import Rules
+from logpipe.causes.model import Pattern
+from logpipe.causes.rules import Rules
 from logpipe.enrich.redaction import redact, redact_events
 from logpipe.enrich.secrets.values import REDACTED, looks_random
 from logpipe.parsers.base import Fields, State

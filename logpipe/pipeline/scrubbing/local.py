@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import orjson
 
-from logpipe.analysis.causes.records import Entry, entry_of
+from logpipe.causes.agent_catalogue import Catalogue
+from logpipe.causes.records import Entry, entry_of
+from logpipe.causes.rules import Rules
 from logpipe.delivery.dead_letters import DeadLetters
-from logpipe.delivery.spool import Parcel, Spool
+from logpipe.delivery.spool import BulkRequest, Spool
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering.rules import Rules
 from logpipe.enrich.redaction import redact, redacted
 from logpipe.errors import DataDirError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.base import State as ParserState
 from logpipe.parsers.times import iso
-from logpipe.pipeline.catalogue import Catalogue
-from logpipe.pipeline.checkpoint import Checkpoint
-from logpipe.pipeline.documents import body_of
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
+from logpipe.tail.checkpoint import Checkpoint
+from logpipe.tail.documents import body_of
 
 _PAGE_OF_FILES = "SELECT id, problem, checkpoint FROM files WHERE id > ? ORDER BY id LIMIT 100"
 
@@ -61,7 +61,7 @@ class StateScrubber:
         if self._state.execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             raise DataDirError(f"another process is reading {self._state.path}; let it end, and scrub again")
 
-    def _parcels(self) -> Iterator[Parcel]:
+    def _parcels(self) -> Iterator[BulkRequest]:
         spool, position = Spool(self._state), 0
         while parcel := spool.next_after(position):
             position = parcel.last

@@ -5,14 +5,14 @@ from contextlib import closing, nullcontext
 from itertools import chain
 from typing import NamedTuple
 
-from logpipe.analysis.lookups import where
+from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
-from logpipe.enrich.clustering.rules import load_rules
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
 from logpipe.pipeline.scrubbing.local import StateScrubber
 from logpipe.pipeline.scrubbing.stored import StoreScrubber, datasets_in_order
 from logpipe.stores.embedded.store import EmbeddedStore
+from logpipe.stores.lookups import where
 from logpipe.stores.query import Exists
 
 

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from logpipe.analysis.lookups import where
-from logpipe.analysis.reconcile import write_all
-from logpipe.analysis.window import milliseconds
+from logpipe.delivery.reconcile import write_all
 from logpipe.enrich.redaction import suspects
 from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields, State
 from logpipe.parsers.times import iso
-from logpipe.pipeline.documents import body_of
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
 from logpipe.schema import CLUSTER, EVENT_DATASETS, OWN_DATASETS
 from logpipe.stores.base import Address, Store, Write, month_of
+from logpipe.stores.lookups import where
 from logpipe.stores.query import Equals, Range
+from logpipe.stores.window import milliseconds
+from logpipe.tail.documents import body_of
 
 _AT_ONCE = 500
 _FOLLOWED_BYTES = 2**16

@@ -9,26 +9,26 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from logpipe.delivery.checkpoints import Checkpoints
+from logpipe.causes.model import Assignment
+from logpipe.causes.rules import load_rules
 from logpipe.delivery.state import State
-from logpipe.enrich.clustering.model import Assignment
-from logpipe.enrich.clustering.rules import load_rules
 from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS
-from logpipe.pipeline.batch import Batch, Load
 from logpipe.pipeline.datadir import DataDir
-from logpipe.pipeline.desk import Desk
-from logpipe.pipeline.enrichment import enricher_for
-from logpipe.pipeline.identification import Known, New
-from logpipe.pipeline.inputs import Input
-from logpipe.pipeline.reading import Reading
-from logpipe.pipeline.recovery import Recovery
-from logpipe.pipeline.sweep import Position, Result, Sweep
 from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Log, Replace, Setup
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import Content
+from logpipe.tail.batch import Batch, Load
+from logpipe.tail.checkpoints import Checkpoints
+from logpipe.tail.context import ReaderContext
+from logpipe.tail.cursor import FileCursor
+from logpipe.tail.documents import enricher_for
+from logpipe.tail.identification import Known, New
+from logpipe.tail.inputs import Input
+from logpipe.tail.one_pass import OnePassReader, Position, Result
+from logpipe.tail.recovery import Recovery
 
 _REMEMBERED_SIGNATURES = 10_000
 _FOR_THE_PARENT = "its records overwrite those of other files, so the order of the files matters"
@@ -45,7 +45,7 @@ class _ToTheParent(logging.Handler):
         self._parent.send(Log(record.levelno, record.getMessage()))
 
 
-class Worker(Desk):
+class Worker(ReaderContext):
     """A desk that asks the parent for all that needs the lock."""
 
     def __init__(self, parent: Connection) -> None:
@@ -66,7 +66,7 @@ class Worker(Desk):
         self.replace = self._replace if setup.replace else None
 
     def run(self) -> None:
-        sweep = Sweep(self, self.batch.commit, self)
+        sweep = OnePassReader(self, self.batch.commit, self)
         jobs: list[Job] = self._parent.recv()
         while True:
             for job in jobs:
@@ -80,7 +80,7 @@ class Worker(Desk):
 
     def begin_reading(
         self, path: str, source: Input, found: Known | New, content: Content, status: os.stat_result
-    ) -> Reading:
+    ) -> FileCursor:
         form = found.form if isinstance(found, New) else FORMATS[found.checkpoint.format]
         if form.label in REVISED_DATASETS:
             raise InputError(_FOR_THE_PARENT)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from logpipe.config.tables import Config
 from logpipe.delivery.receipts import Destination
 from logpipe.parsers.base import Fields
-from logpipe.pipeline.batch import Load
-from logpipe.pipeline.identification import Known
-from logpipe.pipeline.inputs import Input
-from logpipe.pipeline.sweep import Position, Result
 from logpipe.sources.compact import Seen
 from logpipe.sources.discovery import Found
+from logpipe.tail.batch import Load
+from logpipe.tail.identification import Known
+from logpipe.tail.inputs import Input
+from logpipe.tail.one_pass import Position, Result
 
 
 class Setup(NamedTuple):

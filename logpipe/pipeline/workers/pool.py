@@ -9,15 +9,15 @@ import sys
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Pipe, wait
 
-from logpipe.enrich.clustering.model import Assignment
+from logpipe.causes.model import Assignment
 from logpipe.errors import LogpipeError, WorkerError
-from logpipe.pipeline.inputs import Input
 from logpipe.pipeline.session import Session
-from logpipe.pipeline.sweep import Listener, Position, Sweep
 from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Log, Replace, Setup
 from logpipe.pipeline.workers.schedule import Schedule
 from logpipe.sources.discovery import Found
 from logpipe.sources.names import as_text
+from logpipe.tail.inputs import Input
+from logpipe.tail.one_pass import Listener, OnePassReader, Position
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class _Process:
 
 
 class Pool:
-    """Does what a `Sweep` does, in up to `size` processes."""
+    """Does what a `OnePassReader` does, in up to `size` processes."""
 
     def __init__(
         self, session: Session, commit: Callable[[], None], listener: Listener, inputs: Sequence[Input], size: int
@@ -88,7 +88,7 @@ class Pool:
     def finish(self) -> None:
         while not self._schedule.is_finished:
             self._serve()
-        sweep = Sweep(self._session, self._commit, self._listener)
+        sweep = OnePassReader(self._session, self._commit, self._listener)
         for job in sorted(self._returned):
             sweep.add(job.found, self._inputs[job.source])
         self._returned.clear()

@@ -6,13 +6,13 @@ import os
 from itertools import islice
 from typing import NamedTuple
 
-from logpipe.delivery.checkpoints import MAX_LOOKALIKES
-from logpipe.pipeline.copies import steady
 from logpipe.pipeline.workers.messages import Job
 from logpipe.sources.content import first_bytes
 from logpipe.sources.discovery import identity
 from logpipe.sources.names import are_related, stem
 from logpipe.sources.trail import HEAD_BYTES
+from logpipe.tail.checkpoints import MAX_LOOKALIKES
+from logpipe.tail.copies import steady
 
 _SHARE_FILES = 200
 _SHARE_BYTES = 2**20

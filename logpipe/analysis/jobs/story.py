@@ -1,0 +1,81 @@
+"""All that is told of a job, as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
+from logpipe.analysis.jobs.finding import Job
+from logpipe.analysis.jobs.timeline import timeline
+from logpipe.analysis.outages.incidents import find_incidents
+from logpipe.analysis.outages.model import Incident
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.rules import load_rules
+from logpipe.config.tables import Config
+from logpipe.parsers.base import Fields
+from logpipe.parsers.times import iso
+from logpipe.stores.base import Store
+from logpipe.stores.window import Window, credible, is_listed_in_future, milliseconds
+
+_FACTS = {"user": "user.name", "queue": "job.queue", "ce": "ce.host", "site": "site.name"}
+
+
+def stories(store: Store, config: Config, jobs: Sequence[Job], fold: bool = True) -> list[Fields]:
+    incidents = _incidents_around(store, config, jobs)
+    return [
+        _story(job, fold) | {"incidents": [_incident(each) for each in incidents if _hit(each, job)]} for job in jobs
+    ]
+
+
+def _incidents_around(store: Store, config: Config, jobs: Sequence[Job]) -> list[Incident]:
+    times = [
+        milliseconds(event.get("htcondor.status_time") or event["@timestamp"])
+        for job in jobs
+        if job.key.system == "htcondor"
+        for event in job.events
+        if event.get("job.status") == "held" or event.get("log.level") == "error"
+    ]
+    times = list(filter(credible().covers, times)) or times
+    if not times:
+        return []
+    causes = Causes.load(store, load_rules(config.holds.rules))
+    window = Window(min(times), max(times)).widened(MAX_DISAGREEMENT_MS)
+    return find_incidents(store, causes, config.outages, window)
+
+
+def _hit(incident: Incident, job: Job) -> bool:
+    """Whether it made the job fail or be held. Being in the queue at the time is not enough."""
+    return any(("htcondor", each.host, each.job_id) == job.key for each in incident.signals)
+
+
+def _incident(incident: Incident) -> Fields:
+    return {
+        "id": incident.id,
+        "scope": incident.scope,
+        "subject": incident.subject,
+        "start": iso(incident.start_ms),
+        "end": None if incident.end_ms is None else iso(incident.end_ms),
+        "declared": incident.declared,
+    }
+
+
+def _story(job: Job, fold: bool) -> Fields:
+    steps = timeline(job.events, fold)
+    # An accounting record has the site's own user, and a record with no CE only its input's site.
+    ranked = sorted(
+        job.events,
+        key=lambda event: (
+            not is_listed_in_future(event),
+            not event["event.dataset"].startswith("apel."),
+            "ce.host" in event,
+            event["@timestamp"],
+        ),
+        reverse=True,
+    )
+    return {
+        "system": job.key.system,
+        "host": job.key.host,
+        "job_id": job.key.id,
+        "status": next((step.status for step in reversed(steps) if step.status), None),
+        **{name: next((event[field] for event in ranked if field in event), None) for name, field in _FACTS.items()},
+        "timeline": [asdict(step) for step in steps],
+    }

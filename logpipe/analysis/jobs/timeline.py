@@ -1,0 +1,159 @@
+"""A job's events as steps in time order, with what repeats folded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from logpipe.analysis.holds.model import GRIDMANAGER, LOGS, USERLOG
+from logpipe.analysis.queues.model import spoken
+from logpipe.parsers.base import Fields
+from logpipe.stores.window import is_listed_in_future, milliseconds
+
+ROUTINE = "routine"
+
+_ROUTINE_LINES = ("evaluate", "job_found", "state_change", "other")
+_ROUTINE_CODES = (6, 28, 40)
+"""Of the event log: memory use, the job's ad, and file transfer."""
+_MILESTONES = {"job.submit_time": "submitted", "job.start_time": "started"}
+_SAME_MOMENT_MS = 60_000
+"""Tables give times to the minute."""
+_VERBS = {
+    "submit": "submitted",
+    "execute": "started",
+    "hold": "held",
+    "release": "released",
+    "abort": "removed",
+    "grid_submit": "accepted by the CE",
+}
+_REASONS = ("hold.reason", "job.pending_reason", "lsf.suspend_reason", "lsf.term_reason", "htcondor.reason")
+
+
+@dataclass
+class Step:
+    time: str
+    last_time: str
+    dataset: str
+    host: str
+    """Where the record was read."""
+    action: str
+    status: str | None
+    text: str
+    count: int = 1
+    """How many records it stands for."""
+
+
+def timeline(events: list[Fields], fold: bool = True) -> list[Step]:
+    # A job's own log and the schedd's EventLog have the same records, but one file may also repeat a line.
+    first_files: dict[tuple[str, ...], str] = {}
+    steps = []
+    for event in sorted({event["event.id"]: event for event in events}.values(), key=_order):
+        same = _time(event), event["event.dataset"], event["message"], event.get("slurm.step", "")
+        if first_files.setdefault(same, event["log.file.fingerprint"]) == event["log.file.fingerprint"]:
+            steps.append(_step(event, fold))
+    steps = sorted([*_milestones(events, steps), *steps], key=lambda step: step.time)
+    return _folded(steps) if fold else steps
+
+
+def _time(event: Fields) -> str:
+    return str(event.get("snapshot.time", event["@timestamp"]))
+
+
+def _order(event: Fields) -> tuple[str, bool, str, int]:
+    """Within one second, a listing shows the outcome of what the logs tell."""
+    return _time(event), event["event.dataset"] not in LOGS, event["event.dataset"], event["log.offset"]
+
+
+def _step(event: Fields, fold: bool) -> Step:
+    dataset, action = event["event.dataset"], event["event.action"]
+    if "snapshot.time" in event:
+        action = "listed"
+    elif fold and (
+        event.get("htcondor.event_code") in _ROUTINE_CODES or (dataset == GRIDMANAGER and action in _ROUTINE_LINES)
+    ):
+        action = ROUTINE
+    time = _time(event)
+    is_of_whole_job = "slurm.step" not in event and not dataset.startswith("apel.")
+    status, text = event.get("job.status") if is_of_whole_job else None, _text(event, action)
+    if is_listed_in_future(event):
+        status, text = None, f"dated in the future, so not counted: {text}"
+    return Step(time, time, dataset, event["host.name"], action, status, text)
+
+
+def _text(event: Fields, action: str) -> str:
+    dataset = event["event.dataset"]
+    if dataset == "apel.blah":
+        return _joined(f"accounted as job {event['job.id']}" if "job.id" in event else "accounted", *_accounting(event))
+    if dataset == "apel.batch":
+        return _joined("batch record", *_usage(event), *_accounting(event))
+    verb = _VERBS.get(action, event.get("job.status"))
+    if not verb:
+        return " ".join(event["message"].split())
+    if action == "grid_submit":
+        return _joined(verb, event.get("htcondor.grid_job_id"))
+    if action == "listed":
+        return _joined(f"listed as {verb}", *_reasons(event))
+    if "slurm.step" in event:
+        verb = f"step {event['slurm.step']} {verb}"
+    place = ", ".join(event.get("job.exec_hosts", [])[:3]) if action == "execute" else None
+    return _joined(f"{verb} on {place}" if place else verb, *_reasons(event), *_usage(event))
+
+
+def _joined(start: str, *details: str | None) -> str:
+    return f"{start}: {'; '.join(filter(None, details))}".removesuffix(": ")
+
+
+def _reasons(event: Fields) -> Iterator[str | None]:
+    yield next((event[field] for field in _REASONS if field in event), None)
+    if event.get("job.status") == "failed":
+        yield event.get("slurm.state")
+    for field, name in (("job.exit_code", "exit code"), ("job.signal", "signal")):
+        if event.get(field):
+            yield f"{name} {event[field]}"
+
+
+def _usage(event: Fields) -> Iterator[str]:
+    for field, name in (("job.wall_seconds", "wall time"), ("job.cpu_seconds", "CPU time")):
+        if event.get(field):
+            yield f"{name} {spoken(round(event[field] * 1000))}"
+
+
+def _accounting(event: Fields) -> Iterator[str | None]:
+    yield f"VO {event['vo.name']}" if "vo.name" in event else None
+    yield f"APEL cannot use the line ({event['apel.problem']})" if "apel.problem" in event else None
+
+
+def _milestones(events: list[Fields], steps: list[Step]) -> Iterator[Step]:
+    """Listings and accounting records also say when the job was submitted, started or held. Logs say it better."""
+    known = {(_VERBS.get(step.action), milliseconds(step.time)) for step in steps if step.dataset in LOGS}
+    has_log = any(step.dataset == USERLOG for step in steps)
+    for event in sorted(events, key=lambda event: (event["event.dataset"], _time(event))):
+        if (
+            event["event.dataset"] in LOGS
+            or "slurm.step" in event
+            or (has_log and event["event.dataset"].startswith("apel."))
+        ):
+            continue
+        held = {"htcondor.status_time": "held"} if event.get("job.status") == "held" else {}
+        for field, verb in (_MILESTONES | held).items():
+            if time := event.get(field):
+                time_ms = milliseconds(time)
+                if not any(verb == its and abs(time_ms - at_ms) <= _SAME_MOMENT_MS for its, at_ms in known):
+                    known.add((verb, time_ms))
+                    yield Step(time, time, event["event.dataset"], event["host.name"], verb, None, verb)
+
+
+def _folded(steps: list[Step]) -> list[Step]:
+    """Other sources' steps do not end a run, but a change of status does."""
+    shown: list[Step] = []
+    runs: dict[tuple[str, str, str], Step] = {}
+    status = None
+    for step in steps:
+        if step.status not in (None, status):
+            status = step.status
+            runs.clear()
+        key = step.dataset, step.host, ROUTINE if step.action == ROUTINE else step.text
+        if run := runs.get(key):
+            run.last_time, run.text, run.count = step.time, step.text, run.count + 1
+        else:
+            runs[key] = step
+            shown.append(step)
+    return shown

@@ -1,0 +1,134 @@
+"""Answers from the catalogue: a signature's final cluster, and the cluster that an operator means."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from logpipe.causes.model import Cause, Cluster, Pattern
+from logpipe.causes.records import Decision, Entry, read_decisions, read_entries
+from logpipe.causes.rules import OTHER, Rules
+from logpipe.causes.settlement import ID_DIGITS, Settlement
+from logpipe.delivery.reconcile import Changes, reconcile
+from logpipe.errors import UsageError
+from logpipe.parsers.times import iso
+from logpipe.schema import CLUSTER, EVENT_DATASETS
+from logpipe.stores.base import Store
+from logpipe.stores.lookups import distinct_values, newest, where
+from logpipe.stores.query import Equals, Exists, Wildcard
+
+_NOT_CHOSEN = Cluster("", "", "")
+_ID_PREFIX = re.compile(f"[0-9a-f]{{1,{ID_DIGITS}}}")
+_CANDIDATES_SHOWN = 5
+
+
+class Causes:
+    """The store's catalogue, settled in memory. So answers are final whether or not `correlate` has run."""
+
+    def __init__(self, rules: Rules, entries: Iterable[Entry] = (), decisions: Iterable[Decision] = ()) -> None:
+        self.rules = rules
+        self.decisions = list(decisions)
+        """Oldest first."""
+        self._entries = {entry.pattern.signature: self._categorised(entry) for entry in entries}
+        self._settlement: Settlement | None = None
+
+    @classmethod
+    def load(cls, store: Store, rules: Rules) -> "Causes":
+        return cls(rules, read_entries(store), read_decisions(store))
+
+    def __iter__(self) -> Iterator[Cause]:
+        return iter(dict.fromkeys(self._settled().cause_of.values()))
+
+    def of(self, signature: str) -> Cause:
+        return self._settled().cause_of[signature]
+
+    def pattern(self, signature: str) -> Pattern:
+        return self._entries[signature].pattern
+
+    def learn(self, signature: str, reason: str) -> None:
+        """Add an event's signature if the catalogue lacks it. The next answer settles anew, so learn all first."""
+        if signature not in self._entries:
+            pattern = replace(self.rules.pattern(reason), signature=signature)  # its agent's rules may differ
+            self._entries[signature] = Entry(iso(time.time_ns() // 10**6), pattern, _NOT_CHOSEN)
+            self._settlement = None
+
+    def add(self, decision: Decision) -> None:
+        self.decisions.append(decision)
+        self._settlement = None
+
+    def labels(self) -> dict[str, Cause]:
+        """Every id and name that the catalogue knows, in lower case, with the cluster that it now stands for."""
+        settled, causes = self._settled(), list(self)
+        # Where a label has had two meanings, the later pair wins.
+        pairs = [
+            *((id_, self.of(signature)) for id_, signature in settled.computed_ids.items()),
+            *((id_, self.of(key)) for key, entry in self._entries.items() for id_ in _ids_of(entry)),
+            *((label, cause) for cause in causes for label in cause.merged),
+            *((label, cause) for cause in causes for label in (cause.name, cause.id)),
+        ]
+        return {label.casefold(): cause for label, cause in pairs if label}
+
+    def find(self, store: Store, text: str) -> Cause:
+        """The cluster with this name, or this id or start of one, be it current, former or on an event."""
+        wanted, labels = text.strip().casefold(), self.labels()
+        if wanted in labels:
+            return labels[wanted]
+        matches: list[Cause] = []
+        if _ID_PREFIX.fullmatch(wanted):
+            matches = [cause for cause in self if cause.id.startswith(wanted)]
+            matches = matches or [cause for id_, cause in labels.items() if _is_id(id_) and id_.startswith(wanted)]
+            matches = list(dict.fromkeys(matches or self._on_events(store, wanted)))
+        if not matches:
+            raise UsageError(f"no cluster has the id or name {text!r}; `logpipe clusters` lists them")
+        if len(matches) > 1:
+            some = ", ".join(sorted(cause.id for cause in matches)[:_CANDIDATES_SHOWN])
+            raise UsageError(f"{text!r} fits {len(matches):,} clusters, such as {some}; give more of the id")
+        return matches[0]
+
+    def save(self, store: Store) -> Changes:
+        """Write the final clusters into the entries. That pins their ids, and agents take them from there."""
+        current = {cause.id for cause in self}
+        self._entries = {signature: self._final(entry, current) for signature, entry in self._entries.items()}
+        rows = (entry.row() for entry in self._entries.values())
+        return reconcile(store, CLUSTER, rows, monthly=False, keep_others=True)
+
+    def _settled(self) -> Settlement:
+        self._settlement = self._settlement or Settlement(self._entries, self.decisions)
+        return self._settlement
+
+    def _categorised(self, entry: Entry) -> Entry:
+        """A rules file may have been written for this message since an agent met it."""
+        if entry.pattern.category != OTHER:
+            return entry
+        category = self.rules.pattern(entry.pattern.template).category
+        return replace(entry, pattern=replace(entry.pattern, category=category))
+
+    def _final(self, entry: Entry, current_ids: set[str]) -> Entry:
+        signature = entry.pattern.signature
+        cause = self.of(signature)
+        return replace(
+            entry,
+            cluster=Cluster(cause.id, cause.template, cause.category),
+            name=cause.name,
+            base_id=self._settled().base_ids[signature],
+            former_ids=tuple(sorted(_ids_of(entry) - current_ids)),
+        )
+
+    def _on_events(self, store: Store, prefix: str) -> list[Cause]:
+        """An agent whose signature was already in the store has left its own id on events only."""
+        clustered = Exists("hold.signature")
+        query = where(EVENT_DATASETS, clustered, Wildcard("hold.cluster.id", f"{prefix}*"))
+        signatures = []
+        for id_ in distinct_values(store, query, "hold.cluster.id", _CANDIDATES_SHOWN):
+            if event := newest(store, where(EVENT_DATASETS, clustered, Equals("hold.cluster.id", id_))):
+                self.learn(event["hold.signature"], event.get("hold.reason") or event["htcondor.error"])
+                signatures.append(event["hold.signature"])
+        return [self.of(signature) for signature in signatures]
+
+
+def _ids_of(entry: Entry) -> set[str]:
+    return {id_ for id_ in (*entry.former_ids, entry.base_id, entry.cluster.id) if id_}
+
+
+def _is_id(label: str) -> bool:
+    return len(label) == ID_DIGITS and bool(_ID_PREFIX.fullmatch(label))

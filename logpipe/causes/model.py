@@ -1,0 +1,67 @@
+"""A final cluster."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from logpipe.parsers.base import Fields, present
+
+ROUTINE = "user"
+"""The category of holds that are no fault: spooling, or a person's own wish."""
+
+
+@dataclass(eq=False, slots=True)
+class Cause:
+    id: str
+    template: str
+    category: str
+    signatures: list[str]
+    """The first is the one that the id goes with."""
+    name: str | None = None
+    merged: list[str] = field(default_factory=list)
+    """The ids and names of the clusters that were merged into this one."""
+
+    @property
+    def is_routine(self) -> bool:
+        return self.category == ROUTINE
+
+    def fields(self) -> Fields:
+        return present(
+            {
+                "hold.cluster.id": self.id,
+                "hold.cluster.name": self.name,
+                "hold.cluster.template": self.template,
+                "hold.category": self.category,
+            }
+        )
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Pattern:
+    """A message without its wrappers and values."""
+
+    signature: str
+    template: str
+    category: str
+    shape: str
+    """The template's words, each marked with how it may be merged: see `shapes`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """One cause."""
+
+    id: str
+    template: str
+    category: str
+
+
+class Assignment(NamedTuple):
+    pattern: Pattern
+    cluster: Cluster
+    is_new: bool
+    """The signature was not known before, so the pair belongs in the catalogue."""
+
+
+def digest(text: str, digits: int) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=digits // 2).hexdigest()

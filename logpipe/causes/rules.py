@@ -1,0 +1,170 @@
+"""Turns a message into its pattern, by the rules files."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+
+from logpipe.causes.model import Pattern, digest
+from logpipe.causes.rulefile import Rule, RuleFile, read_rule_file
+from logpipe.causes.shapes import EXACT, UNFAMILIAR, VALUE, WORD
+from logpipe.errors import UsageError
+
+OTHER = "other"
+
+# Wrappers are at the start of a message and the innermost error at its end.
+_HEAD = 3000
+_TAIL = 1000
+_CACHED_WORDS = 8192
+_CACHED_TEXTS = 2048
+
+_DATA = Path(__file__).parent / "data"
+_NUMBER = re.compile(r"[0-9](?<!\w.)(?:x[0-9a-fA-F]+|[0-9]*)\b")
+_PLACEHOLDER = re.compile(r"<[a-z]+>")
+
+
+def load_rules(extra: Sequence[Path] = (), builtin: bool = True) -> "Rules":
+    """The general rules, HTCondor's unless `builtin` is false, and a site's own files."""
+    shipped = [_DATA / "htcondor.toml"] if builtin else []
+    return Rules([read_rule_file(path) for path in (*extra, *shipped, _DATA / "general.toml")])
+
+
+class Rules:
+    """The rules of several files. Those of an earlier file are tried first."""
+
+    def __init__(self, files: Sequence[RuleFile]) -> None:
+        def rules(kind: str) -> list[Rule]:
+            return [rule for file in files for rule in file.rules[kind]]
+
+        def words(name: str) -> list[str]:
+            return [word for file in files for word in file.words[name]]
+
+        self._unwraps, self._values, self._codes = rules("unwrap"), rules("value"), rules("code")
+        self._rewrites, self._exact, self._classes = rules("rewrite"), rules("exact"), rules("classify")
+        self._advice = {name: advice for file in reversed(files) for name, advice in file.advice.items()}
+        for rule in self._classes:
+            if rule.result not in self._advice:
+                raise UsageError(f"{rule.source}.category: must be a key of [advice]: {', '.join(self._advice)}")
+        self._vocabulary = Vocabulary(words("familiar"), words("endings"))
+        cues = "|".join(map(re.escape, words("cues")))
+        self._named = re.compile(
+            rf"""(?:\b(?i:{cues})(?:: ?|=| = | )|(?<!\w)(['"`]))(?=([^\W\d][\w/-]*+)(?(1)['"`]|(?![('])))"""
+        )
+        # Messages rarely repeat, but what is left of them after each step does.
+        self._mask_word = lru_cache(_CACHED_WORDS)(partial(_mask_values, rules=self._values))
+        self._from_masked = lru_cache(_CACHED_TEXTS)(self._mask_numbers)
+        self._from_numberless = lru_cache(_CACHED_TEXTS)(self._rewrite)
+        self._from_template = lru_cache(_CACHED_TEXTS)(self._describe)
+
+    def advice(self, category: str) -> str:
+        """What an operator does about holds of this category."""
+        return self._advice.get(category, self._advice[OTHER])
+
+    def pattern(self, text: str) -> Pattern:
+        """A pure function of the text and the rules."""
+        text = text.strip()
+        if len(text) > _HEAD + _TAIL:
+            text = f"{text[:_HEAD].rsplit(' ', 1)[0]} ... {text[-_TAIL:].split(' ', 1)[-1]}"
+        if "  " in text or not text.isprintable():
+            text = " ".join(text.split())
+        text = _substitute(self._unwraps, text)
+        return self._from_masked(" ".join(map(self._mask_word, text.split())))
+
+    def _mask_numbers(self, text: str) -> Pattern:
+        if _NUMBER.search(text):
+            codes = _covered(self._codes, text)
+            text = _NUMBER.sub(lambda number: number[0] if number.end() - 1 in codes else "<n>", text)
+        return self._from_numberless(text)
+
+    def _rewrite(self, text: str) -> Pattern:
+        text = " ".join(_substitute(self._rewrites, text).split())
+        return self._from_template(self._mask_names(text))
+
+    def _mask_names(self, text: str) -> str:
+        """Mask each word that is in quotes or follows a cue such as `user`, unless it is plain language."""
+        names = [found for found in self._named.finditer(text) if self._is_name(found[2], quoted=bool(found[1]))]
+        exact = _covered(self._exact, text) if names else set()
+        for found in reversed(names):
+            if found.start(2) not in exact:
+                text = f"{text[: found.start(2)]}<name>{text[found.end(2) :]}"
+        return text
+
+    def _is_name(self, word: str, quoted: bool) -> bool:
+        # Programs quote their own terms too, but what follows `queue` is a name in any spelling.
+        return not (self._vocabulary.is_wording(word) if quoted else self._vocabulary.knows(word))
+
+    def _describe(self, template: str) -> Pattern:
+        exact = _covered(self._exact, template)
+        shape = " ".join([self._mark(word[0], word.start() in exact) for word in WORD.finditer(template)])
+        matching = (rule.result for rule in self._classes if rule.when in template and rule.regex.search(template))
+        return Pattern(digest(template, 16), template, next(matching, OTHER), shape)
+
+    def _mark(self, word: str, exact: bool) -> str:
+        if _PLACEHOLDER.match(word):
+            return VALUE
+        if exact or not word[0].isalpha():
+            return EXACT + word.lower()
+        return word.lower() if self._vocabulary.is_wording(word) else UNFAMILIAR + word.lower()
+
+
+def _substitute(rules: Sequence[Rule], text: str) -> str:
+    for rule in rules:
+        if rule.when in text:
+            text = rule.regex.sub(rule.result, text)
+    return text
+
+
+def _covered(rules: Sequence[Rule], text: str) -> set[int]:
+    """The offsets in the text that some rule matches."""
+    offsets: set[int] = set()
+    for rule in rules:
+        if rule.when in text:
+            for found in rule.regex.finditer(text):
+                offsets.update(range(*found.span()))
+    return offsets
+
+
+def _mask_values(word: str, rules: Sequence[Rule]) -> str:
+    """Mask what the first rule that applies finds; later rules see only the text around that."""
+    if len(word) < 2 or word.isdecimal():
+        return word
+    remaining = iter(rules)
+    for rule in remaining:
+        if rule.when in word and (first := rule.regex.search(word)):
+            break
+    else:
+        return word
+    placeholder = rule.result and f"<{rule.result}>"
+    if first.start() == 0 and len(word) - first.end() < 2:
+        return (placeholder or first[0]) + word[first.end() :]
+    later = list(remaining)
+    masked = ""
+    position = 0
+    for found in rule.regex.finditer(word):
+        masked += _mask_values(word[position : found.start()], later) + (placeholder or found[0])
+        position = found.end()
+    return masked + _mask_values(word[position:], later)
+
+
+_PARTS = re.compile(r"[-/'._]")
+_IDENTIFIER = re.compile(r"[A-Z_]{2}|[a-z][A-Z]|[0-9]")
+_SHORTEST_STEM = 3
+_INFLECTIONS = ("s", "es")
+
+
+class Vocabulary:
+    def __init__(self, familiar: Iterable[str], endings: Iterable[str]) -> None:
+        self._familiar = frozenset(word + ending for word in familiar for ending in ("", *_INFLECTIONS))
+        self._endings = tuple(ending + plural for ending in endings for plural in ("", "s"))
+
+    def knows(self, word: str) -> bool:
+        """Whether this is plain language, like `quota`, `rejected` or `read-only`."""
+        word = word.lower()
+        return word in self._familiar or all(map(self._knows_part, _PARTS.split(word)))
+
+    def is_wording(self, word: str) -> bool:
+        """Also true of a program's own terms, like `SCITOKENS` or `QOSMaxJobsLimit`."""
+        return self.knows(word) or bool(_IDENTIFIER.search(word) and not word.islower())
+
+    def _knows_part(self, part: str) -> bool:
+        return len(part) < 2 or part in self._familiar or part[_SHORTEST_STEM:].endswith(self._endings)

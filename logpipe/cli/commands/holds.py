@@ -1,0 +1,122 @@
+"""`holds`."""
+
+import logging
+from contextlib import ExitStack, closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Exit, Option
+
+from logpipe.cli import options
+from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
+from logpipe.errors import UsageError
+
+log = logging.getLogger(__name__)
+
+_SHOWN_CAUSES = 10
+_FILE_FLAGS = {"dataset": "--format", "timezone": "--timezone", "year": "--year", "host": "--host"}
+
+
+class By(StrEnum):
+    SITE = "site"
+    CE = "ce"
+    USER = "user"
+    CATEGORY = "category"
+    SUBMIT_HOST = "submit-host"
+
+
+def _only(text: str, metavar: str = "NAME") -> Any:
+    return Option(metavar=metavar, help=f"Only {text}.")
+
+
+def holds(
+    context: Context,
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="FILE", readable=False, help="Read these, and no store. - is standard input."),
+    ] = None,
+    config_file: options.ConfigFile = None,
+    data_dir: options.DataDirectory = None,
+    es: options.Server = None,
+    index_prefix: options.IndexPrefix = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    site: Annotated[str | None, _only("jobs for this site. With files: the site that they come from")] = None,
+    ce: Annotated[str | None, _only("jobs for this CE", "HOST")] = None,
+    submit_host: Annotated[str | None, _only("jobs of this submit host", "HOST")] = None,
+    user: Annotated[str | None, _only("jobs of this owner")] = None,
+    category: Annotated[str | None, _only("causes of this category, such as memory")] = None,
+    cluster: Annotated[str | None, _only("this cause: its id, the start of that, or its name", "ID")] = None,
+    new: Annotated[bool, Option("--new", help="Only causes that held no job before --since.")] = False,
+    active: Annotated[bool, Option("--active", help="Only jobs that are still held, since whenever.")] = False,
+    ids: Annotated[bool, Option("--ids", help="Print condor_release commands for the jobs still held.")] = False,
+    by: Annotated[By | None, Option(help="Rank these, and not causes.")] = None,
+    limit: Annotated[
+        int | None, Option(min=0, metavar="N", help="Rank this many; 0 is all. Default: 10, or all in JSON and CSV.")
+    ] = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+    dataset: options.Dataset = None,
+    timezone: options.Timezone = None,
+    year: options.Year = None,
+    host: options.Host = None,
+) -> None:
+    """Rank the causes of HTCondor holds: what is wrong, where, since when, and what to do. Times are UTC."""
+    from logpipe.analysis.holds.report import Question, Report
+    from logpipe.analysis.queues.future import future_snapshots
+    from logpipe.causes.catalogue import Causes
+    from logpipe.causes.rules import load_rules
+    from logpipe.cli.render import holds as holds_output
+    from logpipe.cli.render import release
+    from logpipe.cli.temporary_store import scratch_store
+    from logpipe.config.values import did_you_mean
+    from logpipe.pipeline.datadir import DataDir
+
+    options.one_format(as_json, as_csv)
+    _check_flags(context)
+    filters = {
+        "site": None if files else site,
+        "ce": ce,
+        "submit-host": submit_host,
+        "user": user,
+        "category": category,
+    }
+    given = {name: value for name, value in filters.items() if value is not None}
+    question = Question(options.window_of(since, until), given, cluster, active or ids, new)
+    config = options.settings(config_file, data_dir, es, index_prefix)
+    rules = load_rules(config.holds.rules)
+    with ExitStack() as stack:
+        if files:
+            flags = {"format": dataset, "timezone": timezone, "year": year, "site": site, "host": host}
+            store, is_complete = stack.enter_context(scratch_store(config, files, flags))
+            causes = Causes(rules)  # with no catalogue, the ids do not depend on the order of the files
+        else:
+            store, is_complete = stack.enter_context(closing(DataDir(config).open_store())), True
+            causes = Causes.load(store, rules)
+        report = Report(store, causes, question)
+        silent = [source.as_data() for source in name_silent_sources(store, config, question.window)]
+        name_future_snapshots(future_snapshots(store, question.window, systems=["htcondor"]))
+        for dimension, wanted, known in report.misses():
+            log.warning("no hold has the %s %s%s", dimension, wanted, did_you_mean(wanted, known))
+        if ids:
+            release.print_jobs(report.holds, as_json, as_csv, with_routine=bool(cluster or category))
+        elif is_complete or report.holds or as_json:
+            shown = _SHOWN_CAUSES if limit is None and not (as_json or as_csv) else limit or None
+            holds_output.print_report(report.document(by, shown) | {"silent_sources": silent}, as_json, as_csv)
+    raise Exit(int(not is_complete))
+
+
+def _check_flags(context: Context) -> None:
+    given = context.params
+    if given["ids"] and (given["by"] or given["limit"]):
+        raise UsageError("--ids lists every job that the other flags choose, so leave out --by and --limit")
+    for name, flag in _FILE_FLAGS.items():
+        source = context.get_parameter_source(name)
+        if not given["files"] and source and source.name == "COMMANDLINE":
+            hint = "; --submit-host chooses among stored holds" if name == "host" else ""
+            raise UsageError(f"{flag} says how to read a FILE, and none is given{hint}")
+    if given["new"] and not given["since"]:
+        log.warning("with no --since, every cause is new; try --new --since 24h")
+    elif given["since"] and (given["active"] or given["ids"]) and not given["new"]:
+        log.warning("jobs that are still held are shown even if their hold began before --since")

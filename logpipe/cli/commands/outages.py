@@ -1,0 +1,63 @@
+"""`outages`."""
+
+import logging
+from contextlib import closing
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from logpipe.cli import options
+from logpipe.cli.coverage import name_silent_sources
+from logpipe.cli.render import nagios
+
+if TYPE_CHECKING:
+    from logpipe.analysis.outages.model import Incident
+
+log = logging.getLogger(__name__)
+
+
+def outages(
+    config_file: options.ConfigFile = None,
+    data_dir: options.DataDirectory = None,
+    es: options.Server = None,
+    index_prefix: options.IndexPrefix = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    site: options.AtSite = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+    check: nagios.Check = False,
+) -> None:
+    """Find the times when a CE or a submit host failed, and the holds that each caused. Times are UTC."""
+    from logpipe.analysis.outages.incidents import survey
+    from logpipe.analysis.outages.report import describe
+    from logpipe.causes.catalogue import Causes
+    from logpipe.causes.rules import load_rules
+    from logpipe.cli.render import outages as outages_output
+    from logpipe.pipeline.datadir import DataDir
+    from logpipe.stores.lookups import side_by_side
+
+    options.one_format(as_json, as_csv)
+    nagios.one_output(check, as_json, as_csv)
+    window = options.window_of(since, until)
+    config = options.settings(config_file, data_dir, es, index_prefix)
+    rules = load_rules(config.holds.rules)
+    with closing(DataDir(config).open_store()) as store:
+        found = survey(store, Causes.load(store, rules), config.outages, window)
+        incidents = side_by_side(lambda each: describe(each, found, rules), _at_site(found.during(window), site))
+        silent = name_silent_sources(store, config, window, check)
+        has_events = bool(incidents) or found.traffic.has_events()
+    if check:
+        outages_output.finish_check(incidents, silent, window.until_ms, has_events)
+    if not has_events:
+        log.warning("%s: ingest a GridmanagerLog, an EventLog or the output of condor_q -l", outages_output.NO_EVENTS)
+    outages_output.print_incidents(incidents, silent, as_json, as_csv)
+
+
+def _at_site(incidents: list["Incident"], site: str | None) -> list["Incident"]:
+    if site is None:
+        return incidents
+    chosen = [each for each in incidents if any(fnmatchcase(name.lower(), site.lower()) for name in each.sites)]
+    if incidents and not chosen:
+        known = ", ".join(sorted({name for each in incidents for name in each.sites}))
+        log.warning("no incident is at the site %s; %s", site, f"there are some at {known}" if known else "see [sites]")
+    return chosen

@@ -1,0 +1,50 @@
+"""`queues`."""
+
+import time
+from contextlib import closing
+
+from logpipe.cli import options
+from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
+from logpipe.cli.render import nagios
+
+
+def queues(
+    config_file: options.ConfigFile = None,
+    data_dir: options.DataDirectory = None,
+    es: options.Server = None,
+    index_prefix: options.IndexPrefix = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    site: options.AtSite = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+    check: nagios.Check = False,
+) -> None:
+    """Say why work waits in each HTCondor, YARN, Slurm and LSF queue, by the latest snapshots. Times are UTC."""
+    from logpipe.analysis.queues.future import future_snapshots
+    from logpipe.analysis.queues.sources import find_queues
+    from logpipe.cli.render import queues as queues_output
+    from logpipe.pipeline.datadir import DataDir
+
+    options.one_format(as_json, as_csv)
+    nagios.one_output(check, as_json, as_csv)
+    window = options.window_of(since, until)
+    config = options.settings(config_file, data_dir, es, index_prefix)
+    with closing(DataDir(config).open_store()) as store:
+        sources = find_queues(store, config.queues, window, site)
+        future = future_snapshots(store, window, site)
+        silent = name_silent_sources(store, config, window, check)
+    if not check:
+        name_future_snapshots(future)
+    now_ms = time.time_ns() // 10**6
+    report = queues_output.Report(
+        sources, silent, future, min(now_ms, window.until_ms or now_ms), bool(since or until or site)
+    )
+    if check:
+        report.finish_check()
+    elif as_json:
+        report.print_json()
+    elif as_csv:
+        report.print_csv()
+    else:
+        report.print_text()

@@ -1,0 +1,159 @@
+"""`parse`, `ingest` and `run`."""
+
+import logging
+import os
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from logpipe.cli import options
+from logpipe.cli.options import inputs_of, settings
+from logpipe.cli.render.terminal import json_lines
+from logpipe.errors import InputError
+from logpipe.phrases import counted
+
+log = logging.getLogger(__name__)
+
+Paths = Annotated[
+    list[Path] | None,
+    Argument(metavar="PATH", readable=False, help="Files, folders or globs. Default: the config's inputs."),
+]
+
+
+def parse(
+    files: Annotated[list[Path], Argument(metavar="FILE", readable=False, help="- is standard input.")],
+    config_file: options.ConfigFile = None,
+    dataset: options.Dataset = None,
+    columns: options.Columns = None,
+    timezone: options.Timezone = None,
+    year: options.Year = None,
+    site: options.Site = None,
+    host: options.Host = None,
+) -> None:
+    """Print the events of files as JSON lines. Keeps no state."""
+    import socket
+
+    from logpipe.causes.clustering import Clusterer
+    from logpipe.causes.rules import load_rules
+    from logpipe.parsers.base import UNPARSED
+    from logpipe.pipeline.parsing import STANDARD_INPUT, parse_file
+    from logpipe.sources.names import as_text
+    from logpipe.tail.documents import enricher_for
+    from logpipe.tail.inputs import choose_inputs, resolve
+
+    config = settings(config_file)
+    enricher = enricher_for(config, Clusterer(load_rules(config.holds.rules)).assign)
+    flags = {"format": dataset, "columns": columns, "timezone": timezone, "year": year, "site": site, "host": host}
+    failed = False
+    for file in files:
+        source = resolve(choose_inputs(config, [file], flags)[0], socket.gethostname())
+        path = str(file) if str(file) == STANDARD_INPUT else _as_ingest_names_it(file)
+        unparsed, first = 0, ""
+        try:
+            with json_lines() as print_line:
+                for event in parse_file(path, source, enricher):
+                    print_line(event)
+                    if event["event.dataset"] == UNPARSED:
+                        unparsed += 1
+                        first = first or f"byte {event['log.offset']}: {event['error.message']}"
+        except InputError as error:
+            log.error("%s: %s", as_text(str(file)), error)
+            failed = True
+        if unparsed:
+            log.warning("%s: %s not understood, first at %s", as_text(str(file)), counted(unparsed, "record"), first)
+    raise Exit(int(failed))
+
+
+def ingest(
+    paths: Paths = None,
+    config_file: options.ConfigFile = None,
+    data_dir: options.DataDirectory = None,
+    es: options.Server = None,
+    index_prefix: options.IndexPrefix = None,
+    dataset: options.Dataset = None,
+    columns: options.Columns = None,
+    timezone: options.Timezone = None,
+    year: options.Year = None,
+    site: options.Site = None,
+    host: options.Host = None,
+    parser_cfg: options.ParserCfg = None,
+    replace: Annotated[bool, Option("--replace", help="Replace what was stored from these files.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would be read, and change nothing.")] = False,
+    workers: Annotated[
+        int,
+        Option(metavar="N", min=1, max=64, help="Read the files in so many processes. Default: 1.", show_default=False),
+    ] = 1,
+    give_up_after: Annotated[
+        str | None, Option(metavar="DURATION", help="How long to try a store that takes nothing. Default: 30s.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Read files into the store, and exit when all is searchable. What was read before is not repeated."""
+    from logpipe.cli.render import ingest as ingest_output
+    from logpipe.config.loading import with_flags
+    from logpipe.pipeline import ingestion
+    from logpipe.pipeline.health.files import surveyed
+
+    config = settings(config_file, data_dir, es, index_prefix)
+    config = config.model_copy(update={"spool": with_flags(config.spool, {"give_up_after": give_up_after})})
+    inputs = inputs_of(
+        config, paths, parser_cfg, format=dataset, columns=columns, timezone=timezone, year=year, site=site, host=host
+    )
+    if dry_run:
+        with surveyed(config, replace) as survey:
+            files = list(survey.of(inputs))
+        ingest_output.print_plan(files, as_json)
+        raise Exit(int(any(file.state == "failed" for file in files)))
+    with ingest_output.progress_bar(inputs) as progress:
+        summary = ingestion.ingest(config, inputs, replace, progress, workers)
+    ingest_output.print_summary(summary, as_json)
+    raise Exit(int(not summary.is_complete))
+
+
+def run(
+    paths: Paths = None,
+    config_file: options.ConfigFile = None,
+    data_dir: options.DataDirectory = None,
+    es: options.Server = None,
+    index_prefix: options.IndexPrefix = None,
+    dataset: options.Dataset = None,
+    columns: options.Columns = None,
+    timezone: options.Timezone = None,
+    year: options.Year = None,
+    site: options.Site = None,
+    host: options.Host = None,
+    parser_cfg: options.ParserCfg = None,
+    metrics_port: Annotated[
+        int | None, Option(metavar="PORT", min=1, max=65535, help="Serve /metrics and /health, on loopback.")
+    ] = None,
+) -> None:
+    """Read files into the store, and follow them until SIGTERM."""
+    signals: list[int] = []
+    for kind in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(kind, lambda number, _: signals.append(number))
+
+    from logpipe.pipeline.agent import Agent
+    from logpipe.pipeline.session import open_session
+
+    config = settings(config_file, data_dir, es, index_prefix)
+    inputs = inputs_of(
+        config, paths, parser_cfg, format=dataset, columns=columns, timezone=timezone, year=year, site=site, host=host
+    )
+    with open_session(config, inputs) as session, ExitStack() as stack:
+        agent = Agent(session, inputs)
+        if port := metrics_port or config.metrics.port:
+            from logpipe.pipeline.health.metrics import AgentMetrics, serve
+
+            stack.enter_context(serve(AgentMetrics(agent, session), config.metrics.address, port))
+        log.info("following %s into %s", "; ".join(source.name for source in inputs), session.store.name)
+        before = session.state.counters()
+        agent.run(should_stop=lambda: bool(signals))
+        log.info("stopped after reading %s", counted((session.state.counters() - before)["read"], "event"))
+
+
+def _as_ingest_names_it(file: Path) -> str:
+    is_link_to_file = os.path.islink(file) and os.path.isfile(file)  # noqa: PTH113, PTH114 - these never raise
+    return os.path.realpath(file) if is_link_to_file else os.path.abspath(file)  # noqa: PTH100

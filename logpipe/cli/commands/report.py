@@ -1,0 +1,114 @@
+"""`report`."""
+
+import logging
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from logpipe.cli import options
+from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
+from logpipe.cli.render.terminal import say, wrapped
+from logpipe.errors import LogpipeError, UsageError
+
+if TYPE_CHECKING:
+    from logpipe.web.summary import Summary
+
+log = logging.getLogger(__name__)
+
+
+def report(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.html", readable=False, help="The page to write, or to replace.")
+    ],
+    config_file: options.ConfigFile = None,
+    data_dir: options.DataDirectory = None,
+    es: options.Server = None,
+    index_prefix: options.IndexPrefix = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    site: options.AtSite = None,
+    client_cfg: options.ClientCfg = None,
+    parser_cfg: options.ParserCfg = None,
+    with_summary: Annotated[bool, Option("--summary", help="Print the page's summary before its path.")] = False,
+) -> None:
+    """Write one HTML page with outages, holds, queues and accounting, and print its path. Times are UTC."""
+    from logpipe.analysis.accounting.sites import configured_sites
+    from logpipe.pipeline.datadir import DataDir
+    from logpipe.web.content import gather
+    from logpipe.web.page import render
+    from logpipe.web.question import Question
+    from logpipe.web.summary import summarise
+
+    if output == Path("-"):
+        raise UsageError("--output takes a file, such as report.html; standard output gets its path")
+    question = Question(time.time_ns() // 10**6, options.window_of(since, until), site)
+    config = options.settings(config_file, data_dir, es, index_prefix)
+    sites = configured_sites(options.with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
+    if client_cfg or parser_cfg:
+        sites, question = sites[:1], question._replace(apel_site=sites[0].name)
+    target = Path(os.path.realpath(output))
+    with _draft_of(target) as draft:
+        with closing(DataDir(config).open_store()) as store:
+            content = gather(store, config, sites, question, name_silent_sources(store, config, question.window))
+        name_future_snapshots(content.queues.future.shown)
+        summary = summarise(content)
+        _publish(render(content, summary), draft, target)
+    if all(topic.figure is None for topic in summary.topics):
+        log.warning("the report has no data; check the store's flags, --since, --until and --site")
+    for line in _lines(summary) if with_summary else ():
+        say(line)
+    say(str(target))
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[Path]:
+    """Made before the analyses run, so that a wrong path costs no wait."""
+    with _explained(target):
+        if target.exists() and not target.is_file():
+            raise LogpipeError(f"cannot write {target}: it is not a regular file; give one, such as report.html")
+        draft = target.with_name(f".logpipe-report-{os.urandom(6).hex()}")
+        draft.touch(exist_ok=False)
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _publish(page: str, draft: Path, target: Path) -> None:
+    """A web server that shows the file meanwhile has the old page or the new one, and never a part."""
+    with _explained(target):
+        with draft.open("w", encoding="utf-8") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(page)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+@contextmanager
+def _explained(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise LogpipeError(f"cannot write {target}: there is no folder {target.parent}") from error
+    except OSError as error:
+        raise LogpipeError(f"cannot write {target}: {error.strerror}") from error
+
+
+def _lines(summary: "Summary") -> Iterator[str]:
+    from logpipe.web.text import shown
+
+    yield from (*wrapped("", f"{summary.headline}. Times are UTC."), "")
+    for topic in summary.topics:
+        for position, point in enumerate(topic.points):
+            yield from wrapped(f"{'' if position else topic.title:<12}", shown(f"{point.lead} {point.text}".strip()))
+            more = [f"and {point.jobs.rest:,} more"] if point.jobs.rest else []
+            yield from (" " * 14 + job for job in (*point.jobs, *more))
+        yield ""

@@ -1,0 +1,76 @@
+"""`status` and `check`."""
+
+from typing import TYPE_CHECKING, Any
+
+from typer import Exit
+
+from logpipe.cli import options
+from logpipe.cli.commands.reading import Paths
+from logpipe.cli.render.terminal import Size, print_json, print_table, say
+from logpipe.phrases import counted
+
+if TYPE_CHECKING:
+    from logpipe.pipeline.health.files import FileStatus
+
+
+def status(
+    config_file: options.ConfigFile = None,
+    data_dir: options.DataDirectory = None,
+    es: options.Server = None,
+    index_prefix: options.IndexPrefix = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say for every file how far it is read, or why it is not; show the spool, dead letters and last error."""
+    from logpipe.pipeline.health.status import status_of
+
+    report = status_of(options.settings(config_file, data_dir, es, index_prefix))
+    if as_json:
+        print_json(report, indent=True)
+    else:
+        _print_status(report)
+
+
+def check(
+    paths: Paths = None,
+    config_file: options.ConfigFile = None,
+    data_dir: options.DataDirectory = None,
+    es: options.Server = None,
+    index_prefix: options.IndexPrefix = None,
+) -> None:
+    """Check the config, paths and connection, and try each command and URL. Stores nothing; exits 1 on an error."""
+    from logpipe.pipeline.health.checks import run_checks
+
+    config = options.settings(config_file, data_dir, es, index_prefix)
+    inputs = options.inputs_of(config, paths) if paths or config.input else []
+    failed = False
+    for level, text in run_checks(config, inputs):
+        say(f"{level:<8} {text}")
+        failed |= level == "error"
+    raise Exit(int(failed))
+
+
+def _print_status(report: dict[str, Any]) -> None:
+    counters, error, pid = report["counters"], report["last_error"], report["agent_pid"]
+    events = ", ".join(f"{counters[name]:,} {name}" for name in ("read", "stored", "duplicate", "rejected"))
+    rare = "".join(f", {counters[name]:,} {name}" for name in ("unparsed", "dropped", "withdrawn") if counters[name])
+    overview = [
+        ("Agent", f"running, process {pid}" if pid else "not running"),
+        ("Store", report["store"]),
+        ("Events", events + rare),
+        ("Spool", f"{counted(report['spool']['documents'], 'document')}, {Size(report['spool']['bytes'])}"),
+        ("Dead letters", f"{report['dead_letters']:,}"),
+    ]
+    if report["spool"]["full"]:
+        overview.append(("Reading", "stopped, since the spool is full (spool.max_size)"))
+    if error:
+        overview.append(("Last error", f"{error['time']} {error['message']}{' (over)' if error['resolved'] else ''}"))
+    print_table(("", ""), overview)
+    if report["files"]:
+        say()
+        print_table(("State", "Format", "Events", "Offset", "Lag", "File"), [_row(file) for file in report["files"]])
+
+
+def _row(file: "FileStatus") -> tuple[object, ...]:
+    remark = file.reason or (f"{file.unparsed:,} not understood" if file.unparsed else None)
+    progress = (file.events, file.offset, Size(file.lag_bytes)) if file.format else (None, None, None)
+    return file.state, file.format, *progress, f"{file.path}: {remark}" if remark else file.path

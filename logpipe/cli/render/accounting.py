@@ -1,0 +1,147 @@
+"""What `accounting` shows to people, and to Nagios. Text fits 100 columns, except for a very long id or path."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from typing import NoReturn
+
+from logpipe.analysis.accounting import periods, report
+from logpipe.analysis.accounting.checking import Audit
+from logpipe.analysis.accounting.findings import Case, Status
+from logpipe.analysis.accounting.kinds import KINDS
+from logpipe.analysis.accounting.totals import Total
+from logpipe.analysis.coverage import SilentSource
+from logpipe.cli.render import nagios
+from logpipe.cli.render.terminal import WIDTH, print_table, say, wrapped
+from logpipe.phrases import counted
+
+log = logging.getLogger(__name__)
+
+_NO_JOBS = "the store has no APEL line that fits; ingest the blah and batch files, or check --site, --month and --vo"
+_SHOWN_JOBS = 3
+_MARGIN = " " * 10
+_HEADER = ("Month", "VO", "Jobs", "Wall HS06-h", "CPU HS06-h", "CPU eff.", "Lost jobs", "Lost wall HS06-h")
+_DOUBTS: dict[Status, str] = {
+    "pending": "Not lost so far: what is missing may not be written yet.",
+    "unverified": "Not counted as lost: the agent that reads the missing line was silent at the time.",
+}
+
+
+def warn(audit: Audit, as_text: bool) -> None:
+    """The text names what was left out at its end."""
+    for warning in audit.warnings:
+        log.warning("%s", warning)
+    if not (audit.totals or audit.findings.counts):
+        log.warning(_NO_JOBS)
+    for note in () if as_text else audit.left_out:
+        log.info("left out: %s", note)
+
+
+def print_report(audit: Audit, every_job: bool) -> None:
+    for site, totals in groupby(audit.totals, lambda total: total.site):
+        _print_site(site, list(totals))
+    if any(name == "negative_value" for _, name in audit.findings.counts):
+        say("APEL publishes none of this from the moment that it loads a line with a negative_value.")
+        say()
+    for line in _findings(audit, None if every_job else _SHOWN_JOBS):
+        say(line)
+    if audit.left_out:
+        say("Left out")
+    for line in (line for note in audit.left_out for line in wrapped("  - ", note)):
+        say(line)
+
+
+def _print_site(site: str, totals: list[Total]) -> None:
+    has_specs = totals[0].has_specs
+    say(f"{site or '(no site)'}: what APEL will publish, and what it loses")
+    header = _HEADER if has_specs else [name.replace("HS06-h", "hours") for name in _HEADER]
+    print_table(header, [_cells(total) for total in totals], indent="  ")
+    asides = {
+        "lost whose hours no line gives": sum(total.lost_jobs_without_usage for total in totals),
+        "withheld by the VO filter": sum(total.withheld_jobs for total in totals),
+        "pending": sum(total.pending_jobs for total in totals),
+        "unverified": sum(total.unverified_jobs for total in totals),
+    }
+    if text := ", ".join(f"{count:,} {what}" for what, count in asides.items() if count):
+        say(f"  Jobs: {text}.")
+    say()
+
+
+def _cells(total: Total) -> list[object]:
+    normalised = total.normalised_wall, total.normalised_cpu, total.lost_normalised_wall
+    seconds = normalised if total.has_specs else (total.wall, total.cpu, total.lost_wall)
+    wall, cpu, lost = (round(each / 3600) for each in seconds)
+    efficiency = "" if total.efficiency is None else f"{total.efficiency:8.1%}"
+    return [
+        periods.label(total.month),
+        total.vo or "(unknown)",
+        total.jobs,
+        wall,
+        cpu,
+        efficiency,
+        total.lost_jobs,
+        lost,
+    ]
+
+
+def _findings(audit: Audit, most: int | None) -> Iterator[str]:
+    changes = report.config_changes(audit)
+    for name in report.raised(audit, "confirmed"):
+        kind = KINDS[name]
+        yield from _listed(audit, "confirmed", name, kind.severity, most)
+        yield from wrapped("  Effect  ", kind.effect)
+        yield from wrapped("  Fix     ", kind.fix)
+        for site, change in changes.get(name, ()):
+            yield f"{_MARGIN}{change}" if len(audit.sites) == 1 else f"{_MARGIN}At {site}: {change}"
+        yield ""
+    if audit.totals and not report.raised(audit, "confirmed"):
+        yield from ("No findings.", "")
+    for status, meaning in _DOUBTS.items():
+        for name in report.raised(audit, status):
+            yield from _listed(audit, status, name, status, most)
+            yield from (*wrapped("  Effect  ", meaning), "")
+
+
+def _listed(audit: Audit, status: Status, name: str, label: str, most: int | None) -> Iterator[str]:
+    count = audit.findings.counts[status, name]
+    yield f"{label.upper()} {name}: {counted(count, KINDS[name].unit)}"
+    for case in islice(audit.findings.cases(status, name), most):
+        yield from _case(case, with_site=len(audit.sites) > 1)
+    if most is not None and count > most:
+        yield f"  and {count - most:,} more: --finding {name} lists all"
+
+
+def _case(case: Case, with_site: bool) -> Iterator[str]:
+    job = f"  {case.job or '(no id)'}{f' at {case.site}' if with_site and case.site else ''}"
+    if case.detail and len(job) + len(case.detail) + 2 > WIDTH:
+        yield from (job, *wrapped("      ", case.detail))
+    else:
+        yield f"{job}: {case.detail}" if case.detail else job
+    yield f"      {case.path}, byte {case.offset}"
+
+
+def finish_check(audit: Audit, silent: Sequence[SilentSource]) -> NoReturn:
+    counts = audit.findings.counts
+    names = [name for name in report.raised(audit, "confirmed") if KINDS[name].severity != "info"]
+    numbers = {
+        "published_jobs": sum(total.jobs for total in audit.totals),
+        "lost_jobs": sum(total.lost_jobs for total in audit.totals),
+        "pending": sum(count for (status, _), count in counts.items() if status == "pending"),
+        "unverified": sum(count for (status, _), count in counts.items() if status == "unverified"),
+    }
+    problems = [f"{name} {counts['confirmed', name]:,}" for name in names]
+    problems += [f"{numbers['unverified']:,} unverified"] * bool(numbers["unverified"])
+    text = f"{counted(numbers['published_jobs'], 'job')} published, {numbers['lost_jobs']:,} lost"
+    if problems:
+        is_critical = any(KINDS[name].severity == "critical" for name in names)
+        status = nagios.Status.CRITICAL if is_critical else nagios.Status.WARNING
+        text += f": {nagios.first_few(problems)}"
+    elif audit.totals:
+        status = nagios.Status.OK
+    else:
+        status, text = nagios.Status.UNKNOWN, _NO_JOBS
+    if audit.totals and not all(total.has_specs for total in audit.totals):
+        text += "; specs not checked without client.cfg"
+    if audit.warnings:
+        text += f"; {nagios.first_few(audit.warnings)}"
+    nagios.finish("accounting", status, text, numbers, silent)

@@ -1,0 +1,151 @@
+"""What `holds` shows. Text fits 100 columns."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from logpipe.analysis.holds.report import BUCKETS, Data
+from logpipe.cli.render.terminal import WIDTH, print_csv, print_json, printable, say
+from logpipe.phrases import counted
+
+_INDENT = "   "
+_LABEL_WIDTH = 9
+_MARGIN = _INDENT + " " * _LABEL_WIDTH
+_BARS = "▁▂▃▄▅▆▇█"
+_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+_NAMED_PLACES = 5
+_CAUSES_PER_GROUP = 3
+_NO_REASON = "(no reason recorded)"
+_COUNTS = ("jobs", "holds", "still_held", "first_seen", "last_seen")
+_CAUSE_COLUMNS = ("id", "name", "category", "routine", "new", *_COUNTS, "sites", "ces", "template", "example", "advice")
+
+
+def print_report(report: Data, as_json: bool, as_csv: bool) -> None:
+    if as_json:
+        print_json(report, indent=True)
+    elif as_csv:
+        _print_csv(report)
+    else:
+        for line in _lines(report):
+            say(line)
+
+
+def labelled(label: str, text: str, max_lines: int | None = None) -> list[str]:
+    """Wrapped under a label. A text that needs more lines loses its middle, since errors end with their cause."""
+    text = printable(" ".join(text.split()))
+    room = (WIDTH - len(_MARGIN) - 10) * max_lines if max_lines else len(text)
+    lines = textwrap.wrap(shortened(text, room), WIDTH - len(_MARGIN), break_on_hyphens=False) or [""]
+    return [f"{_INDENT}{label:<{_LABEL_WIDTH}}{lines[0]}", *(_MARGIN + line for line in lines[1:])]
+
+
+def shortened(text: str, room: int) -> str:
+    half = (room - 3) // 2
+    return text if len(text) <= room else f"{text[:half]} … {text[-half:]}"
+
+
+def _print_csv(report: Data) -> None:
+    def cells(item: Data, columns: Sequence[str]) -> list[object]:
+        plain = item | {"sites": list(item["sites"]), "ces": list(item["ces"])}
+        if "example" in item:
+            plain["example"] = item["example"]["reason"]
+        else:
+            plain |= {"top_cause": item["causes"][0]["id"], "top_template": item["causes"][0]["template"]}
+        return [plain[column] for column in columns]
+
+    if "by" in report:
+        rest = (*_COUNTS, "top_cause", "top_template")
+        print_csv((report["by"], *rest), (cells(group, ("name", *rest)) for group in report["groups"]))
+    else:
+        print_csv(_CAUSE_COLUMNS, (cells(cause, _CAUSE_COLUMNS) for cause in report["causes"]))
+
+
+def _lines(report: Data) -> Iterator[str]:
+    if not report["holds"]:
+        yield "No held jobs." if "submit_hosts" in report else "No holds."
+        return
+    kind, block = ("groups", _group) if "by" in report else ("causes", _cause)
+    items, total = report[kind], report[f"total_{kind}"]
+    yield f"{_amounts(report)}{'' if 'by' in report else ', ' + counted(total, 'cause')}; {_span(report)} UTC"
+    for rank, item in enumerate(items, 1):
+        yield ""
+        yield from block(rank, item)
+    yield ""
+    if total > len(items):
+        yield f"And {total - len(items):,} more; --limit 0 shows all."
+    axis = report["histogram"]
+    yield f"Sparklines: {BUCKETS} steps of {_duration(axis['bucket_seconds'])} from {_minute(axis['start'])}."
+    if hosts := report.get("submit_hosts"):
+        yield "Still held, by submit host (--ids prints the condor_release commands):"
+        for host, jobs in hosts.items():
+            listed = f"{host}: {counted(len(jobs), 'job')}: {' '.join(jobs[:WIDTH])}"
+            yield _INDENT + textwrap.shorten(listed, WIDTH - len(_INDENT), placeholder=" …")
+
+
+def _cause(rank: int, cause: Data) -> Iterator[str]:
+    kind = "routine" if cause["routine"] else cause["category"] or "unknown"
+    marks = (f"{rank}. {kind}: {_amounts(cause)}", "NEW" if cause["new"] else "", cause["id"] and f"[{cause['id']}]")
+    yield "  ".join(filter(None, marks))
+    if cause["name"]:
+        yield from labelled("Name", cause["name"])
+    yield from labelled("Cause", _NO_REASON if cause["id"] is None else cause["template"], 3)
+    for label, key in (("Sites", "sites"), ("CEs", "ces"), ("From", "submit_hosts")):
+        if cause[key]:
+            yield from labelled(label, _most(cause[key], cause["jobs"]))
+    yield _when(cause)
+    example = cause["example"]
+    if not cause["routine"]:
+        job = f"job {example['job_id']} of {example['submit_host']}" if example["job_id"] else None
+        if text := ": ".join(filter(None, (job, example["reason"]))):
+            yield from labelled("Example", text, 3)
+    yield from labelled("Advice", cause["advice"])
+
+
+def _group(rank: int, group: Data) -> Iterator[str]:
+    yield f"{rank}. {group['name'] or '(unknown)'}: {_amounts(group)}"
+    yield _when(group)
+    causes = group["causes"]
+    digits = len(f"{causes[0]['jobs']:,}")
+    for position, cause in enumerate(causes[:_CAUSES_PER_GROUP]):
+        start = f"{_INDENT}{'' if position else 'Causes':<{_LABEL_WIDTH}}{cause['jobs']:>{digits},} "
+        if cause["id"]:
+            start += f"{'routine' if cause['routine'] else cause['category']} [{cause['id']}] "
+        yield start + shortened(printable(cause["name"] or cause["template"] or _NO_REASON), WIDTH - len(start))
+    if len(causes) > _CAUSES_PER_GROUP:
+        yield from labelled("", f"and {len(causes) - _CAUSES_PER_GROUP:,} more")
+
+
+def _amounts(item: Data) -> str:
+    repeated = f" held {item['holds']:,} times" if item["holds"] > item["jobs"] else ""
+    return f"{counted(item['jobs'], 'job')}{repeated}, {item['still_held']:,} still held"
+
+
+def _most(jobs: Mapping[str, int], total: int) -> str:
+    """Such as `NORTH (12), SOUTH (3)`, or only the name that all jobs share."""
+    if list(jobs.values()) == [total]:
+        return next(iter(jobs))
+    named = [f"{name} ({amount:,})" for name, amount in islice(jobs.items(), _NAMED_PLACES)]
+    while True:
+        text = ", ".join(named) + (f" and {len(jobs) - len(named):,} more" if len(jobs) > len(named) else "")
+        if len(named) == 1 or len(_MARGIN + text) <= WIDTH:
+            return text
+        named.pop()
+
+
+def _when(item: Data) -> str:
+    highest = max(item["histogram"])
+    bars = "".join(_BARS[(amount * len(_BARS) - 1) // highest] if amount else "·" for amount in item["histogram"])
+    return f"{_INDENT}{'When':<{_LABEL_WIDTH}}{bars}  {_span(item)}"
+
+
+def _span(item: Data) -> str:
+    first, last = _minute(item["first_seen"]), _minute(item["last_seen"])
+    return first if first == last else f"{first} to {last.removeprefix(first[:11])}"
+
+
+def _minute(timestamp: str) -> str:
+    return f"{timestamp[:10]} {timestamp[11:16]}"
+
+
+def _duration(seconds: int) -> str:
+    size, unit = next((size, unit) for size, unit in _UNITS if seconds >= size)
+    return f"{round(seconds / size, 1):g} {unit}"

@@ -1,0 +1,67 @@
+"""What `job` shows."""
+
+from collections.abc import Iterator, Sequence
+
+from logpipe.analysis.coverage import SilentSource
+from logpipe.analysis.jobs.timeline import ROUTINE
+from logpipe.cli.render.holds import shortened
+from logpipe.cli.render.queues import SYSTEMS
+from logpipe.cli.render.terminal import print_json, say, wrapped
+from logpipe.parsers.base import Fields
+from logpipe.phrases import counted
+
+_LONGEST_TEXT = 300
+_FACTS = {"user": "user", "queue": "queue", "ce": "CE", "site": "site"}
+
+
+def print_jobs(stories: Sequence[Fields], total: int, silent: Sequence[SilentSource], as_json: bool) -> None:
+    if as_json:
+        silent_data = [source.as_data() for source in silent]
+        print_json({"jobs": stories, "total_jobs": total, "silent_sources": silent_data}, indent=True)
+        return
+    blocks = [list(_lines(story)) for story in stories]
+    if total > len(stories):
+        blocks.append([f"And {total - len(stories):,} more; --limit 0 shows all."])
+    if (hosts := len({story["host"] for story in stories})) > 1:
+        blocks.append([f"This id occurs on {hosts:,} hosts; --host picks one."])
+    for position, block in enumerate(blocks):
+        for line in ["", *block] if position else block:
+            say(line)
+
+
+def _lines(story: Fields) -> Iterator[str]:
+    status = f", last seen {story['status']}" if story["status"] else ""
+    yield from wrapped("", f"{SYSTEMS[story['system']]} job {story['job_id']} of {story['host']}{status}")
+    if facts := [f"{label} {story[key]}" for key, label in _FACTS.items() if story[key]]:
+        yield from wrapped("  ", ", ".join(facts))
+    for incident in story["incidents"]:
+        yield from wrapped("  Incident: ", _incident(incident))
+    day = None
+    width = max(len(step["dataset"]) for step in story["timeline"])
+    for step in story["timeline"]:
+        if step["time"][:10] != day:
+            day = step["time"][:10]
+            yield f"  {day} (UTC)"
+        yield from wrapped(f"  {step['time'][11:19]}  {step['dataset']:<{width}}  ", _text(step))
+
+
+def _text(step: Fields) -> str:
+    text = shortened(step["text"], _LONGEST_TEXT)
+    if step["count"] == 1:
+        return text
+    until = _time_after(step["time"], step["last_time"], 19)
+    if step["action"] == ROUTINE:
+        return f"{counted(step['count'], 'routine line')} until {until}"
+    return f"{text} ({step['count']:,} times, until {until})"
+
+
+def _incident(incident: Fields) -> str:
+    start, end = incident["start"], incident["end"]
+    span = f"{_time_after('', start, 16)} " + (f"to {_time_after(start, end, 16)}" if end else "and still open")
+    subject = f"{'CE' if incident['scope'] == 'ce' else 'submit host'} {incident['subject']}"
+    return f"{subject} failed from {span}, {'' if incident['declared'] else 'not '}declared [{incident['id']}]"
+
+
+def _time_after(earlier: str, time: str, length: int) -> str:
+    """Without its date, if that is the same."""
+    return time[11:length] if time[:10] == earlier[:10] else time[:length].replace("T", " ")

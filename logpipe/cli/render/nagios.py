@@ -1,0 +1,68 @@
+"""`--check`: one line and an exit status, as Nagios and its kin expect of a plugin."""
+
+from collections.abc import Callable, Mapping, Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+from typer import Exit, Option
+
+from logpipe.cli.render.terminal import say
+from logpipe.errors import UsageError
+from logpipe.phrases import counted
+
+if TYPE_CHECKING:
+    from logpipe.analysis.coverage import SilentSource
+
+FLAG = "--check"
+Check = Annotated[bool, Option(FLAG, help="Print one line, and exit 0 OK, 1 WARNING, 2 CRITICAL or 3 UNKNOWN.")]
+
+_NAMED = 3
+_LONGEST_TEXT = 800
+"""NRPE 2 passes on 1,024 bytes, and the performance data comes last."""
+
+
+class Status(IntEnum):
+    OK = 0
+    WARNING = 1
+    CRITICAL = 2
+    UNKNOWN = 3
+
+
+def one_output(check: bool, as_json: bool, as_csv: bool) -> None:
+    if check and (as_json or as_csv):
+        raise UsageError("--check prints one line of its own, so leave out --json and --csv")
+
+
+def first_few(findings: Sequence[object]) -> str:
+    rest = f"; and {len(findings) - _NAMED:,} more" if len(findings) > _NAMED else ""
+    return "; ".join(map(str, findings[:_NAMED])) + rest
+
+
+def finish(
+    service: str, status: Status, text: str, numbers: Mapping[str, float], silent: Sequence["SilentSource"]
+) -> NoReturn:
+    """Print `SERVICE STATUS - text | name=number ...` and exit. A silent source makes all but CRITICAL UNKNOWN."""
+    if silent:
+        gaps = f"{counted(len(silent), 'silent source')}: {first_few(silent)}"
+        is_critical = status is Status.CRITICAL
+        status, text = (status, f"{text}; {gaps}") if is_critical else (Status.UNKNOWN, f"{gaps}; otherwise {text}")
+    data = " ".join(f"{name}={number}" for name, number in {**numbers, "silent_sources": len(silent)}.items())
+    say(f"{_line(service, status, text)} | {data}")
+    raise Exit(status.value)
+
+
+def run_as_plugin(service: str, command: Callable[[], int | None]) -> int:
+    """Any failure is UNKNOWN. The usual statuses 1 and 2 would pass for WARNING and CRITICAL."""
+    try:
+        return command() or 0
+    except Exception as error:
+        from logpipe.enrich.redaction import redact
+
+        explain = getattr(error, "format_message", error.__str__)  # the former also names the flag at fault
+        say(_line(service, Status.UNKNOWN, redact(explain() or repr(error))))
+        return Status.UNKNOWN.value
+
+
+def _line(service: str, status: Status, text: str) -> str:
+    short = text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "..."
+    return f"{service.upper()} {status.name} - {short}".replace("|", "/")  # a bar would start the performance data

@@ -1,0 +1,121 @@
+"""What `outages` shows. Text fits 100 columns."""
+
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+from logpipe.analysis.coverage import SilentSource
+from logpipe.analysis.outages.evidence import minute, period
+from logpipe.analysis.outages.report import Data
+from logpipe.cli.render import nagios
+from logpipe.cli.render.holds import labelled
+from logpipe.cli.render.terminal import print_csv, print_json, say, wrapped
+from logpipe.phrases import counted
+from logpipe.stores.window import milliseconds
+
+NO_EVENTS = "the store has no HTCondor events"
+
+_TOP_CAUSES = 3
+_COLUMNS = (
+    *("id", "scope", "subject", "start", "end", "duration_seconds", "declared", "holds", "signals"),
+    *("submit_hosts", "ces", "sites", "summary", "top_category", "top_cause", "advice"),
+)
+
+
+def print_incidents(incidents: Sequence[Data], silent: Sequence[SilentSource], as_json: bool, as_csv: bool) -> None:
+    if as_json:
+        print_json({"incidents": incidents, "silent_sources": [each.as_data() for each in silent]}, indent=True)
+    elif as_csv:
+        print_csv(_COLUMNS, map(_cells, incidents))
+    else:
+        for line in _lines(incidents):
+            say(line)
+
+
+def finish_check(
+    incidents: Sequence[Data], silent: Sequence[SilentSource], until_ms: int | None, has_events: bool
+) -> NoReturn:
+    """Only incidents that are open count: now, or at the end of the window."""
+    current = [
+        each
+        for each in incidents
+        if not each["end"] or (until_ms is not None and milliseconds(each["end"]) >= until_ms)
+    ]
+    current.sort(key=_is_expected)
+    unexpected = sum(not _is_expected(each) for each in current)
+    if current:
+        status = nagios.Status.CRITICAL if unexpected else nagios.Status.WARNING
+        text = f"{counted(len(current), 'open incident')}: {nagios.first_few(list(map(_in_brief, current)))}"
+    else:
+        status, text = (nagios.Status.OK, "no open incident") if has_events else (nagios.Status.UNKNOWN, NO_EVENTS)
+    numbers = {"open": len(current), "undeclared": unexpected, "holds": sum(len(each["holds"]) for each in current)}
+    nagios.finish("outages", status, text, numbers, silent)
+
+
+def _is_expected(incident: Data) -> bool:
+    return bool(incident["declared"] and not incident["overdue"])
+
+
+def _in_brief(incident: Data) -> str:
+    note = "past its downtime" if incident["overdue"] else "declared" if incident["declared"] else "not declared"
+    return f"{incident['summary']} since {minute(milliseconds(incident['start']))} UTC, {note}"
+
+
+def _cells(incident: Data) -> list[object]:
+    top = next(iter(incident["causes"]), None)
+    cells = incident | {
+        "holds": len(incident["holds"]),
+        "top_category": top and top["category"],
+        "top_cause": top and _wording(top),
+    }
+    return [cells[column] for column in _COLUMNS]
+
+
+def _lines(incidents: Sequence[Data]) -> Iterator[str]:
+    if not incidents:
+        yield "No incidents."
+        return
+    still_open = sum(each["end"] is None for each in incidents)
+    holds = counted(sum(len(each["holds"]) for each in incidents), "hold")
+    yield f"{counted(len(incidents), 'incident')}, {still_open or 'none'} open, {holds}. Times are UTC."
+    for number, incident in enumerate(incidents, 1):
+        yield ""
+        yield from _block(number, incident)
+
+
+def _block(number: int, incident: Data) -> Iterator[str]:
+    yield from wrapped(f"{number}. ", f"{incident['summary']}  {'' if incident['end'] else 'OPEN  '}[{incident['id']}]")
+    yield from labelled("When", _when(incident))
+    yield from labelled("Fault", incident["fault"])
+    yield from labelled("Declared", incident["declaration"], 4)
+    if incident["sites"]:
+        yield from labelled("Sites", ", ".join(incident["sites"]), 2)
+    if incident["scope"] == "submit_host" and incident["ces"]:
+        yield from labelled("CEs", ", ".join(incident["ces"]), 3)
+    for position, sentence in enumerate(incident["evidence"]):
+        yield from labelled("" if position else "Evidence", sentence)
+    causes = incident["causes"]
+    for cause in causes[:_TOP_CAUSES]:
+        amount = counted(cause["jobs"], "job") if cause["jobs"] else counted(cause["failure_lines"], "line")
+        mark = f" [{cause['id']}]" if cause["id"] else ""
+        yield from labelled("Cause", f"{amount}, {cause['category']}{mark}: {_wording(cause)}", 3)
+    if len(causes) > _TOP_CAUSES:
+        yield from labelled("", f"And {len(causes) - _TOP_CAUSES:,} more; --json lists all.")
+    yield from labelled("Advice", incident["advice"])
+
+
+def _wording(cause: Data) -> str:
+    return str(cause["name"] or cause["template"] or cause["example"])
+
+
+def _when(incident: Data) -> str:
+    start_ms, last_ms = milliseconds(incident["start"]), milliseconds(incident["last_seen"])
+    length = _length(incident["duration_seconds"])
+    if incident["end"]:
+        return f"{period(start_ms, last_ms)}, {length}"
+    return f"Since {minute(start_ms)}; last seen {minute(last_ms)}, after {length}"
+
+
+def _length(seconds: int) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    return f"{days} d {hours} h" if days else f"{hours} h {minutes} min" if hours else f"{minutes} min"

@@ -1,0 +1,90 @@
+"""Files as a store, for an analysis that is given files: they are ingested into a temporary folder."""
+
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from logpipe.cli.options import inputs_of
+from logpipe.config.tables import Config, ServerConfig
+from logpipe.errors import InputError
+from logpipe.parsers.base import UNPARSED
+from logpipe.phrases import counted
+from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.ingestion import ingest
+from logpipe.pipeline.parsing import STANDARD_INPUT
+from logpipe.pipeline.summary import Summary
+from logpipe.sources.discovery import describe
+from logpipe.stores.base import Store
+from logpipe.stores.lookups import newest, where
+
+log = logging.getLogger(__name__)
+
+
+class TemporaryStore(NamedTuple):
+    store: Store
+    is_complete: bool
+    """Every file could be read. Errors have named the others."""
+
+
+@contextmanager
+def scratch_store(config: Config, files: Sequence[Path], flags: Mapping[str, object]) -> Iterator[TemporaryStore]:
+    """Neither the data directory nor the server of `config` is touched, and nothing is left behind."""
+    with TemporaryDirectory(prefix="logpipe-") as folder:
+        config = config.model_copy(update={"data_dir": Path(folder, "data"), "elasticsearch": ServerConfig()})
+        paths = [_readable_twice(file, Path(folder, str(number))) for number, file in enumerate(files)]
+        with _named_as_given({str(path): str(file) for path, file in zip(paths, files, strict=True) if path != file}):
+            summary = ingest(config, inputs_of(config, paths, **flags))
+        with closing(DataDir(config).open_store()) as store:
+            _warn_of_gaps(summary, store)
+            yield TemporaryStore(store, summary.is_complete)
+
+
+def _readable_twice(file: Path, spare_folder: Path) -> Path:
+    """Standard input and pipes are copied aside. A file behind `<` keeps its time, which undated records go by."""
+    is_standard_input = str(file) == STANDARD_INPUT
+    if not (is_standard_input or (os.path.exists(file) and file.is_fifo())):  # noqa: PTH110 - it never raises
+        return file
+    spare_folder.mkdir()
+    copy = spare_folder / "input"
+    try:
+        with open(sys.stdin.fileno(), "rb", closefd=False) if is_standard_input else file.open("rb") as source:
+            with copy.open("wb") as target:
+                shutil.copyfileobj(source, target)
+            if source.seekable():
+                os.utime(copy, (os.fstat(source.fileno()).st_mtime,) * 2)
+    except OSError as error:
+        raise InputError(f"{file}: {describe(error)}") from error
+    return copy
+
+
+@contextmanager
+def _named_as_given(names: Mapping[str, str]) -> Iterator[None]:
+    """Errors speak of `-`, and not of its copy."""
+
+    def rename(record: logging.LogRecord) -> bool:
+        if isinstance(record.args, tuple):
+            record.args = tuple(names.get(each, each) if isinstance(each, str) else each for each in record.args)
+        return True
+
+    logger = logging.getLogger(ingest.__module__)
+    logger.addFilter(rename)
+    try:
+        yield
+    finally:
+        logger.removeFilter(rename)
+
+
+def _warn_of_gaps(summary: Summary, store: Store) -> None:
+    if summary.stuck:
+        log.error("%s", summary.stuck)
+    if summary.skipped.count:
+        log.info("skipped %s, which `logpipe ingest --dry-run` names", counted(summary.skipped.count, "file"))
+    if unparsed := newest(store, where((UNPARSED,))):
+        amount = counted(summary.counts["unparsed"], "record")
+        log.warning("%s not understood, such as: %s", amount, unparsed["error.message"])

@@ -1,0 +1,265 @@
+"""Carries the spool to the store in a thread of its own, and retries until it is there."""
+
+import math
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from typing import NamedTuple
+
+from logpipe.delivery.dead_letters import DeadLetters
+from logpipe.delivery.receipts import Receipts
+from logpipe.delivery.spool import BulkRequest, Change, DamagedBatchError, Result, Spool
+from logpipe.delivery.state import State
+from logpipe.delivery.status import DeliveryStatus
+from logpipe.errors import DataDirError, StoreBlockedError, StoreUnavailableError
+from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
+from logpipe.stores.base import INDEX_OF, Store, Verdict
+from logpipe.stores.concurrency import begin
+
+_COUNTED = frozenset((*EVENT_DATASETS, *REVISED_DATASETS))
+_COUNTER_OF = {Verdict.STORED: "stored", Verdict.DUPLICATE: "duplicate", Verdict.REJECTED: "rejected"}
+_INDICES_AT_ONCE = 8
+"""A server takes a while to create an index, so a request for years of backlog would time out and show no progress."""
+_TRIES_IN_PLACE = 4
+"""Documents that the store puts off this often are left behind: their index may be down while others work."""
+
+
+def pause_after(failures: int, needs_operator: bool, chance: float) -> float:
+    """Seconds until the next try. `chance`, from 0 to 1, keeps agents from all coming back at once."""
+    first, longest = (1.0, 30.0) if needs_operator else (0.1, 10.0)
+    return min(longest, first * 2.0 ** min(failures - 1, 20)) * (1 + chance) / 2
+
+
+class _Flight(NamedTuple):
+    """A parcel that the store has been given."""
+
+    parcel: BulkRequest
+    behind: list[Change]
+    """For indices that are blocked, or that wait for their turn."""
+    has_every_open_index: bool
+    results: Future[list[Result]]
+
+
+class Sender:
+    """One blocked index does not hold up the others: its writes stay behind, in order, until the next pass."""
+
+    def __init__(
+        self, state: State, store: Store, place: Callable[[Sequence[Change]], list[Result]], receipts: Receipts
+    ) -> None:
+        self.problem: str | None = None
+        """Why delivery is stuck now."""
+        self._state = state
+        self._store = store
+        self._place = place
+        self._receipts = receipts
+        self._spool = Spool(state)
+        self._dead_letters = DeadLetters(state)
+        self._troubles = DeliveryStatus(state, store.name)
+        self._prepared = False
+        self._fatal: Exception | None = None
+        self._failures = 0
+        self._position = 0
+        self._blocked: set[tuple[str, str]] = set()
+        self._passes = 0
+        self._next_pass: float | None = None
+        self._progress_at = time.monotonic()
+        self._work = threading.Event()
+        self._progress = threading.Event()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
+        self.store_lock = threading.Lock()
+        """Held by whoever uses the store."""
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._work.set()
+
+    def check(self) -> None:
+        """Raise what ended the thread, if anything did."""
+        if self._fatal:
+            raise self._fatal
+
+    def drain(self, patience: float, down_to_bytes: int = 0, at_most: float = math.inf) -> bool:
+        """Wait for the spool to shrink to that size. Give up after `patience` seconds with no progress."""
+        since = time.monotonic()
+        while not self._prepared or self._spool.backlog().bytes > down_to_bytes:
+            self.check()
+            now = time.monotonic()
+            if now - max(since, self._progress_at) > patience or now - since > at_most:
+                return False
+            self._progress.wait(0.1)
+            self._progress.clear()
+        return True
+
+    def verify(self, patience: float, despite_problems: bool = True) -> bool:
+        """Wait until the store has been asked for what was last delivered to it. Return whether it has."""
+        until = time.monotonic() + patience
+        while self._receipts.has_unchecked:
+            self.check()
+            if time.monotonic() > until or (self.problem and not despite_problems):
+                return False
+            self._receipts.hurry()
+            self.wake()
+            self._progress.wait(0.1)
+            self._progress.clear()
+        return True
+
+    def stop(self) -> bool:
+        """Return False if a request still hangs. Its writes are in the spool, so it can be left behind."""
+        self._stopping.set()
+        self._work.set()
+        self._thread.join(2)
+        return not self._thread.is_alive()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._work.clear()
+                if not self._deliver_next():
+                    self._work.wait(0.5)
+            except (StoreUnavailableError, DataDirError) as error:
+                if not self._prepared and isinstance(error, DataDirError):
+                    self._fatal = error
+                    return
+                self._prepared = False  # the server may come back without its templates
+                self._back_off(str(error), isinstance(error, StoreBlockedError | DataDirError))
+            except Exception as error:
+                self._fatal = error
+                return
+
+    def _deliver_next(self) -> bool:
+        if not self._prepared:
+            with self.store_lock:
+                for warning in self._store.prepare():
+                    self._troubles.warn(warning)
+            self._prepared = True
+            self._progress.set()
+        if self._receipts.is_due:
+            with self.store_lock:
+                self._receipts.check()
+            self._progress.set()
+        if self._next_pass is not None and time.monotonic() >= self._next_pass:
+            self._position, self._blocked, self._next_pass = 0, set(), None
+        parcel = self._next_after(self._position)
+        if parcel:
+            with self.store_lock:
+                self._deliver(parcel)
+        elif not self._blocked:
+            self._failures = self._passes = 0
+            self._recover()
+        elif self._next_pass is None:
+            # Only now, at the end: a pass that began anew on a timer might never get through a long spool.
+            self._passes += 1
+            self._next_pass = time.monotonic() + pause_after(self._passes, True, random.random())
+        return parcel is not None
+
+    def _next_after(self, position: int) -> BulkRequest | None:
+        while True:
+            try:
+                return self._spool.next_after(position)
+            except DamagedBatchError as damaged:
+                self._receipts.renew("a batch in the spool is damaged")
+                with self._state.transaction():
+                    self._spool.settle(damaged.position, damaged.position)
+
+    def _deliver(self, parcel: BulkRequest) -> None:
+        """While all goes well, the next parcel is sent before this one is answered, so the store never waits."""
+        flight: _Flight | None = self._send(parcel)
+        while flight:
+            ahead = None
+            try:
+                ahead = self._send_ahead_of(flight)
+                self._go_on_after(flight, self._settle(flight))
+            except Exception:
+                wait([each.results for each in (flight, ahead) if each])  # or a later write could overtake them
+                raise
+            if ahead and self._position != flight.parcel.last:
+                self._settle(ahead)
+                return
+            flight = ahead
+
+    def _send(self, parcel: BulkRequest) -> _Flight:
+        writes = parcel.writes
+        indices = dict.fromkeys(map(INDEX_OF, writes))
+        open_indices = [index for index in indices if index not in self._blocked]
+        now = set(open_indices[:_INDICES_AT_ONCE])
+        behind = [write for write in writes if INDEX_OF(write) not in now] if len(now) < len(indices) else []
+        sent = [write for write in writes if INDEX_OF(write) in now] if behind else writes
+        self._receipts.forget(sent)
+        return _Flight(parcel, behind, len(now) == len(open_indices), begin(self._place, sent))
+
+    def _send_ahead_of(self, flight: _Flight) -> _Flight | None:
+        """Only a parcel that names none of the same documents, since either may reach the store first."""
+        is_smooth = not (flight.behind or self._blocked or self.problem or self._stopping.is_set())
+        if not (is_smooth and self._store.overlaps_writes) or self._receipts.is_due:
+            return None
+        parcel = self._next_after(flight.parcel.last)
+        return self._send(parcel) if parcel and parcel.ids.isdisjoint(flight.parcel.ids) else None
+
+    def _go_on_after(self, flight: _Flight, again: list[Result]) -> None:
+        """Decide what comes next, given the writes that the store has put off."""
+        problem, retry_here = "", False
+        for write, (verdict, reason) in again:
+            if verdict is Verdict.RETRY and self._failures < _TRIES_IN_PLACE:
+                retry_here = True
+            else:
+                self._blocked.add((write.dataset, write.month))
+            problem = problem or (f"{self._store.name} is overloaded: {reason}" if verdict is Verdict.RETRY else reason)
+        if retry_here:
+            self._back_off(problem, needs_operator=False)
+            return
+        if problem:
+            self._report(problem)
+        if flight.has_every_open_index:
+            self._position = flight.parcel.last
+        if not self._blocked:
+            self._recover()
+
+    def _settle(self, flight: _Flight) -> list[Result]:
+        """Wait for the answer, take what is done with out of the spool, and return the rest of what was sent."""
+        results = flight.results.result()
+        again = [(write, outcome) for write, outcome in results if outcome.verdict not in _COUNTER_OF]
+        if len(again) < len(results):
+            self._record(flight.parcel, results, left=flight.behind + [write for write, _ in again])
+        return again
+
+    def _record(self, parcel: BulkRequest, results: list[Result], left: list[Change]) -> None:
+        settled = {
+            counter: [write for write, outcome in results if outcome.verdict is verdict]
+            for verdict, counter in _COUNTER_OF.items()
+        }
+        counts = Counter({counter: _events_in(writes) for counter, writes in settled.items()})
+        with self._state.transaction():
+            self._spool.settle(parcel.first, parcel.last, left)
+            self._receipts.keep(results)
+            self._state.count(counts)
+            self._dead_letters.record(results)
+        for dataset in {write.dataset for write in settled["rejected"]}:
+            self._troubles.warn(f"the store rejected documents of {dataset}; see `logpipe dead-letters`")
+        self._failures = 0
+        self._progress_at = time.monotonic()
+        self._progress.set()
+
+    def _back_off(self, problem: str, needs_operator: bool) -> None:
+        self._failures += 1
+        self._report(problem)
+        self._progress.set()
+        self._stopping.wait(pause_after(self._failures, needs_operator, random.random()))
+
+    def _report(self, problem: str) -> None:
+        if not self._stopping.is_set():
+            is_new, self.problem = problem != self.problem, problem
+            self._troubles.report(problem, is_new)
+
+    def _recover(self) -> None:
+        self._troubles.recover(was_stuck=self.problem is not None)
+        self.problem = None
+
+
+def _events_in(writes: list[Change]) -> int:
+    return sum([write.action != "delete" and write.dataset in _COUNTED for write in writes])

@@ -1,1 +1,0 @@
-"""Groups hold reasons and gridmanager errors by cause. Pure: no store, no clock."""

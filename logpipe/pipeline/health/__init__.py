@@ -1,0 +1,1 @@
+"""Whether the agent works: `status`, `check`, heartbeats and metrics."""

@@ -1,0 +1,142 @@
+"""Says for each file whether it is read and how far, without changing anything: `status`, `check`, `--dry-run`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from logpipe.config.tables import Config
+from logpipe.delivery.receipts import has_lost_any
+from logpipe.delivery.state import State
+from logpipe.errors import InputError
+from logpipe.parsers.registry import FORMATS
+from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.poller import note_name
+from logpipe.pipeline.session import destination_of, is_there, unchanged_row
+from logpipe.sources.compact import Seen
+from logpipe.sources.content import Content
+from logpipe.sources.discovery import Found, Passed, describe, identity
+from logpipe.sources.names import as_text
+from logpipe.tail.checkpoint import Checkpoint
+from logpipe.tail.checkpoints import Checkpoints, FileRow
+from logpipe.tail.context import settings_of
+from logpipe.tail.follower import EMPTY
+from logpipe.tail.identification import New, UnknownFormatError, identify
+from logpipe.tail.inputs import Input, scan
+
+Standing = Literal["read", "behind", "new", "skipped", "failed", "gone"]
+
+
+@dataclass(frozen=True)
+class FileStatus:
+    path: str
+    state: Standing
+    reason: str | None = None
+    format: str | None = None
+    offset: int = 0
+    """How far it has been read, after decompression."""
+    lag_bytes: int = 0
+    events: int = 0
+    unparsed: int = 0
+    dropped: int = 0
+    ignored_bytes: int = 0
+
+
+class Survey:
+    def __init__(self, state: State, destination: str | None, replace: bool = False) -> None:
+        self.state = state
+        self._checkpoints = Checkpoints(state)
+        self._destination = None if replace else destination
+        self._replace = replace
+        self._seen = Seen()
+
+    def of(self, inputs: Sequence[Input]) -> Iterator[FileStatus]:
+        for source in inputs:
+            yield from self.of_one(source, inputs)
+
+    def of_one(self, source: Input, inputs: Sequence[Input]) -> Iterator[FileStatus]:
+        if source.is_polled:
+            yield self._last_run(source)
+        settings = settings_of(source, self._destination or "")
+        for item in scan(source, inputs):
+            if isinstance(item, Passed):
+                yield _not_read(item.path, item.reason, item.failed)
+            elif self._seen.add(identity(item.stat)):
+                row = unchanged_row(item, settings, self._checkpoints)
+                yield _as_stored(row, item.path, named=item.named) if row else self._examine(item, source)
+
+    def others(self) -> Iterator[FileStatus]:
+        """The files that the state knows and `of` did not meet."""
+        for row in self._checkpoints.current():
+            if row.identity in self._seen:
+                continue
+            if is_there(row):
+                yield _as_stored(row, row.path, Path(row.path).stat().st_size)
+            elif point := Checkpoint.load(row.checkpoint):
+                yield _with_progress(row.path, "gone", point, reason="deleted or moved away")
+
+    def _last_run(self, source: Input) -> FileStatus:
+        last = self.state.note(note_name(source))
+        if last is None:
+            return FileStatus(source.name, "new", "not run yet", source.config.format)
+        if last["problem"]:
+            return FileStatus(source.name, "failed", f"{last['problem']} (at {last['time']})")
+        return FileStatus(source.name, "read", f"last run at {last['time']}", last.get("format"), events=last["events"])
+
+    def _examine(self, found: Found, source: Input) -> FileStatus:
+        try:
+            with Path(found.path).open("rb", buffering=0) as file:
+                content = Content(file, source.config.max_expansion)
+                known = identify(found.path, os.fstat(file.fileno()), content, source, self._checkpoints)
+                size = content.size()
+        except OSError as error:
+            return _not_read(found.path, describe(error), failed=True)
+        except InputError as error:
+            return _not_read(found.path, str(error), failed=found.named or not isinstance(error, UnknownFormatError))
+        if known is None:
+            return _not_read(found.path, EMPTY, failed=False)
+        if isinstance(known, New):
+            return FileStatus(as_text(found.path), "new", format=known.form.label, lag_bytes=size - known.start)
+        point = known.checkpoint
+        if known.conflict and not self._replace:
+            return _with_progress(found.path, "failed", point, reason=known.conflict)
+        if point.destination != self._destination:
+            return FileStatus(as_text(found.path), "new", format=FORMATS[point.format].label, lag_bytes=size)
+        lag = max(size - point.mark.end, 0)
+        return _with_progress(found.path, "behind" if lag else "read", point, lag)
+
+
+@contextmanager
+def surveyed(config: Config, replace: bool = False) -> Iterator[Survey]:
+    directory = DataDir(config)
+    with closing(directory.read_state()) as state, closing(directory.open_store()) as store:
+        destination = destination_of(directory, state, store)
+        # A server is not asked, so that `status` works while it is down.
+        is_local = destination and not directory.uses_server
+        if destination and is_local and (not directory.store_path.exists() or has_lost_any(state, store, destination)):
+            destination = None
+        yield Survey(state, destination.token if destination else None, replace)
+
+
+def _not_read(path: str, reason: str, failed: bool) -> FileStatus:
+    return FileStatus(as_text(path), "failed" if failed else "skipped", reason)
+
+
+def _as_stored(row: FileRow, path: str, size: int = 0, named: bool = False) -> FileStatus:
+    if row.checkpoint is None:
+        return _not_read(path, str(row.problem), failed=named and row.problem != EMPTY)
+    point = Checkpoint.load(row.checkpoint)
+    if point is None:
+        return FileStatus(as_text(path), "read", "its checkpoint is damaged, so it is read again when it changes")
+    lag = max(size - point.mark.end, 0)
+    return _with_progress(path, "behind" if lag else "read", point, lag)
+
+
+def _with_progress(
+    path: str, state: Standing, point: Checkpoint, lag: int = 0, reason: str | None = None
+) -> FileStatus:
+    label = FORMATS[point.format].label
+    counts = point.events, point.unparsed, point.dropped, point.ignored_bytes
+    return FileStatus(as_text(path), state, reason, label, point.mark.end, lag, *counts)

@@ -1,0 +1,52 @@
+"""How each input of a running agent fares. Stored at intervals, it tells a dead agent from a quiet site."""
+
+import time
+from typing import NamedTuple
+
+import orjson
+
+from logpipe.parsers.times import iso
+from logpipe.pipeline.tracker import Tracker
+from logpipe.schema import HEARTBEAT
+from logpipe.stores.base import Write, month_of
+from logpipe.tail.documents import event_id
+from logpipe.tail.inputs import Input
+
+
+class InputHealth(NamedTuple):
+    files: int
+    failing_files: int
+    lag_bytes: int
+    events: int
+
+
+def health_of(source: Input, tracker: Tracker) -> InputHealth:
+    view = tracker.views[source]
+    followers = [follower for follower in tracker.open.values() if follower.source is source]
+    unopened = sum(found.stat.st_size for found, owner in tracker.waiting.values() if owner is source)
+    return InputHealth(
+        files=sum(view.settled.values()) + sum(follower.reading is not None for follower in followers),
+        failing_files=len(view.failing),
+        lag_bytes=unopened + sum(follower.lag_bytes() for follower in followers),
+        events=view.counts["read"],
+    )
+
+
+def heartbeat(source: Input, health: InputHealth, interval: float, spool_bytes: int) -> Write:
+    now_ms = time.time_ns() // 10**6
+    id_ = event_id(source.host, source.name, 0, HEARTBEAT, 0, now_ms)
+    site = source.config.site
+    document = {
+        "@timestamp": iso(now_ms),
+        "event.dataset": HEARTBEAT,
+        "event.action": "heartbeat",
+        "event.id": id_,
+        "message": f"{source.name}: {health.files} files, {health.failing_files} failing",
+        "host.name": source.host,
+        **({"observer.site": site} if site else {}),
+        "heartbeat.input": source.name,
+        "heartbeat.interval_seconds": interval,
+        "heartbeat.spool_bytes": spool_bytes,
+        **{f"heartbeat.{name}": value for name, value in health._asdict().items()},
+    }
+    return Write("create", HEARTBEAT, month_of(iso(now_ms)), id_, orjson.dumps(document))

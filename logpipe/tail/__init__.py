@@ -1,0 +1,1 @@
+"""Follows one file, from its bytes to a committed batch of events."""

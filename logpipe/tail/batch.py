@@ -1,0 +1,72 @@
+"""What has been read since the last commit. One transaction stores all of it, or none."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from logpipe.delivery.spool import Change, Packed, pack
+from logpipe.tail.checkpoints import MAX_LOOKALIKES, FileRow
+
+_FULL_WRITES = 2000
+_FULL_FILES = 500
+
+
+class Load(NamedTuple):
+    """A batch as it goes into the state, perhaps by way of another process."""
+
+    writes: list[Packed]
+    rows: list[FileRow]
+    counts: Counter[str]
+
+
+class Batch:
+    """Gathers writes, checkpoints and counts until they are committed together."""
+
+    def __init__(self, keep: Callable[[Load], None]) -> None:
+        self._keep = keep
+        self._clear()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.writes) >= _FULL_WRITES or len(self._rows) >= _FULL_FILES
+
+    def save(self, row: FileRow, identity: str) -> None:
+        """Call it with no step that can fail between it and adding the writes up to its checkpoint."""
+        earlier = self._rows.get(row.id)
+        self._rows[row.id] = row
+        self._identities.add(identity)
+        self._heads.setdefault(row.head_key, {})[row.id] = None
+        if row.start_key and not (earlier and earlier.start_key == row.start_key):
+            insort(self._starts, (row.start_key, row.id))
+
+    def has(self, identity: str) -> bool:
+        return identity in self._identities
+
+    def with_head(self, head_keys: Sequence[str], names: Sequence[str]) -> Iterator[FileRow]:
+        """As `Checkpoints.with_head`, so that a copy finds its original wherever the commits fall."""
+        for key in head_keys:
+            if key in self._heads:
+                yield from self._lookalikes(list(self._heads[key]), names)
+
+    def with_start(self, start_key: str, names: Sequence[str]) -> list[FileRow]:
+        first, end = (bisect_left(self._starts, (key,)) for key in (start_key, f"{start_key}~"))
+        return self._lookalikes([id_ for _, id_ in self._starts[first:end]], names)
+
+    def commit(self) -> None:
+        """After an error the batch is still whole, and can be committed later."""
+        if self.writes or self._rows:
+            self._keep(Load(pack(self.writes), list(self._rows.values()), self.counts))
+            self._clear()
+
+    def _lookalikes(self, ids: list[int], names: Sequence[str]) -> list[FileRow]:
+        rows = [self._rows[id_] for id_ in reversed(ids)]
+        return rows if len(rows) < MAX_LOOKALIKES else [row for row in rows if row.name in names][:MAX_LOOKALIKES]
+
+    def _clear(self) -> None:
+        self.writes: list[Change] = []
+        self.counts: Counter[str] = Counter()
+        self._rows: dict[int, FileRow] = {}
+        self._identities: set[str] = set()
+        self._heads: dict[str | None, dict[int, None]] = {}
+        self._starts: list[tuple[str, int]] = []

@@ -1,0 +1,143 @@
+"""Decides, from its content, whether a file is known and where its reading goes on."""
+
+import os
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+from logpipe.errors import InputError
+from logpipe.parsers.base import Format, Sample
+from logpipe.parsers.registry import FORMATS, choose
+from logpipe.schema import REVISED_DATASETS
+from logpipe.sources.content import Content
+from logpipe.sources.discovery import identity
+from logpipe.sources.names import are_related, earlier_names, live_path, stem
+from logpipe.sources.trail import HEAD_BYTES, Trail, head_keys
+from logpipe.tail.batch import Batch
+from logpipe.tail.checkpoint import Checkpoint
+from logpipe.tail.checkpoints import MAX_LOOKALIKES, Checkpoints, FileRow
+from logpipe.tail.copies import carries_on
+from logpipe.tail.inputs import Input
+
+_MOST_COMPARED = 4 * MAX_LOOKALIKES
+
+
+class Known(NamedTuple):
+    """A file whose reading can go on from a checkpoint."""
+
+    row: FileRow
+    checkpoint: Checkpoint
+    trail: Trail
+    is_copy: bool
+    """The checkpoint is another file's: this one is a copy of it, perhaps compressed or longer."""
+    conflict: str | None
+    known_as: str
+    """The path that the checkpoint was saved with."""
+
+
+class New(NamedTuple):
+    """A file that has to be read from its start."""
+
+    form: Format
+    start: int
+    was_known: bool = False
+    """It has a checkpoint, which is damaged."""
+
+
+def mtime_ms(status: os.stat_result) -> int:
+    return max(status.st_mtime_ns // 10**6, 0)
+
+
+def identify(
+    path: str,
+    status: os.stat_result,
+    content: Content,
+    source: Input,
+    checkpoints: Checkpoints,
+    batch: Batch | None = None,
+) -> Known | New | None:
+    """Return None for a file that holds nothing yet; raise UnknownFormatError for one of no known format."""
+    own = checkpoints.of(identity(status))
+    if own and (known := _resume(own, status, content, source, is_copy=False)):
+        return known
+    start = content.start()
+    form = recognise(sample_of(content, start, stem(path)), source.config.format)
+    if form is None:
+        return None
+    keys = head_keys((form.steady_head or bytes)(content.read(start, HEAD_BYTES)))
+    names = earlier_names(stem(path))
+    rows = chain(batch.with_head(keys, names) if batch else (), checkpoints.with_head(keys, names))
+    # Equal files of unrelated names may be logs of their own, so they are tried last.
+    lookalikes = sorted(rows, key=lambda row: not are_related(stem(row.path), stem(path)))[:_MOST_COMPARED]
+    conflicting = None
+    for known in _originals(path, status, content, source, lookalikes):
+        if not known.conflict:
+            return known
+        conflicting = conflicting or known
+    was_known = bool(own and own.checkpoint and not Checkpoint.load(own.checkpoint))
+    return conflicting or New(form, start, was_known)
+
+
+def continues(checkpoint: Checkpoint, status: os.stat_result, content: Content, is_copy: bool = False) -> Trail | None:
+    """The trail to go on from, if `content` is what the checkpoint was taken of, or that with more behind it."""
+    mark = checkpoint.mark
+    grown = content.size() > mark.end
+    if is_copy and not grown and checkpoint.format in REVISED_DATASETS:
+        checkpoint = replace(checkpoint, undated=True)  # a registry can give an earlier reply again, byte for byte
+    if checkpoint.is_superseded(mtime_ms(status)) and not (grown and _was_unfinished(checkpoint, content)):
+        return None
+    return Trail.resume(mark, content, FORMATS[checkpoint.format].steady_head, suspect=is_copy or not grown)
+
+
+def _was_unfinished(checkpoint: Checkpoint, content: Content) -> bool:
+    """Whether more of a listing is no new snapshot: it was cut in mid-line, or it turns out to be a job's output."""
+    if content.read(checkpoint.mark.end - 1, 1) != b"\n":
+        return True
+    sample = sample_of(content, checkpoint.mark.start, checkpoint.name)
+    return any(form.binary and form.recognise(sample) for form in FORMATS.values())
+
+
+def _originals(
+    path: str, status: os.stat_result, content: Content, source: Input, rows: list[FileRow]
+) -> Iterator[Known]:
+    for row in rows:
+        known = _resume(row, status, content, source, is_copy=True)
+        # Two hosts can write the same bytes, such as a listing of the whole cluster.
+        is_of_this_host = known and (known.checkpoint.host == source.host or live_path(row.path) == live_path(path))
+        if known and is_of_this_host and carries_on(row, known.checkpoint, path, content):
+            yield known
+
+
+def _resume(row: FileRow, status: os.stat_result, content: Content, source: Input, is_copy: bool) -> Known | None:
+    checkpoint = Checkpoint.load(row.checkpoint)
+    if checkpoint is None or checkpoint.mark.end == checkpoint.mark.start:
+        return None
+    trail = continues(checkpoint, status, content, is_copy)
+    if trail is None:
+        return None
+    conflict = checkpoint.conflict(source)
+    advice = conflict and f"{conflict}; to store it anew, use `ingest --replace`"
+    return Known(row, checkpoint, trail, is_copy, advice, row.path)
+
+
+class UnknownFormatError(InputError):
+    """An error for a file that was given by name; in a folder, the file is skipped."""
+
+
+def sample_of(content: Content, start: int, name: str) -> Sample:
+    head, tail = content.ends(start)
+    return Sample(name, head.removeprefix(BOM_UTF8), tail.removeprefix(BOM_UTF8))
+
+
+def recognise(sample: Sample, dataset: str | None) -> Format | None:
+    """Return None for a file that holds nothing yet."""
+    if not sample.head.strip() and not sample.tail.strip():
+        return None
+    form = choose(sample, dataset)
+    if b"\r" in sample.head.strip() and b"\n" not in sample.head and not (form and form.binary):
+        raise UnknownFormatError("lines end in a bare carriage return; convert them with tr '\\r' '\\n'")
+    if form is None:
+        raise UnknownFormatError("no known format" + (" (not UTF-8 text)" if b"\0" in sample.head else ""))
+    return form

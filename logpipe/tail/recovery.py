@@ -1,0 +1,241 @@
+"""For a file that the state does not know, but the store may: finds out from the store how it was read before.
+
+Ids make a second reading harmless only if the file has the name and the year that it had then. And half a record that
+was stored then has to make way for the whole one.
+"""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
+
+import orjson
+
+from logpipe.errors import StoreError
+from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Record
+from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.stream import Stream
+from logpipe.parsers.text import decode, lines
+from logpipe.parsers.times import DAY_MS, iso
+from logpipe.schema import EVENT_DATASETS
+from logpipe.sources.content import Content
+from logpipe.sources.names import as_text, earlier_names, live_path, stem
+from logpipe.stores.base import Address, Store
+from logpipe.stores.query import AllOf, Condition, Equals, OneOf, Query, Range
+from logpipe.tail.careful import careful
+from logpipe.tail.checkpoint import Checkpoint, Provisional
+from logpipe.tail.copies import is_copy_of, opened, share_line
+from logpipe.tail.documents import Origin, digest_of, identified, month_for, time_in, time_of, timeless
+from logpipe.tail.identification import mtime_ms
+
+log = logging.getLogger(__name__)
+
+_YEAR_MS = 36_525 * DAY_MS // 100
+_YEARS_MOVED = sorted(range(-10, 4), key=abs)[1:]
+_MOST_HITS = 1000
+_TAIL_EVENTS = 20
+_PARSED_BEFORE_THE_TAIL = 2**20
+"""A parser learns what it needs, such as a header, from this much."""
+_TAIL_BYTES = 2**16
+_TRIED_BYTES, _TRIED_LINES_BYTES = 1024, 16 * 1024
+"""A record is cut at every byte up to the first, and at every line up to the second."""
+_REST_SECONDS = 60
+
+
+class Recovery:
+    """Asks the store about new files, where it is known to have events that the state has no record of."""
+
+    def __init__(self, open_store: Callable[[], Store], unknown_before: Mapping[str, int]) -> None:
+        self.unknown_before = unknown_before
+        """For each host, a time before which its files may have been read with another state."""
+        self._open_store = open_store
+        self._store: Store | None = None
+        self._next_try = 0.0
+
+    def mend(
+        self, point: Checkpoint, origin: Origin, content: Content, status: os.stat_result, was_known: bool
+    ) -> None:
+        """Put into a new checkpoint what the store can tell. If the store is down, reading goes on without."""
+        until_ms = self.unknown_before.get(point.host, 0)
+        was_there = was_known or status.st_ctime_ns // 10**6 < until_ms
+        if was_there:
+            point.read_before = content.size()
+        if not (was_there or until_ms) or time.monotonic() < self._next_try:
+            return
+        try:
+            self._store = self._store or self._open_store()
+            _Inquiry(self._store, point, origin, content, mtime_ms(status)).run(None if was_there else until_ms)
+        except StoreError as error:
+            self._next_try = time.monotonic() + _REST_SECONDS
+            log.warning("cannot ask the store whether it has %s under another name: %s", as_text(origin.path), error)
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+
+
+def has_events_of(store: Store, host: str) -> bool:
+    return bool(list(store.search(Query(EVENT_DATASETS, Equals("host.name", host)), 1)))
+
+
+class _First(NamedTuple):
+    """The first event of a file."""
+
+    record: Record
+    dataset: str
+
+
+class _Inquiry:
+    """What is asked about one file."""
+
+    def __init__(self, store: Store, point: Checkpoint, origin: Origin, content: Content, modified_ms: int) -> None:
+        self._store = store
+        self._point = point
+        self._origin = origin
+        self._content = content
+        self._context = origin.input.context(point.name, modified_ms)
+        self._form = careful(FORMATS[point.format])
+
+    def run(self, until_ms: int | None) -> None:
+        """A file that has come since the state began matters only if its first record is from before `until_ms`."""
+        first = self._first(self._context)
+        if first is None or first.record.time_source == "mtime" or (until_ms and time_of(first.record) >= until_ms):
+            return
+        candidates = [first] if until_ms else self._in_any_year(first)
+        stored = self._under_its_own_name(candidates) or self._under_another_name(candidates)
+        if stored is None:  # the first record may itself have been the half
+            paths = {as_text(self._origin.path), as_text(live_path(self._origin.path))}
+            at_the_top = AllOf((OneOf("log.file.path", tuple(paths)), Equals("log.offset", first.record.offset)))
+            self._mend_tail(at_the_top)
+        else:
+            self._point.read_before = self._content.size()
+            of_the_file = Equals("log.file.fingerprint", stored["log.file.fingerprint"])
+            is_redated = time_in(stored["event.id"]) != time_of(first.record)
+            self._point.last_stored = self._mend_tail(of_the_file, is_redated)
+
+    def _first(self, context: Context) -> _First | None:
+        stream, size = Stream(self._form, context, self._point.mark.start), 4096
+        dropped = self._origin.input.config.drop_actions
+        while True:
+            data = self._content.read(stream.offset + len(stream.held), size)
+            for record in stream.feed(data, final=not data):
+                event = record.events[0] if record.events else {}
+                if event.get("event.dataset") in EVENT_DATASETS and event.get("event.action") not in dropped:
+                    return _First(record, event["event.dataset"])
+            if not data:
+                return None
+            size = min(2 * size, 2**22)
+
+    def _in_any_year(self, first: _First) -> list[_First]:
+        """As it was if the file's mtime was another then, which matters only where stamps have no year."""
+        found = {time_of(first.record): first}
+        for years in _YEARS_MOVED:
+            moved_ms = max(self._context.mtime_ms + years * _YEAR_MS, 0)
+            other = self._first(replace(self._context, mtime_ms=moved_ms)) or first
+            found.setdefault(time_of(other.record), other)
+            if len(found) == 1:
+                break
+        return list(found.values())
+
+    def _id_of(self, first: _First, name: str) -> str:
+        return next(identified([first.record], self._origin._replace(name=name)))[1]
+
+    def _under_its_own_name(self, candidates: list[_First]) -> Fields | None:
+        addresses = [
+            Address(
+                each.dataset, month_for(each.dataset, iso(time_of(each.record))), self._id_of(each, self._point.name)
+            )
+            for each in candidates
+        ]
+        found = self._store.fetch(addresses)
+        return next((event for at in addresses if (event := found.get(at)) and self._is_this_log(event)), None)
+
+    def _under_another_name(self, candidates: list[_First]) -> Fields | None:
+        for first in candidates:
+            stamp = iso(time_of(first.record))
+            there = Equals("host.name", self._point.host), Equals("log.offset", first.record.offset)
+            query = Query((first.dataset,), AllOf((Range("@timestamp", stamp, stamp), *there)))
+            with closing(self._store.search(query, _MOST_HITS)) as events:
+                for event in events:
+                    names = stem(event["log.file.path"]), *earlier_names(self._point.name)
+                    name = next((each for each in names if self._id_of(first, each) == event["event.id"]), None)
+                    if name and self._is_this_log(event, name):
+                        self._point.name = name
+                        return event
+        return None
+
+    def _is_this_log(self, event: Fields, name: str | None = None) -> bool:
+        """Yes, unless the file that gave the event is still there, and this one is no copy of it."""
+        with opened(event["log.file.path"]) as original:
+            if original is None or not share_line(original, self._content, event["log.offset"]):
+                return True
+            return is_copy_of(original, name or self._point.name, self._content, self._point.name)
+
+    def _newest(self, condition: Condition) -> list[Fields]:
+        datasets = (*(name for name in self._form.datasets if name in EVENT_DATASETS), UNPARSED, SNAPSHOT)
+        query = Query(datasets, AllOf((Equals("host.name", self._point.host), condition)))
+        return list(self._store.search(query, _TAIL_EVENTS))
+
+    def _mend_tail(self, of_the_file: Condition, is_redated: bool = False) -> int | None:
+        """Make the events provisional that the earlier reading ended with, if the file has outgrown them.
+
+        Return their offset.
+        """
+        newest = self._newest(of_the_file)
+        if not (events := [each for each in newest if each["event.dataset"] != SNAPSHOT] or newest):
+            return None
+        offset: int = max(event["log.offset"] for event in events)
+        context = replace(self._context, mtime_ms=time_in(events[0]["event.id"])) if is_redated else self._context
+        tail = _Tail(self._content, self._point, self._origin._replace(name=self._point.name), context, offset)
+        if is_redated:
+            self._point.earlier_mtimes = [(tail.end_of_record(), context.mtime_ms)]
+        for event in newest:
+            if event["log.offset"] >= offset and tail.has_outgrown(event):
+                dataset = event["event.dataset"]
+                entry = Provisional(dataset, month_for(dataset, event["@timestamp"]), digest_of(event), offset, True)
+                self._point.provisional[event["event.id"]] = entry
+        return offset
+
+
+class _Tail:
+    """The bytes from the last record of an earlier reading on, as the file has them now."""
+
+    def __init__(self, content: Content, point: Checkpoint, origin: Origin, context: Context, offset: int) -> None:
+        self._origin = origin
+        self._context = context
+        self._offset = offset
+        self._form = careful(FORMATS[point.format])
+        stream = Stream(self._form, context, point.mark.start)
+        stream.feed(content.read(stream.offset, max(min(offset - stream.offset, _PARSED_BEFORE_THE_TAIL), 0)))
+        self._state = orjson.dumps(stream.state)
+        self._data = content.read(offset, _TAIL_BYTES)
+        self._line_ends = [end for _, end, _ in lines(self._data[:_TRIED_LINES_BYTES], final=False)]
+
+    def end_of_record(self) -> int:
+        """How far the file has to be read for the record to come out."""
+        ends = (end for end in self._line_ends if self._stream(self._context).feed(self._data[:end]))
+        return self._offset + next(ends, len(self._data))
+
+    def has_outgrown(self, event: Fields) -> bool:
+        """Whether the file would give the event if it were cut short here, and does not give it as it is."""
+        id_, rest = event["event.id"], self._data[event["log.offset"] - self._offset :]
+        is_of_the_mtime = event["event.time_source"] == "mtime"
+        context = replace(self._context, mtime_ms=time_in(id_)) if is_of_the_mtime else self._context
+        given = self._ids(context, len(self._data))
+        if id_ in given:
+            return False
+        text, start = decode(rest).strip(), event.get("message", "").strip()[: _TAIL_BYTES // 4]
+        is_other_text = event["event.dataset"] == UNPARSED and timeless(id_) not in map(timeless, given)
+        if is_other_text and len(start) < len(text) and text.startswith(start):
+            return True
+        cuts = (*range(1, min(len(self._data), _TRIED_BYTES)), *self._line_ends)
+        return b"\n" in rest and any(id_ in self._ids(context, cut) for cut in cuts if cut < len(self._data))
+
+    def _ids(self, context: Context, size: int) -> set[str]:
+        return {id_ for _, id_, _ in identified(self._stream(context).feed(self._data[:size], True), self._origin)}
+
+    def _stream(self, context: Context) -> Stream:
+        return Stream(self._form, context, self._offset, orjson.loads(self._state))

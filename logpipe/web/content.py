@@ -1,0 +1,88 @@
+"""Runs each analysis once, and keeps as much of its answer as a page shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from logpipe.analysis.accounting import checking
+from logpipe.analysis.accounting.sites import Site
+from logpipe.analysis.coverage import SilentSource
+from logpipe.analysis.holds.model import ADS, SOURCES, TABLES, USERLOG
+from logpipe.analysis.holds.ranking import matches
+from logpipe.analysis.outages.incidents import survey
+from logpipe.analysis.outages.model import Incident
+from logpipe.analysis.queues.sources import find_queues
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.rules import load_rules
+from logpipe.config.tables import Config
+from logpipe.parsers.base import SNAPSHOT
+from logpipe.stores.base import Store
+from logpipe.stores.lookups import newest, one_of, where
+from logpipe.stores.window import milliseconds
+from logpipe.web import limits
+from logpipe.web.accounting import Accounts, read_audit
+from logpipe.web.causes import Holds, rank_causes
+from logpipe.web.incidents import Incidents, tell_incidents
+from logpipe.web.limits import Some, first
+from logpipe.web.question import Question
+from logpipe.web.queues import Queues, measure_queues
+from logpipe.web.timeline import Timeline, draw_timeline
+
+
+@dataclass(frozen=True)
+class Content:
+    question: Question
+    silent: Some[SilentSource]
+    heard_ms: int | None
+    """The time of the last HTCondor event that the question covers."""
+    sees_holds: bool
+    """Whether a hold would have shown. A GridmanagerLog alone seldom has them."""
+    timeline: Timeline | None
+    incidents: Incidents
+    holds: Holds
+    queues: Queues
+    accounts: Accounts
+
+
+def gather(
+    store: Store, config: Config, sites: Sequence[Site], question: Question, silent: Sequence[SilentSource]
+) -> Content:
+    """`sites` are the APEL configurations."""
+    now_ms, window, site, apel_site = question
+    rules = load_rules(config.holds.rules)
+    found = survey(store, Causes.load(store, rules), config.outages, window)
+    incidents = [each for each in found.during(window) if site is None or _is_at(each, site)]
+    holds = [
+        each for each in found.holds if window.covers(each.time_ms) and (site is None or matches(each, "site", site))
+    ]
+    ranking = rank_causes(holds, incidents, rules, window.until_ms)
+    heard_ms = _last_heard(store, question, SOURCES)
+    timeline = None
+    if incidents or holds or heard_ms is not None:
+        timeline = draw_timeline(store, question, found.traffic.recorded, incidents, holds, ranking.keys)
+    with checking.audit(store, sites, checking.Question(now_ms // 1000, window, apel_site or site)) as audit:
+        accounts = read_audit(audit)
+    return Content(
+        question=question,
+        silent=first(silent, limits.NOTES),
+        heard_ms=heard_ms,
+        sees_holds=bool(holds) or _last_heard(store, question, (USERLOG, ADS, TABLES)) is not None,
+        timeline=timeline if timeline and timeline.lanes else None,
+        incidents=tell_incidents(incidents, found, rules),
+        holds=ranking,
+        queues=measure_queues(store, question, find_queues(store, config.queues, window, site)),
+        accounts=accounts,
+    )
+
+
+def _is_at(incident: Incident, site: str) -> bool:
+    return any(fnmatchcase(each.lower(), site.lower()) for each in incident.sites)
+
+
+def _last_heard(store: Store, question: Question, datasets: tuple[str, ...]) -> int | None:
+    """A listing with no rows is word too."""
+    within = question.window.so_far().on(), question.at_site
+    queries = where(datasets, *within), where((SNAPSHOT,), one_of("snapshot.dataset", datasets), *within)
+    return max(
+        (milliseconds(event["@timestamp"]) for query in queries if (event := newest(store, query))), default=None
+    )

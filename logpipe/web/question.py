@@ -1,0 +1,27 @@
+"""What a report is asked to cover."""
+
+from typing import NamedTuple
+
+from logpipe.stores.query import AllOf, Condition, Equals
+from logpipe.stores.window import ALWAYS, Window
+
+
+class Question(NamedTuple):
+    now_ms: int
+    window: Window = ALWAYS
+    site: str | None = None
+    apel_site: str | None = None
+    """The one site to account for, if not `site`."""
+
+    @property
+    def at_ms(self) -> int:
+        """The moment that the report describes."""
+        return min(self.now_ms, self.window.until_ms or self.now_ms)
+
+    @property
+    def at_site(self) -> Condition:
+        return Equals("site.name", self.site) if self.site else AllOf()
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self.window != ALWAYS or self.site is not None

@@ -1,0 +1,97 @@
+"""The queues of `logpipe queues`, each with what it has against what it is due."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from logpipe.analysis.queues.future import FutureSnapshot, future_snapshots
+from logpipe.analysis.queues.model import SEVERITIES, Queue, Severity, Source
+from logpipe.analysis.queues.sources import rank
+from logpipe.parsers.base import Fields
+from logpipe.parsers.times import iso
+from logpipe.stores.base import Store
+from logpipe.stores.lookups import one_of, where
+from logpipe.stores.query import Equals
+from logpipe.web import limits
+from logpipe.web.limits import Some, first
+from logpipe.web.question import Question
+
+
+class Gauge(NamedTuple):
+    """Amounts in any one unit, drawn end to end, and the mark that they are measured against."""
+
+    parts: dict[str, float]
+    share: float
+    caption: str
+
+
+@dataclass(frozen=True)
+class Cluster:
+    source: Source
+    queues: Some[tuple[Queue, Gauge | None]]
+
+
+@dataclass(frozen=True)
+class Queues:
+    clusters: Some[Cluster]
+    by_severity: Counter[Severity]
+    troubled: Some[tuple[Queue, Source]]
+    """Worst first."""
+    missing_rows: int
+    oldest_ms: int | None
+    """The time of the oldest snapshot."""
+    future: Some[FutureSnapshot]
+    """First those that hide a queue."""
+
+
+def measure_queues(store: Store, question: Question, sources: Sequence[Source]) -> Queues:
+    everywhere = sorted(((queue, each) for each in sources for queue in each.queues), key=lambda pair: rank(pair[0]))
+    chosen = first(sorted(sources, key=_worst), limits.SOURCES)
+    future = sorted(future_snapshots(store, question.window, question.site), key=lambda each: not each.hides_queue)
+    return Queues(
+        clusters=Some([_cluster(store, question, source) for source in chosen], chosen.total),
+        by_severity=Counter(queue.severity for queue, _ in everywhere),
+        troubled=first([pair for pair in everywhere if pair[0].severity != "ok"], limits.IN_SUMMARY),
+        missing_rows=sum(source.missing_rows for source in sources),
+        oldest_ms=min((source.time_ms for source in sources), default=None),
+        future=first(future, limits.NOTES),
+    )
+
+
+def _worst(source: Source) -> tuple[int, int, str]:
+    return rank(source.queues[0]) if source.queues else (len(SEVERITIES), 0, "")
+
+
+def _cluster(store: Store, question: Question, source: Source) -> Cluster:
+    queues = first(source.queues, limits.QUEUES_PER_SOURCE)
+    leaves = _leaves(store, question, source, queues.shown) if source.system == "yarn" and queues else {}
+    return Cluster(source, Some([(queue, _gauge(queue, leaves)) for queue in queues], queues.total))
+
+
+def _leaves(store: Store, question: Question, source: Source, queues: Sequence[Queue]) -> dict[str, Fields]:
+    """The rows of the dump that the queues were judged by."""
+    query = where(
+        ("yarn.queue",),
+        Equals("yarn.dump.source", "periodic"),
+        Equals("host.name", source.name),
+        Equals("@timestamp", iso(source.time_ms)),
+        one_of("yarn.queue.name", (queue.name for queue in queues)),
+        question.at_site,
+    )
+    return {leaf["yarn.queue.name"]: leaf for leaf in store.search(query)}
+
+
+def _gauge(queue: Queue, leaves: Mapping[str, Fields]) -> Gauge | None:
+    if leaf := leaves.get(queue.name):
+        used, wanted, share = (
+            leaf.get(f"yarn.queue.{each}.memory_mb", 0) / 1024 for each in ("usage", "demand", "fair_share")
+        )
+        caption = f"uses {used:,.0f} GiB; its fair share is {share:,.0f} GiB"
+        return Gauge({"used": used, "wanted": max(wanted - used, 0)}, share, caption) if share > 0 else None
+    if limit := queue.details.get("limit"):
+        caption = f"{queue.held + queue.pending:,} held or idle; its limit is {limit:,}"
+        return Gauge({"held": queue.held, "idle": queue.pending}, limit, caption)
+    if level := queue.details.get("level_fs"):  # Slurm's share divided by usage
+        return Gauge({"used": 1 / level}, 1, f"has used {1 / level:,.0%} of its share")
+    return None
