@@ -7,8 +7,8 @@ from functools import cached_property
 from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.accounting.stored import store_accounting
 from logpipe.analysis.holds.rows import hold_row
-from logpipe.analysis.outages.incidents import Survey, survey
-from logpipe.analysis.outages.registries import Registries
+from logpipe.analysis.outages.downtimes import DowntimeReader
+from logpipe.analysis.outages.incidents import FoundIncidents, find_incidents
 from logpipe.analysis.outages.report import incident_row
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.rules import Rules
@@ -29,30 +29,30 @@ class Round:
         self.causes = Causes.load(store, rules)
 
     @cached_property
-    def survey(self) -> Survey:
+    def found(self) -> FoundIncidents:
         """The incidents and the distinct holds, in a span that cuts no incident off from its holds."""
-        return survey(self.store, self.causes, self.config.outages, self.window)
+        return find_incidents(self.store, self.causes, self.config.outages, self.window)
 
 
 def _write_catalogue(run: Round) -> Changes:
-    _ = run.survey  # finding holds adds the signatures that no agent has sent
+    _ = run.found  # finding holds adds the signatures that no agent has sent
     return run.causes.save(run.store)
 
 
 def _write_holds(run: Round) -> Changes:
-    marks = {hold.id: {"incident.id": each.id} for each in run.survey.incidents for hold in each.holds}
-    rows = (hold_row(hold) | marks.get(hold.id, {}) for hold in run.survey.holds)
-    return reconcile(run.store, HOLD, rows, run.survey.span, monthly=True)
+    marks = {hold.id: {"incident.id": each.id} for each in run.found.incidents for hold in each.holds}
+    rows = (hold_row(hold) | marks.get(hold.id, {}) for hold in run.found.holds)
+    return reconcile(run.store, HOLD, rows, run.found.span, monthly=True)
 
 
 def _write_incidents(run: Round) -> Changes:
     """After the holds: if the run is cut short, the old rows still tell the next one which holds to revise."""
-    return reconcile(run.store, INCIDENT, map(incident_row, run.survey.incidents), run.survey.span, monthly=False)
+    return reconcile(run.store, INCIDENT, map(incident_row, run.found.incidents), run.found.span, monthly=False)
 
 
 def _write_downtimes(run: Round) -> Changes:
     """Whatever the window, since a reply of today can withdraw a downtime of any time."""
-    return reconcile(run.store, DOWNTIME, Registries(run.store).rows(), monthly=False)
+    return reconcile(run.store, DOWNTIME, DowntimeReader(run.store).rows(), monthly=False)
 
 
 STEPS: tuple[Callable[[Round], Changes], ...] = (_write_catalogue, _write_holds, _write_incidents, _write_downtimes)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, ranked
 from logpipe.analysis.holds.report import NO_REASON_ADVICE
-from logpipe.analysis.outages.evidence import period
 from logpipe.analysis.outages.model import Incident
+from logpipe.analysis.outages.report import period
 from logpipe.causes.model import Cause
 from logpipe.causes.rules import OTHER, Rules
 from logpipe.web import limits

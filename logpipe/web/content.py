@@ -9,7 +9,7 @@ from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.coverage import SilentSource
 from logpipe.analysis.holds.model import ADS, SOURCES, TABLES, USERLOG
 from logpipe.analysis.holds.ranking import matches
-from logpipe.analysis.outages.incidents import survey
+from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.outages.model import Incident
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.causes.catalogue import Causes
@@ -50,8 +50,8 @@ def gather(
     """`sites` are the APEL configurations."""
     now_ms, window, site, apel_site = question
     rules = load_rules(config.holds.rules)
-    found = survey(store, Causes.load(store, rules), config.outages, window)
-    incidents = [each for each in found.during(window) if site is None or _is_at(each, site)]
+    found = find_incidents(store, Causes.load(store, rules), config.outages, window)
+    incidents = [each for each in found.in_window if site is None or _is_at(each, site)]
     holds = [
         each for each in found.holds if window.covers(each.time_ms) and (site is None or matches(each, "site", site))
     ]

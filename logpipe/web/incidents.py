@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from logpipe.analysis.holds.report import jobs_by_host
-from logpipe.analysis.outages.evidence import minute, period
-from logpipe.analysis.outages.incidents import Survey
+from logpipe.analysis.outages.incidents import FoundIncidents
 from logpipe.analysis.outages.model import Incident
-from logpipe.analysis.outages.report import Data, describe
+from logpipe.analysis.outages.report import Data, describe, minute, period
 from logpipe.analysis.queues.model import spoken
 from logpipe.causes.rules import Rules
 from logpipe.web import limits
@@ -41,11 +40,11 @@ class Incidents:
     """That failed."""
 
 
-def tell_incidents(incidents: Sequence[Incident], survey: Survey, rules: Rules) -> Incidents:
+def tell_incidents(incidents: Sequence[Incident], found: FoundIncidents, rules: Rules) -> Incidents:
     """Only those that are shown are described, since that asks the store."""
     chosen = foremost(list(enumerate(incidents, 1)), limits.INCIDENTS, lambda pair: gravity(pair[1]))
     return Incidents(
-        told=Some([_told(number, incident, survey, rules) for number, incident in chosen], chosen.total),
+        told=Some([_told(number, incident, found, rules) for number, incident in chosen], chosen.total),
         open=sum(each.is_open for each in incidents),
         undeclared=sum(not each.declared for each in incidents),
         ces=len({each.subject for each in incidents if each.scope == "ce"}),
@@ -66,8 +65,8 @@ def when(incident: Incident) -> str:
     return f"from {span} ({length})" if " to " in span else f"at {span}"
 
 
-def _told(number: int, incident: Incident, survey: Survey, rules: Rules) -> ToldIncident:
-    about = describe(incident, survey, rules)
+def _told(number: int, incident: Incident, found: FoundIncidents, rules: Rules) -> ToldIncident:
+    about = describe(incident, found, rules)
     jobs = [(host, first(ids, limits.JOBS)) for host, ids in jobs_by_host(incident.holds).items()]
     return ToldIncident(
         number=number,

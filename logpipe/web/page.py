@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from logpipe.analysis.accounting import periods
-from logpipe.analysis.outages.evidence import minute, period
+from logpipe.analysis.outages.report import minute, period
 from logpipe.analysis.queues.model import spoken
 from logpipe.phrases import counted
 from logpipe.web import limits, text

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from logpipe.analysis.outages.evidence import minute
+from logpipe.analysis.outages.report import minute
 from logpipe.analysis.queues.model import Queue, Source
 from logpipe.phrases import counted
 from logpipe.web import limits

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import SOURCES, Hold
-from logpipe.analysis.outages.evidence import minute, period
+from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.model import Incident, Scope
-from logpipe.analysis.outages.registries import Registries
+from logpipe.analysis.outages.report import minute, period
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest_of_each, where
 from logpipe.stores.query import Equals, Exists
@@ -100,7 +100,7 @@ def draw_timeline(
         events = places["ce", ce]
         events.site = events.site or site
     order = sorted(places, key=lambda place: (places[place].rank(), place[1] or ""))
-    registries = Registries(store)
+    registries = DowntimeReader(store)
     lanes = [_lane(registries, axis, place, places[place], keys) for place in order[: limits.LANES]]
     return Timeline(axis, Some(lanes, len(order)))
 
@@ -135,7 +135,9 @@ def _logged_ces(store: Store, question: Question) -> Iterator[tuple[str, str | N
     return ((event["ce.host"], event.get("site.name")) for event in events)
 
 
-def _lane(registries: Registries, axis: Axis, place: _Place, events: _Events, keys: Mapping[str | None, Key]) -> Lane:
+def _lane(
+    registries: DowntimeReader, axis: Axis, place: _Place, events: _Events, keys: Mapping[str | None, Key]
+) -> Lane:
     scope, host = place
     chosen = foremost(events.incidents, limits.MARKS_PER_LANE, lambda pair: gravity(pair[1]))
     marks = [
@@ -168,7 +170,7 @@ def _by_rank(holds: Counter[Key]) -> list[tuple[Key, int]]:
     return sorted(holds.items(), key=lambda pair: (pair[0] == OTHER, pair[0].colour))
 
 
-def _downtimes(registries: Registries, axis: Axis, host: str | None) -> Iterator[DowntimeMark]:
+def _downtimes(registries: DowntimeReader, axis: Axis, host: str | None) -> Iterator[DowntimeMark]:
     if host is None:
         return
     overlap = Window(until_ms=axis.last_ms + 1).on("downtime.start"), Window(axis.first_ms).on("downtime.end")

@@ -9,8 +9,8 @@ from itertools import permutations
 import orjson
 import pytest
 
+from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.incidents import find_incidents
-from logpipe.analysis.outages.registries import Registries
 from logpipe.parsers.downtime import DATASET
 from logpipe.parsers.times import iso
 from logpipe.pipeline.datadir import DataDir
@@ -64,12 +64,12 @@ def save(pool, hours, text, name="downtimes.xml", mode="w"):
 
 def spans(pool, host=CE):
     """Of the host's downtimes that count."""
-    found = (each for each in Registries(pool.store).downtimes() if each.host == host and not each.is_cancelled)
+    found = (each for each in DowntimeReader(pool.store).downtimes() if each.host == host and not each.is_cancelled)
     return [tuple(round((ms - at(0)) / 3_600_000, 2) for ms in (each.start_ms, each.end_ms)) for each in found]
 
 
 def incidents(pool):
-    return find_incidents(pool.store, pool.causes(), pool.config.outages)
+    return find_incidents(pool.store, pool.causes(), pool.config.outages).in_window
 
 
 def down(*hours):

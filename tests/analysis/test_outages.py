@@ -32,7 +32,7 @@ TWENTY_MINUTES_MS = 1_200_000
 
 
 def incidents(pool, window=ALWAYS, **settings):
-    return find_incidents(pool.store, pool.causes(), OutagesConfig(**settings), window)
+    return find_incidents(pool.store, pool.causes(), OutagesConfig(**settings), window).in_window
 
 
 def spans(pool, **options):

@@ -128,4 +128,4 @@ def test_a_heartbeat_from_the_future_is_no_sign_of_life(each_pool):
 def test_a_line_from_the_future_ends_no_outage(pool):
     line = f"03/10/26 {{}} [77] resource {CE} is now {{}}\n".format
     pool.read({"GridmanagerLog.alice": in_2066(line("09:00:00", "up")) + line("10:00:00", "down")})
-    assert [each.end_ms for each in find_incidents(pool.store, pool.causes(), pool.config.outages)] == [None]
+    assert [each.end_ms for each in find_incidents(pool.store, pool.causes(), pool.config.outages).in_window] == [None]

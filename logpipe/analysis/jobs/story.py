@@ -39,7 +39,7 @@ def _incidents_around(store: Store, config: Config, jobs: Sequence[Job]) -> list
         return []
     causes = Causes.load(store, load_rules(config.holds.rules))
     window = Window(min(times), max(times)).widened(MAX_DISAGREEMENT_MS)
-    return find_incidents(store, causes, config.outages, window)
+    return find_incidents(store, causes, config.outages, window).in_window
 
 
 def _hit(incident: Incident, job: Job) -> bool:

@@ -68,7 +68,7 @@ def _goes_on(incident: Incident, traffic: Traffic, limits: Thresholds) -> bool:
     """Whether a burst may go on: nothing logs its end, so it is open until jobs go well or the logs stay quiet."""
     if any(each.kind == DOWN and each.last_ms >= incident.last_ms - limits.margin_ms for each in incident.signals):
         return False
-    if traffic.heard_until(incident.hosts) > incident.last_ms + limits.burst_gap_ms:
+    if traffic.last_heard_ms(incident.hosts) > incident.last_ms + limits.burst_gap_ms:
         return False
     failed = jobs_in(incident.signals)
     share = failed / (failed + traffic.got_through(incident, incident.span))

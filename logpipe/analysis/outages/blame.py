@@ -29,7 +29,7 @@ _PING_MS = 6 * MINUTE_MS
 
 
 class Blame:
-    """Works on one kind of signal at a time, so that faults with different causes can overlap freely."""
+    """Sorts signals into the faults of CEs and of submit hosts, one kind at a time, so that faults can overlap."""
 
     def __init__(self, signals: list[Signal], traffic: Traffic, limits: Thresholds) -> None:
         self._signals = signals

@@ -20,6 +20,8 @@ _MIN_SURPRISE = 19
 
 
 class Burst(NamedTuple):
+    """Failures that came close together, and how many an hour are usual there."""
+
     signals: list[Signal]
     usual_per_hour: float | None
 
@@ -44,12 +46,12 @@ def find_bursts(
         hours = around if has_history else _hourly(times, *bounds(chain))
         usual = _typical(hours) if has_history or len(hours) >= _MIN_HOURS_WITHIN else None
         parts = [] if usual is None else _dense_parts(chain, usual, limits, _MIN_SURPRISE)
-        bursts = [Burst(part, usual) for part in parts if traffic.make_up(part, limits.min_share, ce)]
+        bursts = [Burst(part, usual) for part in parts if traffic.exceed_share(part, limits.min_share, ce)]
         # What fails more often than not is broken, even if it has been so for as long as the logs go back.
         if not bursts:
             usual = usual if has_history else None
             parts = [] if usual is None else _dense_parts(chain, usual, limits, _MIN_SURPRISE / 2)
-            bursts = [Burst(part, usual) for part in list(parts) or [chain] if traffic.make_up(part, 0.5, ce)]
+            bursts = [Burst(part, usual) for part in list(parts) or [chain] if traffic.exceed_share(part, 0.5, ce)]
             if bursts and has_history and not traffic.shows_successes(span_of(chain)):
                 continue
         yield from bursts

@@ -20,6 +20,8 @@ _FIELDS = (*HOST_FIELDS, "event.action", "ce.host", "site.name")
 
 
 class _Sighting(NamedTuple):
+    """A submit host's report that a CE is down or up."""
+
     time_ms: int
     is_up: bool
     site: str | None

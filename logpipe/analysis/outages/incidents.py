@@ -2,24 +2,30 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from logpipe.analysis.holds.hosts import SubmitHosts
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.outages.assembly import assemble
-from logpipe.analysis.outages.declared import add_downtimes
 from logpipe.analysis.outages.downs import read_downs
+from logpipe.analysis.outages.downtimes import add_downtimes
 from logpipe.analysis.outages.failures import read_failures
-from logpipe.analysis.outages.identity import give_ids, read_stored
-from logpipe.analysis.outages.model import Incident, Thresholds, overlap, span_of
+from logpipe.analysis.outages.model import HOUR_MS, Incident, Thresholds, grouped, overlap, span_of
 from logpipe.analysis.outages.traffic import Traffic
 from logpipe.causes.catalogue import Causes
+from logpipe.causes.model import digest
 from logpipe.config.tables import OutagesConfig
+from logpipe.schema import INCIDENT
 from logpipe.stores.base import Store
-from logpipe.stores.window import ALWAYS, Window
+from logpipe.stores.lookups import where
+from logpipe.stores.window import ALWAYS, Window, milliseconds
 
 
 @dataclass(frozen=True)
-class Survey:
+class FoundIncidents:
+    """The incidents around a window, with the holds and the traffic that they were worked out from."""
+
+    window: Window
     span: Window
     """The window, grown until it cuts no incident, be it found now or stored before."""
     incidents: list[Incident]
@@ -29,17 +35,14 @@ class Survey:
     traffic: Traffic
     limits: Thresholds
 
-    def during(self, window: Window) -> list[Incident]:
-        return [each for each in self.incidents if overlap(_extent(each), window)]
+    @property
+    def in_window(self) -> list[Incident]:
+        """Those that touch the window, whole and oldest first."""
+        return [each for each in self.incidents if overlap(_extent(each), self.window)]
 
 
-def find_incidents(store: Store, causes: Causes, settings: OutagesConfig, window: Window = ALWAYS) -> list[Incident]:
-    """The incidents that touch the window, whole and oldest first."""
-    return survey(store, causes, settings, window).during(window)
-
-
-def survey(store: Store, causes: Causes, settings: OutagesConfig, window: Window = ALWAYS) -> Survey:
-    limits, hosts, stored = Thresholds.of(settings), SubmitHosts(store), read_stored(store)
+def find_incidents(store: Store, causes: Causes, settings: OutagesConfig, window: Window = ALWAYS) -> FoundIncidents:
+    limits, hosts, stored = Thresholds.of(settings), SubmitHosts(store), _read_stored(store)
     context_ms = limits.baseline_ms + limits.burst_gap_ms
     read = window.widened(context_ms * 3 // 2)
     while True:
@@ -52,10 +55,11 @@ def survey(store: Store, causes: Causes, settings: OutagesConfig, window: Window
             break
         read = _hull((read, span.widened(context_ms * 3)))
         context_ms *= 2  # a fault of many weeks is then read a few times only
-    give_ids(incidents, stored, limits.margin_ms)
+    _give_ids(incidents, stored, limits.margin_ms)
     incidents = [each for each in incidents if overlap(_extent(each), span)]
     add_downtimes(store, incidents, limits.margin_ms)
-    return Survey(span, incidents, [each for each in holds if span.covers(each.time_ms)], traffic, limits)
+    holds = [each for each in holds if span.covers(each.time_ms)]
+    return FoundIncidents(window, span, incidents, holds, traffic, limits)
 
 
 def _extent(incident: Incident) -> Window:
@@ -72,3 +76,47 @@ def _grown(window: Window, spans: list[Window]) -> Window:
 def _hull(windows: Iterable[Window]) -> Window:
     starts, ends = zip(*windows, strict=True)
     return Window(None if None in starts else min(starts), None if None in ends else max(ends))
+
+
+_DIGITS = 12
+
+
+class _Stored(NamedTuple):
+    """An incident as `correlate` last wrote it."""
+
+    id: str
+    scope: str
+    subject: str
+    seen: Window
+    """From its start to the last sign of it."""
+
+
+def _read_stored(store: Store) -> list[_Stored]:
+    """Oldest first."""
+    return [
+        _Stored(
+            row["event.id"],
+            row["incident.scope"],
+            row["incident.subject"],
+            Window(milliseconds(row["@timestamp"]), milliseconds(row["incident.last_seen"]) + 1),
+        )
+        for row in store.search(where((INCIDENT,)))
+    ][::-1]
+
+
+def _give_ids(incidents: list[Incident], stored: list[_Stored], margin_ms: int) -> None:
+    """Keep the id of the oldest stored incident of the same subject and time, since late data can move its edges."""
+    unclaimed = grouped(stored, lambda each: (each.scope, each.subject))
+    taken = {each.id for each in stored}
+    for incident in incidents:
+        earlier = unclaimed.get((incident.scope, incident.subject), [])
+        if same := next((each for each in earlier if overlap(each.seen, incident.span.widened(margin_ms))), None):
+            earlier.remove(same)
+            incident.id = same.id
+            continue
+        # By the hour, so that the id seldom moves even before it is stored.
+        name = f"{incident.scope} {incident.subject} {incident.start_ms // HOUR_MS}"
+        while (id_ := digest(name, _DIGITS)) in taken:
+            name += "+"
+        incident.id = id_
+        taken.add(id_)

@@ -95,6 +95,8 @@ class Downtime(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Incident:
+    """A time in which one CE or one submit host failed, with the signals that show it."""
+
     scope: Scope
     subject: str
     """The CE or the submit host."""

@@ -23,6 +23,8 @@ _NOT_A_REGISTRY = Not(Equals("snapshot.dataset", downtime.DATASET))
 
 
 class Traffic:
+    """Asks the store which jobs got through, and until when each submit host was heard."""
+
     def __init__(self, store: Store, hosts: SubmitHosts, failures: Iterable[Signal]) -> None:
         self._store = store
         self._hosts = hosts
@@ -40,7 +42,7 @@ class Traffic:
         """Whether the sources tell of jobs that went well at all. A GridmanagerLog or `condor_q -hold` does not."""
         return any(newest(self._store, query) for query in _queries(span, Exists("ce.host")))
 
-    def make_up(self, failures: list[Signal], share: float, ce: str | None) -> bool:
+    def exceed_share(self, failures: list[Signal], share: float, ce: str | None) -> bool:
         """Whether the failures are over that share of their hosts' jobs at the CE, or at any. Reads only until not."""
         failed, hosts = jobs_in(failures), {each.host for each in failures}
         with closing(self._each_success(span_of(failures), ce)) as successes:
@@ -67,7 +69,7 @@ class Traffic:
             since_ms, step_ms = since_ms + step_ms, step_ms * 2
         return None
 
-    def heard_until(self, hosts: Iterable[str]) -> int:
+    def last_heard_ms(self, hosts: Iterable[str]) -> int:
         """The time of the last word from these submit hosts; if they go by other names, from any."""
         names = list(hosts)
         theirs = AnyOf((one_of("host.name", names), one_of("job.submit_host", names)))

@@ -28,7 +28,7 @@ def outages(
     check: nagios.Check = False,
 ) -> None:
     """Find the times when a CE or a submit host failed, and the holds that each caused. Times are UTC."""
-    from logpipe.analysis.outages.incidents import survey
+    from logpipe.analysis.outages.incidents import find_incidents
     from logpipe.analysis.outages.report import describe
     from logpipe.causes.catalogue import Causes
     from logpipe.causes.rules import load_rules
@@ -42,8 +42,8 @@ def outages(
     config = options.settings(config_file, data_dir, es, index_prefix)
     rules = load_rules(config.holds.rules)
     with closing(DataDir(config).open_store()) as store:
-        found = survey(store, Causes.load(store, rules), config.outages, window)
-        incidents = side_by_side(lambda each: describe(each, found, rules), _at_site(found.during(window), site))
+        found = find_incidents(store, Causes.load(store, rules), config.outages, window)
+        incidents = side_by_side(lambda each: describe(each, found, rules), _at_site(found.in_window, site))
         silent = name_silent_sources(store, config, window, check)
         has_events = bool(incidents) or found.traffic.has_events()
     if check:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from logpipe.analysis.coverage import SilentSource
-from logpipe.analysis.outages.evidence import minute, period
-from logpipe.analysis.outages.report import Data
+from logpipe.analysis.outages.report import Data, minute, period
 from logpipe.cli.render import nagios
 from logpipe.cli.render.holds import labelled
 from logpipe.cli.render.terminal import print_csv, print_json, say, wrapped

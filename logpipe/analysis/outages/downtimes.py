@@ -1,10 +1,11 @@
-"""The downtimes as their registries have them now.
+"""The downtimes as their registries have them now, and whether they announce an incident.
 
 The store has each downtime as the newest reply that listed it gave it, and a marker for each reply. Nothing is stored
 when a downtime vanishes: that follows from a later marker, so the order in which replies are read plays no part.
 """
 
 import math
+import re
 import time
 from bisect import bisect_right
 from collections import defaultdict
@@ -13,14 +14,14 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Downtime
+from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Downtime, Incident, grouped
 from logpipe.parsers.base import SNAPSHOT, Fields, present
 from logpipe.parsers.downtime import DATASET
 from logpipe.parsers.downtime.dates import without_dates
 from logpipe.parsers.times import iso
 from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import where
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.stores.query import Condition, Equals
 from logpipe.stores.window import milliseconds
 
@@ -60,7 +61,7 @@ class _Replies:
                 yield self.all[place]
 
 
-class Registries:
+class DowntimeReader:
     """Reads downtimes from a store, and ends each where a reply that would have listed it did not."""
 
     def __init__(self, store: Store) -> None:
@@ -170,3 +171,57 @@ def _questions(document: Fields) -> list[_Question]:
 def _series(path: str) -> str:
     """The same for a file's rotated and dated copies."""
     return without_dates(live_path(path)) if path.startswith("/") else path
+
+
+_COMPUTE_SERVICE = re.compile(r"(?:\b|_|condor|arc|cream)ce\b|gram5|computing|targetsystem", re.IGNORECASE)
+"""Such as `CE`, `ARC-CE` and `org.opensciencegrid.htcondorce`."""
+
+
+def add_downtimes(store: Store, incidents: list[Incident], margin_ms: int) -> None:
+    by_subject, reader = grouped(incidents, lambda each: each.subject), DowntimeReader(store)
+    for subjects in batched(by_subject, VALUES_PER_QUERY):
+        for downtime in reader.downtimes(one_of("ce.host", subjects)):
+            for incident in by_subject[downtime.host]:
+                if _concerns(downtime, incident, margin_ms):
+                    counts = _stood_throughout(downtime, incident, margin_ms)
+                    (incident.downtimes if counts else incident.withdrawn).insert(0, downtime)
+    for incident in incidents:
+        incident.declared = _is_declared(incident, margin_ms)
+
+
+def is_overdue(incident: Incident, margin_ms: int) -> bool:
+    """Whether a declared incident has outlasted its downtimes."""
+    ends = (each.end_ms + margin_ms for each in incident.downtimes if each.is_outage)
+    return incident.declared and max(ends) < incident.last_ms
+
+
+def _is_declared(incident: Incident, margin_ms: int) -> bool:
+    """A scheduled downtime that an older fault merely runs into does not explain it."""
+    covered_ms, reached_ms = 0, incident.start_ms
+    for each in (each for each in incident.downtimes if each.is_outage):
+        until_ms = min(each.end_ms, incident.last_ms)
+        shared_ms = until_ms - max(each.start_ms, incident.start_ms)
+        began_in_it = each.start_ms - margin_ms <= incident.start_ms
+        is_in_force = each.end_ms >= incident.last_ms and (incident.is_open or shared_ms > 0)
+        if began_in_it and (shared_ms >= margin_ms or is_in_force):
+            return True
+        if not each.is_scheduled and (shared_ms >= margin_ms or is_in_force):  # declared once the site noticed
+            return True
+        covered_ms += max(until_ms - max(each.start_ms, reached_ms), 0)
+        reached_ms = max(reached_ms, until_ms)
+    return covered_ms * 2 > incident.last_ms - incident.start_ms
+
+
+def _concerns(downtime: Downtime, incident: Incident, margin_ms: int) -> bool:
+    """A CE's host can have other services, each with downtimes of its own."""
+    if incident.scope == "ce" and downtime.services and not any(map(_COMPUTE_SERVICE.search, downtime.services)):
+        return False
+    return downtime.start_ms <= incident.last_ms + margin_ms and incident.start_ms < downtime.announced_end_ms
+
+
+def _stood_throughout(downtime: Downtime, incident: Incident, margin_ms: int) -> bool:
+    """A site that takes a downtime back says that the host works, so it no longer explains a fault that goes on."""
+    if downtime.vanished_ms is None:
+        return True
+    is_over = not incident.is_open and incident.last_ms <= downtime.end_ms + margin_ms
+    return is_over and incident.start_ms < downtime.end_ms and not downtime.is_cancelled
