@@ -104,9 +104,9 @@ def main() -> None:
     if arguments.verify:
         verify(arguments.verify, arguments.jobs[0])
         return
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as folder:
         for jobs in arguments.jobs:
-            measure((arguments.keep or Path(scratch)) / str(jobs), jobs)
+            measure((arguments.keep or Path(folder)) / str(jobs), jobs)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ _LARGEST_VALUE = 9_999_999
 
 
 class Benchmark(NamedTuple):
+    """A benchmark's name and its score."""
+
     type: str
     value: Decimal
     """For one core."""
@@ -40,6 +42,8 @@ class Benchmark(NamedTuple):
 
 
 class ManualSpec(NamedTuple):
+    """A line of `client.cfg` that gives a CE its benchmark value."""
+
     key: str
     ce: str
     benchmark: Benchmark
@@ -47,6 +51,8 @@ class ManualSpec(NamedTuple):
 
 @dataclass(frozen=True)
 class ClientCfg:
+    """The settings of `client.cfg` that decide which jobs are published, and at what value."""
+
     path: Path
     site: str
     specs: tuple[ManualSpec, ...]

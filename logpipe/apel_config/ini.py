@@ -12,6 +12,8 @@ _INLINE_COMMENT = re.compile(r"\s[#;]")
 
 
 class Ini:
+    """One of APEL's configuration files, with errors that name the key at fault."""
+
     def __init__(self, path: Path, section: str, expected: str) -> None:
         """`section` tells the `expected` file from APEL's others."""
         self.path = path

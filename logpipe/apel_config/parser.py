@@ -30,6 +30,8 @@ class Folder:
 
 @dataclass(frozen=True)
 class ParserCfg:
+    """The settings of `parser.cfg` that decide which lines APEL loads."""
+
     path: Path
     site: str
     lrms_server: str

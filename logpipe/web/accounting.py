@@ -7,7 +7,7 @@ from typing import get_args
 from logpipe.analysis.accounting import report
 from logpipe.analysis.accounting.checking import Audit
 from logpipe.analysis.accounting.findings import Case, Status
-from logpipe.analysis.accounting.kinds import KINDS, Kind
+from logpipe.analysis.accounting.kinds import KINDS, FindingKind
 from logpipe.analysis.accounting.totals import Total
 from logpipe.web import limits
 from logpipe.web.limits import Some, first, foremost
@@ -15,9 +15,11 @@ from logpipe.web.limits import Some, first, foremost
 
 @dataclass(frozen=True)
 class Finding:
+    """One finding's card in the report."""
+
     name: str
     status: Status
-    kind: Kind
+    kind: FindingKind
     cases: Some[Case]
     changes: Some[tuple[str, str]]
     """Sites, and what to change in their client.cfg."""
@@ -25,6 +27,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Accounts:
+    """All that the report's accounting section shows."""
+
     published: int
     lost: int
     withheld: int

@@ -60,7 +60,7 @@ def gather(
     timeline = None
     if incidents or holds or heard_ms is not None:
         timeline = draw_timeline(store, question, found.traffic.recorded, incidents, holds, ranking.keys)
-    with checking.audit(store, sites, checking.Question(now_ms // 1000, window, apel_site or site)) as audit:
+    with checking.audit(store, sites, checking.AuditScope(now_ms // 1000, window, apel_site or site)) as audit:
         accounts = read_audit(audit)
     return Content(
         question=question,

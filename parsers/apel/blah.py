@@ -5,10 +5,9 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
-from ..text import is_prompt
+from ..text import MAX_PIECES, is_prompt
 from ..times import checked
 from .common import LineParser, condor_id, mostly_records, sample_lines
-from .items import ITEM, Values, read_items
 
 DATASET = "apel.blah"
 
@@ -17,8 +16,25 @@ _TIMESTAMP = re.compile(r"\d\d\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\dZ?", re.ASCII)
 _CE_ID = re.compile(r"(?:\w+://)?(\[[^\]]*\]|[^:/]*)(?::([0-9]{1,5})(?:/|$))?")
 _EPOCH, _MILLISECOND = datetime.fromisoformat("1970-01-01"), timedelta(milliseconds=1)
 
+Values = tuple[str | None, ...]
+"""The first value of each of `_KEYS`, or None if the line has no such item."""
+
+_KEYS = ("timestamp", "userDN", "userFQAN", "ceID", "jobID", "lrmsID", "localUser", "clientID")
+_ITEM = re.compile(f'"(?:{"|".join(_KEYS)})=')
+
+# CEs write this order, and reading it in one match takes a third of the time.
+_USUAL = re.compile(
+    r'"timestamp=([^"]*+)" "userDN=([^"]*+)" "userFQAN=(([^"]++)(?:" "userFQAN=[^"]++){0,50})"'
+    r' "ceID=([^"]*+)" "jobID=([^"]*+)" "lrmsID=([^"]*+)"(?: "localUser=([^"]*+)")?(?: "clientID=([^"]*+)")?'
+)
+_BEFORE_VALUE = re.compile(r'"\s++"(\w++)=')
+_LAST_VALUE = re.compile(r'(.*?)"(?: "\w*+)?')  # the next item may be cut within its key
+_ESCAPED = re.compile(r'\\(["\\])')
+
 
 class BlahParser(LineParser):
+    """Turns each blah line into an event that says whose job it is."""
+
     def __init__(self, context: Context, state: State) -> None:
         self._state = state
         # A file repeats a few CEs and FQANs on every line.
@@ -26,14 +42,14 @@ class BlahParser(LineParser):
         self._vo_fields = lru_cache(maxsize=256)(_vo_fields)
 
     def read(self, line: str, offset: int, size: int) -> Record | None:
-        if not ITEM.match(line):
-            if is_prompt(line) or not (self._state.get("started") or ITEM.search(line)):
+        if not _ITEM.match(line):
+            if is_prompt(line) or not (self._state.get("started") or _ITEM.search(line)):
                 return None
             return unparsed(offset, size, line, 'not a blah line: it does not start with a "key=value" item')
         self._state["started"] = True
         if line.count(_OPENING) > 1:
             return unparsed(offset, size, line, "two blah lines have run together")
-        values, fqans = read_items(line)
+        values, fqans = _read_items(line)
         try:
             time_ms = None if values[0] is None else _time(values[0])
         except ValueError as error:
@@ -70,6 +86,25 @@ class BlahParser(LineParser):
         return event
 
 
+def _read_items(line: str) -> tuple[Values, list[str]]:
+    """The values, and every FQAN. An item that was cut short is left out."""
+    usual = "\\" not in line and _USUAL.fullmatch(line)
+    if not usual:
+        return _in_any_order(line)
+    return usual.group(1, 2, 4, 5, 6, 7, 8, 9), usual[3].split('" "userFQAN=')
+
+
+def _in_any_order(line: str) -> tuple[Values, list[str]]:
+    _, *parts = _BEFORE_VALUE.split('" ' + line, MAX_PIECES)
+    keys, values = parts[::2], parts[1::2]
+    if last := _LAST_VALUE.fullmatch(values.pop()):
+        values.append(last[1])
+    if "\\" in line:
+        values = [_ESCAPED.sub(r"\1", value) for value in values]
+    items = list(zip(keys, values, strict=False))
+    return tuple(map(dict(reversed(items)).get, _KEYS)), [value for key, value in items if key == "userFQAN" and value]
+
+
 def _time(text: str) -> int:
     """Every writer uses UTC, whatever the host's zone."""
     if not _TIMESTAMP.fullmatch(text):
@@ -104,7 +139,7 @@ def _recognise(sample: Sample) -> bool:
     if opening not in sample.head and opening not in sample.tail:
         return False
     found = sample_lines(sample)
-    return any(line.startswith(_OPENING) for line in found) and mostly_records(found, ITEM.match)
+    return any(line.startswith(_OPENING) for line in found) and mostly_records(found, _ITEM.match)
 
 
 FORMAT = Format(DATASET, (DATASET,), _recognise, BlahParser)

@@ -14,6 +14,8 @@ _TITLE_LINES = 5
 
 
 class LineParser(ABC):
+    """The base of parsers whose files have one record on each line."""
+
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         records = []
         used = 0

@@ -7,7 +7,7 @@ from ..base import Context, Fields, State
 from ..text import finite, storable
 from ..times import iso
 from .common import condor_id
-from .usage import BatchType, Job, columns_at
+from .usage import BatchType, Usage, columns_at
 
 # An undefined attribute takes its column with it. The two epochs show whether the others are still in place.
 _INTEGER = r"([+-]?[0-9]{1,15}+)"  # as KiB, this still fits 64 bits in bytes
@@ -20,7 +20,7 @@ _RESEMBLES = re.compile(r"(?=[^0-9]*+[0-9])[^\s|=:]*+\|")  # a row of column nam
 _factor = lru_cache(maxsize=256)(finite)  # a site has one for each kind of worker node
 
 
-def _read(match: re.Match[str], context: Context, state: State) -> Job:
+def _read(match: re.Match[str], context: Context, state: State) -> Usage:
     columns = match.groups()
     job_id, user, factor = columns[0], columns[1], columns[10]
     wall, user_cpu, system_cpu, start, end, resident, virtual, cores = map(int, columns[2:10])

@@ -4,7 +4,7 @@ import re
 
 from ..base import Context, State
 from ..text import MAX_PIECES, storable
-from .usage import BatchType, Job, add_durations, add_memory, add_times, duration, integer, names, negative_value
+from .usage import BatchType, Usage, add_durations, add_memory, add_times, duration, integer, names, negative_value
 
 # The server's own log has the same date, but a four-digit code in place of the letter.
 _START = r"[0-9]{2}/[0-9]{2}/[0-9]{4} [0-9]{2}:[0-9]{2}:[0-9]{2};([A-Za-z]);"
@@ -16,7 +16,7 @@ _BYTES = {"b": 1, "kb": 1024, "mb": 1024**2, "gb": 1024**3, "tb": 1024**4}
 _SLOTS = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})|\*([0-9]{1,9}))?")
 
 
-def _read(match: re.Match[str], context: Context, state: State) -> Job | None:
+def _read(match: re.Match[str], context: Context, state: State) -> Usage | None:
     kind, job_id, rest = match.groups()
     if kind != "E":
         return None

@@ -7,7 +7,7 @@ from .usage import (
     INTEGER,
     NUMBER,
     BatchType,
-    Job,
+    Usage,
     add_durations,
     add_memory,
     add_times,
@@ -31,7 +31,7 @@ _LINE = re.compile(":".join(_CAPTURED.get(column, _ANY) for column in range(1, 4
 _FIRST_EPOCH_IN_MS = 10**11
 
 
-def _read(match: re.Match[str], context: Context, state: State) -> Job:
+def _read(match: re.Match[str], context: Context, state: State) -> Usage:
     queue, host, group, user, name, job_id, submit, start, ended, status, elapsed, slots, used, peak = match.groups()
     if not (elapsed and used and slots):
         raise ValueError("a number is unreadable")

@@ -9,7 +9,7 @@ from ..text import storable
 from ..times import Clock, LogTimes, to_utc
 from .usage import (
     BatchType,
-    Job,
+    Usage,
     add_durations,
     add_memory,
     add_times,
@@ -38,7 +38,7 @@ _STATUS = {
 }
 
 
-def _read(match: re.Match[str], context: Context, state: State) -> Job:
+def _read(match: re.Match[str], context: Context, state: State) -> Usage:
     job_id, name, user, group, began, ended, elapsed, used, queue, cpus, hosts, _, rss, vm, outcome = match.groups()
     wall, cpu, cores, nodes = duration(elapsed), duration(used), integer(cpus), integer(hosts)
     if wall is None or cpu is None:

@@ -13,7 +13,7 @@ from ..times import iso
 INTEGER = r"-?[0-9]{1,18}+"
 NUMBER = rf"{INTEGER}(?:\.[0-9]++)?"
 
-Job = tuple[int | None, Fields]
+Usage = tuple[int | None, Fields]
 """A job's end time and fields."""
 
 _INTEGER = re.compile(INTEGER)
@@ -23,11 +23,13 @@ _DURATION = re.compile(r"(?:(?:(\d{1,9}+)-)?(\d{1,9}+):)?(\d{1,9}+):(\d{1,9}+)(\
 
 @dataclass(frozen=True, slots=True)
 class BatchType:
+    """How to recognise and read the lines of one batch system."""
+
     name: str
     """As parser.cfg spells it."""
     well_formed: re.Pattern[str]
     """Matches a whole line."""
-    read: Callable[[re.Match[str], Context, State], Job | None]
+    read: Callable[[re.Match[str], Context, State], Usage | None]
     """None is a record that is no finished job. Raises ValueError if the line is malformed after all."""
     resembles: re.Pattern[str]
     """Matches the start of a line that may be malformed, but is no title."""

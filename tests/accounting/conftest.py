@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from logpipe.analysis.accounting import report
-from logpipe.analysis.accounting.checking import Question, audit
+from logpipe.analysis.accounting.checking import AuditScope, audit
 from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.config.tables import AccountingConfig, Config
 from logpipe.pipeline.datadir import DataDir
@@ -43,7 +43,7 @@ class Grid:
 
     def check(self, tables=None, now=NOW, **question):
         sites = configured_sites(self.table() if tables is None else tables)
-        with audit(self.store, sites, Question(now, **question)) as result:
+        with audit(self.store, sites, AuditScope(now, **question)) as result:
 
             def jobs(status):
                 return {name: list(result.findings.jobs(status, name)) for name in report.raised(result, status)}

@@ -8,7 +8,7 @@ from itertools import cycle, islice, pairwise
 
 import pytest
 
-from logpipe.analysis.accounting.kinds import KINDS, Kind
+from logpipe.analysis.accounting.kinds import KINDS, FindingKind
 from logpipe.analysis.coverage import SilentSource
 from logpipe.web import limits
 from logpipe.web.axis import Extent
@@ -36,7 +36,7 @@ def rewritten(value, text):
     """With `text` in place of every text that a user can choose."""
     if isinstance(value, str):
         return text
-    if isinstance(value, Kind):
+    if isinstance(value, FindingKind):
         return value
     if isinstance(value, list) or type(value) is tuple:
         return type(value)(rewritten(each, text) for each in value)

@@ -45,6 +45,8 @@ class _Silences(NamedTuple):
 
 
 class Absence:
+    """Decides whether a missing line is lost, not yet due, or hidden by an agent that was silent."""
+
     def __init__(self, store: Store, files: Sequence[File], window: Window, now: int) -> None:
         self._store = store
         self._files = files

@@ -9,8 +9,17 @@ from math import inf
 from logpipe.analysis.accounting.absence import DAILY_DELAY, Absence
 from logpipe.analysis.accounting.findings import Findings, case_at
 from logpipe.analysis.accounting.join import LATEST_END
-from logpipe.analysis.accounting.reading import BATCH, LSB_ACCT, Reader
-from logpipe.analysis.accounting.rows import Batch, Blah, File, Witness, load_order, schedd_of, short_id, short_name
+from logpipe.analysis.accounting.reading import BATCH, LSB_ACCT, EventReader
+from logpipe.analysis.accounting.rows import (
+    BatchLine,
+    BlahLine,
+    File,
+    SystemRecord,
+    load_order,
+    schedd_of,
+    short_id,
+    short_name,
+)
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.totals import Totals
 
@@ -22,7 +31,7 @@ _TOLERATED_SHARE = 0.01
 
 
 @dataclass
-class Coverage:
+class ExpectedJobs:
     """Which of a site's jobs the store can be expected to have APEL's lines for."""
 
     since: float = inf
@@ -33,12 +42,12 @@ class Coverage:
     """Records, by the reason."""
 
     @classmethod
-    def configured(cls, site: Site) -> "Coverage":
+    def configured(cls, site: Site) -> "ExpectedJobs":
         systems = {("HTCondor", short_name(spec.host)) for spec in site.specs if spec.ce.endswith("-condor")}
         types = (parser.batch_type for parser in site.parsers if parser.batch_type != "HTCondor")
         return cls(systems=systems | {(system, "") for system in types if system})
 
-    def admits(self, system: str, row: Witness) -> bool:
+    def admits(self, system: str, row: SystemRecord) -> bool:
         is_known = any(system == known and _same_schedd(row.schedd, schedd) for known, schedd in self.systems)
         if not is_known:
             self.passed_over[f"of {system}{' at ' * bool(row.schedd)}{row.schedd}, which no APEL line is from"] += 1
@@ -50,73 +59,75 @@ class Coverage:
 
 
 class CrossCheck:
-    def __init__(self, reader: Reader, findings: Findings, totals: Totals, absence: Absence) -> None:
+    """Finds the jobs that the batch system ran and APEL's batch lines lack or state differently."""
+
+    def __init__(self, reader: EventReader, findings: Findings, totals: Totals, absence: Absence) -> None:
         self._files = reader.files
         self._owners = reader.owners
         self._findings = findings
         self._totals = totals
         self._absence = absence
 
-    def run(self, witnesses: list[Witness], bucket: Iterable[Blah | Batch]) -> None:
+    def run(self, records: list[SystemRecord], bucket: Iterable[BlahLine | BatchLine]) -> None:
         """On the rows of one bucket."""
-        if not witnesses:
+        if not records:
             return
-        lines: dict[tuple[Site, str], list[Blah | Batch]] = {}
+        lines: dict[tuple[Site, str], list[BlahLine | BatchLine]] = {}
         for line in bucket:
             lines.setdefault((self._files[line.file].site, short_id(line.job)), []).append(line)
-        for witness in _last_runs(self._files, witnesses):
-            file = self._files[witness.file]
-            same = [line for line in lines.get((file.site, witness.job.lower()), ()) if _is_same_job(witness, line)]
-            blah = next((line for line in same if isinstance(line, Blah)), None)
-            vo = self._owners[blah.owner].vo if blah else witness.vo
-            if rows := [line for line in same if isinstance(line, Batch)]:
+        for record in _last_runs(self._files, records):
+            file = self._files[record.file]
+            same = [line for line in lines.get((file.site, record.job.lower()), ()) if _is_same_job(record, line)]
+            blah = next((line for line in same if isinstance(line, BlahLine)), None)
+            vo = self._owners[blah.owner].vo if blah else record.vo
+            if rows := [line for line in same if isinstance(line, BatchLine)]:
                 rows.sort(key=lambda row: load_order(self._files, row), reverse=file.site.reparses)
-                self._compare(witness, min(rows, key=lambda row: (bool(row.problem), abs(row.time - witness.time))), vo)
+                self._compare(record, min(rows, key=lambda row: (bool(row.problem), abs(row.time - record.time))), vo)
             else:
-                self._miss(witness, vo, is_counted=blah is not None)
+                self._miss(record, vo, is_counted=blah is not None)
 
-    def _compare(self, witness: Witness, row: Batch, vo: str) -> None:
+    def _compare(self, record: SystemRecord, row: BatchLine, vo: str) -> None:
         if row.problem:
             return
-        source = f"{self._files[witness.file].name}:{witness.offset}"
+        source = f"{self._files[record.file].name}:{record.offset}"
         cpu = None if row.cpu_is_allocation else row.cpu
-        for name, ours, theirs in (("wall_mismatch", row.wall, witness.wall), ("cpu_mismatch", cpu, witness.cpu)):
+        for name, ours, theirs in (("wall_mismatch", row.wall, record.wall), ("cpu_mismatch", cpu, record.cpu)):
             if ours is None or theirs is None:
                 continue
             if abs(ours - theirs) > max(_TOLERATED_SECONDS, _TOLERATED_SHARE * theirs):
                 detail = f"{ours:,.0f} s here, {theirs:,.0f} s in {source}"
                 self._findings.add(case_at(self._files[row.file], row, name, vo, detail))
 
-    def _miss(self, witness: Witness, vo: str, *, is_counted: bool) -> None:
+    def _miss(self, record: SystemRecord, vo: str, *, is_counted: bool) -> None:
         """A job that has a blah line is among the lost already."""
-        file = self._files[witness.file]
-        status = self._absence.status(file, (BATCH, LSB_ACCT), witness.time, DAILY_DELAY)
-        detail = f"of {witness.schedd}" if witness.schedd else ""
-        self._findings.add(case_at(file, witness, "missing_from_apel", vo, detail, status))
+        file = self._files[record.file]
+        status = self._absence.status(file, (BATCH, LSB_ACCT), record.time, DAILY_DELAY)
+        detail = f"of {record.schedd}" if record.schedd else ""
+        self._findings.add(case_at(file, record, "missing_from_apel", vo, detail, status))
         if not is_counted:
-            usage = None if witness.wall is None else (int(witness.wall), int(witness.cpu or 0))
-            spec = file.site.likely_spec("", "", witness.time)
-            self._totals.lose(file.site, witness.time, vo, status, spec, usage)
+            usage = None if record.wall is None else (int(record.wall), int(record.cpu or 0))
+            spec = file.site.likely_spec("", "", record.time)
+            self._totals.lose(file.site, record.time, vo, status, spec, usage)
 
 
-def _last_runs(files: Sequence[File], witnesses: list[Witness]) -> Iterator[Witness]:
+def _last_runs(files: Sequence[File], records: list[SystemRecord]) -> Iterator[SystemRecord]:
     """One record for each job, whatever its requeues and listings. After a long pause, an id is another job's."""
 
-    def order(row: Witness) -> tuple[object, ...]:
+    def order(row: SystemRecord) -> tuple[object, ...]:
         file = files[row.file]
         return row.time, file.dataset == LSB_ACCT, row.cpu is not None, row.wall is not None, file.path, row.offset
 
-    records: dict[tuple[Site, str, str], list[Witness]] = {}
-    for row in sorted(witnesses, key=order):
-        records.setdefault((files[row.file].site, row.schedd, row.job), []).append(row)
-    for rows in records.values():
+    by_job: dict[tuple[Site, str, str], list[SystemRecord]] = {}
+    for row in sorted(records, key=order):
+        by_job.setdefault((files[row.file].site, row.schedd, row.job), []).append(row)
+    for rows in by_job.values():
         yield from (row for row, later in pairwise(rows) if later.time - row.time >= LATEST_END)
         yield rows[-1]
 
 
-def _is_same_job(witness: Witness, line: Blah | Batch) -> bool:
-    is_near = abs(line.time - witness.time) < LATEST_END or not witness.has_end
-    return is_near and _same_schedd(witness.schedd, schedd_of(line.job))
+def _is_same_job(record: SystemRecord, line: BlahLine | BatchLine) -> bool:
+    is_near = abs(line.time - record.time) < LATEST_END or not record.has_end
+    return is_near and _same_schedd(record.schedd, schedd_of(line.job))
 
 
 def _same_schedd(one: str, other: str) -> bool:

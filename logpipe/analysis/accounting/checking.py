@@ -12,18 +12,20 @@ from logpipe.analysis.accounting.batch_system import CrossCheck
 from logpipe.analysis.accounting.findings import Findings
 from logpipe.analysis.accounting.join import Join, group_lines
 from logpipe.analysis.accounting.kinds import SPEC_FINDINGS
-from logpipe.analysis.accounting.loading import Load
+from logpipe.analysis.accounting.loading import StoredRows
 from logpipe.analysis.accounting.published import Published
-from logpipe.analysis.accounting.reading import Reader
+from logpipe.analysis.accounting.reading import EventReader
 from logpipe.analysis.accounting.rows import Sent
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.temporary import BUCKETS, Buckets
-from logpipe.analysis.accounting.totals import Job, Total, Totals
+from logpipe.analysis.accounting.totals import JobRecord, Total, Totals
 from logpipe.stores.base import Store
 from logpipe.stores.window import ALWAYS, Window
 
 
-class Question(NamedTuple):
+class AuditScope(NamedTuple):
+    """Which jobs and findings an audit is about, and when it is made."""
+
     now: int
     window: Window = ALWAYS
     """Of the jobs' ends."""
@@ -34,6 +36,8 @@ class Question(NamedTuple):
 
 @dataclass
 class Audit:
+    """The result of all checks: the monthly totals, the findings, and what could not be checked."""
+
     sites: list[Site]
     totals: list[Total]
     findings: Findings
@@ -53,7 +57,10 @@ class Audit:
 
 @contextmanager
 def audit(
-    store: Store, sites: Sequence[Site], question: Question, take_jobs: Callable[[list[Job]], None] | None = None
+    store: Store,
+    sites: Sequence[Site],
+    question: AuditScope,
+    take_jobs: Callable[[list[JobRecord]], None] | None = None,
 ) -> Iterator[Audit]:
     """`take_jobs` is given the jobs of the window that APEL has a record of, some at a time."""
     with closing(Findings(question.window, question.vo, question.findings)) as findings:
@@ -61,52 +68,52 @@ def audit(
             if gc.isenabled():  # rows form no cycles, and looking for some takes a sixth of the time
                 gc.disable()
                 stack.callback(gc.enable)
-            result = _run(store, Reader(store, sites, question.site), question, findings, take_jobs, stack)
+            result = _run(store, EventReader(store, sites, question.site), question, findings, take_jobs, stack)
         findings.finish()
         yield result
 
 
 def _run(
     store: Store,
-    reader: Reader,
-    question: Question,
+    reader: EventReader,
+    question: AuditScope,
     findings: Findings,
-    take_jobs: Callable[[list[Job]], None] | None,
+    take_jobs: Callable[[list[JobRecord]], None] | None,
     stack: ExitStack,
 ) -> Audit:
     window = question.window
-    load, totals = Load(store, reader, window, stack), Totals(window)
+    stored, totals = StoredRows(store, reader, window, stack), Totals(window)
     sent = stack.enter_context(closing(Buckets(Sent)))
-    absence = Absence(store, reader.files, load.window, question.now)
+    absence = Absence(store, reader.files, stored.window, question.now)
     published = Published(reader, findings, absence, sent)
     for site in filter(reader.is_wanted, reader.sites):
         published.read(site)
-    load.read()
+    stored.read()
     join, cross_check = Join(reader, findings, totals, absence), CrossCheck(reader, findings, totals, absence)
     for bucket in range(BUCKETS):
-        blahs, batches = load.blahs.rows(bucket), load.batches.rows(bucket)
+        blahs, batches = stored.blahs.rows(bucket), stored.batches.rows(bucket)
         groups = group_lines(reader.files, blahs, batches)
-        load.add_distant_lines(groups)
+        stored.add_distant_lines(groups)
         jobs = [job for lines in groups for job in join.run(lines)]
-        cross_check.run(load.witnesses.rows(bucket), chain(blahs, batches))
-        published.compare_jobs(jobs, sent.rows(bucket), load.first_lines)
+        cross_check.run(stored.records.rows(bucket), chain(blahs, batches))
+        published.compare_jobs(jobs, sent.rows(bucket), stored.first_lines)
         if take_jobs:
             take_jobs([job for job in jobs if window.covers(job.batch.time * 1000)])
     sums = totals.finish()
     published.compare_months(sums, totals.jobs_by_ce, window)
     wanted = [total for (*_, vo), total in sums.items() if question.vo is None or question.vo.lower() == vo]
     wanted.sort(key=lambda total: (total.site, total.month, not total.vo, total.vo))
-    sites = sorted(load.coverage, key=lambda site: site.name)
-    left_out = [*(note for site in sites for note in _left_out(site, load)), *published.left_out]
+    sites = sorted(stored.coverage, key=lambda site: site.name)
+    left_out = [*(note for site in sites for note in _left_out(site, stored)), *published.left_out]
     if reader.other_sites:
         names = ", ".join(sorted(name or "(no site)" for name in reader.other_sites))
         left_out.append(f"the APEL lines of {names}; --site names the site whose lines are meant")
-    return Audit(sites, wanted, findings, left_out, [note for site in sites for note in _warnings(site, load)])
+    return Audit(sites, wanted, findings, left_out, [note for site in sites for note in _warnings(site, stored)])
 
 
-def _left_out(site: Site, load: Load) -> Iterator[str]:
+def _left_out(site: Site, stored: StoredRows) -> Iterator[str]:
     at = f"{site.name}: " if site.name else ""
-    if site not in load.first_lines:
+    if site not in stored.first_lines:
         yield f"{at}everything, since the store has no blah or batch line for it"
         return
     if not site.has_specs:
@@ -114,7 +121,7 @@ def _left_out(site: Site, load: Load) -> Iterator[str]:
             f"{at}normalised times, VO filters, spec_numbering_gap, ce_id_mismatch and missing_spec, which need "
             "client.cfg (--client-cfg). Every CE is taken to have a spec."
         )
-    coverage = load.coverage[site]
+    coverage = stored.coverage[site]
     if not coverage.checked:
         yield (
             f"{at}missing_from_apel, wall_mismatch and cpu_mismatch, which need the batch system's own records of "
@@ -124,10 +131,10 @@ def _left_out(site: Site, load: Load) -> Iterator[str]:
         yield f"{at}the batch system's records {reason}: {count:,}"
 
 
-def _warnings(site: Site, load: Load) -> Iterator[str]:
+def _warnings(site: Site, stored: StoredRows) -> Iterator[str]:
     yield from (warning for client in site.clients for warning in client.warnings)
     yield from (warning for parser in site.parsers for warning in parser.warnings)
-    if count := load.allocations[site]:
+    if count := stored.allocations[site]:
         yield (
             f"{site.name}{': ' * bool(site.name)}cpu_is_allocation: the CPU time of Slurm lines ({count:,}) is elapsed "
             "time times cores, so their efficiency is always 100%; use TotalCPU in slurm_acc.sh"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from logpipe.analysis.accounting.rows import File, Row
-from logpipe.analysis.accounting.temporary import Table
+from logpipe.analysis.accounting.temporary import TemporaryTable
 from logpipe.stores.window import Window
 
 Status = Literal["confirmed", "pending", "unverified"]
@@ -12,6 +12,8 @@ Status = Literal["confirmed", "pending", "unverified"]
 
 
 class Case(NamedTuple):
+    """One job or total for which a finding is raised, with the place of the line at fault."""
+
     finding: str
     status: Status
     job: str
@@ -42,7 +44,7 @@ class Findings:
         self._window = window
         self._vo = vo and vo.lower()
         self._names = names
-        self._table = Table(Case._fields)
+        self._table = TemporaryTable(Case._fields)
 
     def add(self, case: Case) -> None:
         is_wanted = (not self._names or case.finding in self._names) and self._vo in (None, case.vo.lower())

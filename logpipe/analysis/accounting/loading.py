@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from math import inf
 
-from logpipe.analysis.accounting.batch_system import SYSTEMS, Coverage
+from logpipe.analysis.accounting.batch_system import SYSTEMS, ExpectedJobs
 from logpipe.analysis.accounting.join import EARLIEST_END, LATEST_END, Lines
 from logpipe.analysis.accounting.periods import DAY
-from logpipe.analysis.accounting.reading import BATCH, BLAH, LSB_ACCT, Reader, batch_row, witness_row
-from logpipe.analysis.accounting.rows import Batch, Blah, Witness, bucket_key, schedd_of
+from logpipe.analysis.accounting.reading import BATCH, BLAH, LSB_ACCT, EventReader, batch_row, system_record
+from logpipe.analysis.accounting.rows import BatchLine, BlahLine, SystemRecord, bucket_key, schedd_of
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.temporary import Buckets
 from logpipe.stores.base import Store
@@ -20,15 +20,15 @@ from logpipe.stores.window import Window
 _MARGIN_MS = (LATEST_END - EARLIEST_END) * 1000
 
 
-class Load:
+class StoredRows:
     """Reads the window and as much around it as a join can span."""
 
-    def __init__(self, store: Store, reader: Reader, window: Window, stack: ExitStack) -> None:
+    def __init__(self, store: Store, reader: EventReader, window: Window, stack: ExitStack) -> None:
         self.window = window.widened(_MARGIN_MS)
-        self.blahs = stack.enter_context(closing(Buckets(Blah)))
-        self.batches = stack.enter_context(closing(Buckets(Batch)))
-        self.witnesses = stack.enter_context(closing(Buckets(Witness)))
-        self.coverage: dict[Site, Coverage] = {}
+        self.blahs = stack.enter_context(closing(Buckets(BlahLine)))
+        self.batches = stack.enter_context(closing(Buckets(BatchLine)))
+        self.records = stack.enter_context(closing(Buckets(SystemRecord)))
+        self.coverage: dict[Site, ExpectedJobs] = {}
         """Of the sites that have APEL lines or a configuration."""
         self.first_lines: dict[Site, float] = {}
         self.allocations: Counter[Site] = Counter()
@@ -41,7 +41,7 @@ class Load:
 
     def read(self) -> None:
         reader = self._reader
-        self.coverage = {site: Coverage.configured(site) for site in reader.sites if reader.is_wanted(site)}
+        self.coverage = {site: ExpectedJobs.configured(site) for site in reader.sites if reader.is_wanted(site)}
         for file, time, event in reader.events(BLAH, self.window.on()):
             row = reader.blah(file, time, event)
             self.blahs.add(event.get("apel.condor_id") or bucket_key(row.job), row)
@@ -51,7 +51,7 @@ class Load:
         if self._lsf_sites:
             self._read_batch_lines(LSB_ACCT, self._lsf_sites)
         self._look_beyond()
-        self._read_witnesses()
+        self._read_system_records()
 
     def _read_batch_lines(self, dataset: str, sites: list[Site] | set[Site]) -> None:
         seen = set()
@@ -72,8 +72,8 @@ class Load:
         datasets = {file.dataset for file in self._reader.files if file.site is site}
         return BATCH not in datasets and (BLAH in datasets or site.has_specs)
 
-    def _coverage_of(self, site: Site) -> Coverage:
-        return self.coverage.setdefault(site, Coverage())
+    def _coverage_of(self, site: Site) -> ExpectedJobs:
+        return self.coverage.setdefault(site, ExpectedJobs())
 
     def _look_beyond(self) -> None:
         since, until = self.window
@@ -94,15 +94,15 @@ class Load:
         for site, first in self.first_lines.items():
             self.coverage[site].since = first - DAY
 
-    def _read_witnesses(self) -> None:
+    def _read_system_records(self) -> None:
         systems = {system for site in self.first_lines for system, _ in self.coverage[site].systems}
         for dataset in (dataset for dataset, system in SYSTEMS.items() if system in systems):
             for file, time, event in self._reader.events(dataset, self.window.on()):
                 if file.site not in self.first_lines or (dataset == LSB_ACCT and file.site in self._lsf_sites):
                     continue
-                row = witness_row(file, time, event)
+                row = system_record(file, time, event)
                 if row and self.coverage[file.site].admits(SYSTEMS[dataset], row):
-                    self.witnesses.add(bucket_key(row.job), row)
+                    self.records.add(bucket_key(row.job), row)
 
     def add_distant_lines(self, groups: list[Lines]) -> None:
         """Whether a lone line has no partner, or one too far off to join, can depend on any month of the store."""
@@ -111,16 +111,16 @@ class Load:
             by_id = {(lines.site, _id_of(lines).lower()): lines for lines in some}
             ids = {spelling for job in map(_id_of, some) for spelling in (job, job.lower(), job.upper())}
             for site, row in self._distant_lines(ids):
-                if isinstance(row, Blah) and (lines := by_id.get((site, row.job.lower()))):
+                if isinstance(row, BlahLine) and (lines := by_id.get((site, row.job.lower()))):
                     lines.blahs.append(row)
-                elif isinstance(row, Batch) and (lines := by_id.get((site, row.join_id.lower()))):
+                elif isinstance(row, BatchLine) and (lines := by_id.get((site, row.join_id.lower()))):
                     lines.batches.append(row)
 
     def _is_asked_for(self, lines: Lines) -> bool:
-        rows: list[Blah] | list[Batch] = lines.blahs or lines.batches
+        rows: list[BlahLine] | list[BatchLine] = lines.blahs or lines.batches
         return bool(_id_of(lines)) and any(self._asked.covers(row.time * 1000) for row in rows)
 
-    def _distant_lines(self, ids: Iterable[str]) -> Iterator[tuple[Site, Blah | Batch | None]]:
+    def _distant_lines(self, ids: Iterable[str]) -> Iterator[tuple[Site, BlahLine | BatchLine | None]]:
         for dataset, side in self._beyond:
             for file, time, event in self._reader.events(dataset, AllOf((side.on(), one_of("job.id", ids)))):
                 if dataset != LSB_ACCT or file.site in self._lsf_sites:

@@ -21,12 +21,14 @@ _NUMBER = re.compile(r"(?:\{[^:{}]*: *|PT)?(-?[0-9]{1,18}(?:\.[0-9]{1,18})?)(?:S
 _QUEUE_INTERNALS = (".tmp", ".lck")
 _XML_NAMES = {"group": "vo"}
 
-Kind = Literal["job", "summary", "sync"]
-_KINDS: dict[bytes, Kind] = {b"individual-job": "job", b"sync": "sync"}
+MessageKind = Literal["job", "summary", "sync"]
+_KINDS: dict[bytes, MessageKind] = {b"individual-job": "job", b"sync": "sync"}
 
 
-class Record(NamedTuple):
-    kind: Kind
+class MessageRecord(NamedTuple):
+    """One job, summary or sync record of an outgoing message."""
+
+    kind: MessageKind
     offset: int
     values: dict[str, str]
     """By the key in lower case."""
@@ -76,7 +78,7 @@ def site_of_messages(folder: Path) -> str:
     return ""
 
 
-def read_message(path: Path) -> list[Record]:
+def read_message(path: Path) -> list[MessageRecord]:
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)
@@ -92,8 +94,8 @@ def read_message(path: Path) -> list[Record]:
     raise InputError("it is no job, summary or sync message")
 
 
-def _text_records(kind: Kind, data: bytes, start: int) -> Iterator[Record]:
-    record = Record(kind, start, {})
+def _text_records(kind: MessageKind, data: bytes, start: int) -> Iterator[MessageRecord]:
+    record = MessageRecord(kind, start, {})
     for line in data[start:].splitlines(keepends=True):
         start += len(line)
         key, colon, value = line.decode("utf-8", "replace").partition(":")
@@ -102,12 +104,12 @@ def _text_records(kind: Kind, data: bytes, start: int) -> Iterator[Record]:
         elif key.strip() == "%%":
             if record.values:
                 yield record
-            record = Record(kind, start, {})
+            record = MessageRecord(kind, start, {})
     if record.values:
         yield record
 
 
-def _xml_records(data: bytes) -> Iterator[Record]:
+def _xml_records(data: bytes) -> Iterator[MessageRecord]:
     """`send_ur` writes job records in the Compute Accounting Record format."""
     try:
         root = ElementTree.fromstring(data)
@@ -117,7 +119,7 @@ def _xml_records(data: bytes) -> Iterator[Record]:
     for element in root:
         names = ((each.tag.rpartition("}")[2].lower(), each.text or "") for each in element.iter())
         values = {_XML_NAMES.get(name, name): text.strip() for name, text in names}
-        yield Record("job", next(starts, 0), values | {"endtime": _epoch(values.get("endtime", ""))})
+        yield MessageRecord("job", next(starts, 0), values | {"endtime": _epoch(values.get("endtime", ""))})
 
 
 def _epoch(text: str) -> str:

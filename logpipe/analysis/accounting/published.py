@@ -7,13 +7,13 @@ from typing import NamedTuple
 from logpipe.analysis.accounting import periods
 from logpipe.analysis.accounting.absence import DAILY_DELAY, Absence
 from logpipe.analysis.accounting.findings import Case, Findings, Status, case_at
-from logpipe.analysis.accounting.messages import Record, message_files, read_message
+from logpipe.analysis.accounting.messages import MessageRecord, message_files, read_message
 from logpipe.analysis.accounting.periods import DAY, Month, is_zone_offset, readable
-from logpipe.analysis.accounting.reading import Reader
+from logpipe.analysis.accounting.reading import EventReader
 from logpipe.analysis.accounting.rows import File, Sent, bucket_key
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.temporary import Buckets
-from logpipe.analysis.accounting.totals import NONE, Job, Total
+from logpipe.analysis.accounting.totals import NONE, JobRecord, Total
 from logpipe.errors import InputError
 from logpipe.stores.window import Window
 
@@ -26,7 +26,7 @@ class _Claim(NamedTuple):
     """A summary or sync record."""
 
     file: File
-    record: Record
+    record: MessageRecord
 
     def key(self, names: Sequence[str]) -> tuple[object, ...]:
         return tuple(self.record.number(name) or self.record.text(name).lower() for name in names)
@@ -37,7 +37,9 @@ _Claims = dict[tuple[Site, Month], dict[object, _Claim]]
 
 
 class Published:
-    def __init__(self, reader: Reader, findings: Findings, absence: Absence, sent: Buckets[Sent]) -> None:
+    """Reads each site's outgoing messages, and raises a finding where they differ from the prediction."""
+
+    def __init__(self, reader: EventReader, findings: Findings, absence: Absence, sent: Buckets[Sent]) -> None:
         self.left_out: list[str] = []
         self._reader = reader
         self._findings = findings
@@ -62,7 +64,7 @@ class Published:
             if not counts[""]:
                 self.left_out.append(f"{folder} holds no record to compare; SSM deletes each message that it sends")
 
-    def _take(self, file: File, record: Record) -> str:
+    def _take(self, file: File, record: MessageRecord) -> str:
         """Return why the record is of no use, if it is not."""
         site, name = file.site, record.text("site")
         if name.lower() not in site.names:
@@ -86,7 +88,7 @@ class Published:
         (self._syncs if is_sync else self._summaries).setdefault((site, (year, month)), {})[key] = claim
         return ""
 
-    def compare_jobs(self, jobs: list[Job], sent: list[Sent], first_lines: Mapping[Site, float]) -> None:
+    def compare_jobs(self, jobs: list[JobRecord], sent: list[Sent], first_lines: Mapping[Site, float]) -> None:
         """On the rows of one bucket. Jobs are expected from the day of a site's first record on."""
         if not self._first_end:
             return
@@ -112,7 +114,7 @@ class Published:
                 if site in first_lines and row.time >= first_lines[site]:
                     self._flag(row, "published_unexpected", f"ended {readable(row.time)}")
 
-    def _explain_unsent(self, job: Job, others: dict[int, Sent]) -> None:
+    def _explain_unsent(self, job: JobRecord, others: dict[int, Sent]) -> None:
         row = job.batch
         shifted = next((end for end in others if is_zone_offset(end - row.time)), None)
         if shifted is not None:
@@ -177,7 +179,7 @@ class Published:
         )
 
 
-def _job_differences(job: Job, record: Sent) -> Iterator[str]:
+def _job_differences(job: JobRecord, record: Sent) -> Iterator[str]:
     benchmark = job.spec.benchmark
     for name, sent, expected in (
         ("WallDuration", record.wall, job.batch.scaled_wall),
@@ -191,7 +193,7 @@ def _job_differences(job: Job, record: Sent) -> Iterator[str]:
         yield _difference("VO", record.vo, job.vo)
 
 
-def _summary_differences(total: Total, records: list[Record]) -> Iterator[str]:
+def _summary_differences(total: Total, records: list[MessageRecord]) -> Iterator[str]:
     for name, expected in (("NumberOfJobs", total.jobs), ("WallDuration", total.wall), ("CpuDuration", total.cpu)):
         if (sent := _sum(records, name.lower())) != expected:
             yield _difference(name, sent, expected)
@@ -209,7 +211,7 @@ def _has_twins(claims: list[_Claim], rows: list[_Claim]) -> bool:
     return len({claim.key(_GROUP_KEYS) for claim in rows}) < len(rows) or (is_local and not all(local))
 
 
-def _sum(records: list[Record], key: str) -> int:
+def _sum(records: list[MessageRecord], key: str) -> int:
     return sum(record.whole(key) or 0 for record in records)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from logpipe.analysis.accounting.periods import seconds
-from logpipe.analysis.accounting.rows import Batch, Blah, File, Owner, Witness, short_name
+from logpipe.analysis.accounting.rows import BatchLine, BlahLine, File, GridOwner, SystemRecord, short_name
 from logpipe.analysis.accounting.sites import Site
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
@@ -18,12 +18,12 @@ _AFTER_ALL_LINES = ("\U0010ffff", 0)
 _FINISHED = frozenset(("completed", "failed", "removed"))
 
 
-class Reader:
+class EventReader:
     """Keeps the sites, files and owners that rows refer to."""
 
     def __init__(self, store: Store, configured: Sequence[Site], only_site: str | None) -> None:
         self.files: list[File] = []
-        self.owners: list[Owner] = []
+        self.owners: list[GridOwner] = []
         self.sites = list(configured)
         self.other_sites: set[str] = set()
         """Those that `only_site` keeps out."""
@@ -31,8 +31,8 @@ class Reader:
         self._only_site = only_site
         self._default_site = configured[0].name if len(configured) == 1 else ""
         self._files: dict[tuple[object, ...], File | None] = {}
-        self._owners_as_written: dict[tuple[object, ...], Owner] = {}
-        self._owners: dict[tuple[str, ...], Owner] = {}
+        self._owners_as_written: dict[tuple[object, ...], GridOwner] = {}
+        self._owners: dict[tuple[str, ...], GridOwner] = {}
 
     def events(self, dataset: str, condition: Condition) -> Iterator[tuple[File, int, Fields]]:
         """Each with its file and time."""
@@ -54,7 +54,7 @@ class Reader:
         self.files.append(file)
         return file
 
-    def blah(self, file: File, time: int, event: Fields) -> Blah:
+    def blah(self, file: File, time: int, event: Fields) -> BlahLine:
         get = event.get
         offset = get("log.offset", 0)
         written = get("user.dn"), get("vo.name"), get("apel.vo_group"), get("apel.vo_role"), get("ce.id")
@@ -63,7 +63,7 @@ class Reader:
             owner.first_line = file.name, offset
             owner.dn, owner.vo, owner.ce = get("user.dn", ""), get("vo.name", ""), get("ce.id", "")
         problem = get("apel.problem", "") if file.is_read_by_apel else "file_not_read"
-        return Blah(get("job.id", ""), time, file.number, offset, problem, owner.number)
+        return BlahLine(get("job.id", ""), time, file.number, offset, problem, owner.number)
 
     def settle_spelling(self) -> None:
         spellings: dict[str, str] = {}
@@ -94,17 +94,17 @@ class Reader:
         file.is_read_by_apel = not patterns or any(pattern.match(file.name) for pattern in patterns)
         return file
 
-    def _new_owner(self, written: tuple[str | None, ...], host: str) -> Owner:
+    def _new_owner(self, written: tuple[str | None, ...], host: str) -> GridOwner:
         dn, vo, _, _, ce = texts = [text or "" for text in written]
         key = tuple(text.lower() for text in texts)
         if key not in self._owners:
-            self._owners[key] = Owner(len(self.owners), dn, vo, ce, host, ce.lower(), _AFTER_ALL_LINES)
+            self._owners[key] = GridOwner(len(self.owners), dn, vo, ce, host, ce.lower(), _AFTER_ALL_LINES)
             self.owners.append(self._owners[key])
         self._owners_as_written[written] = self._owners[key]
         return self._owners[key]
 
 
-def batch_row(file: File, time: int, event: Fields) -> Batch | None:
+def batch_row(file: File, time: int, event: Fields) -> BatchLine | None:
     """None for a Slurm step, which no check looks at."""
     if file.dataset == LSB_ACCT:
         return _lsf_row(file, time, event)
@@ -114,7 +114,7 @@ def batch_row(file: File, time: int, event: Fields) -> Batch | None:
         return None
     start = get("job.start_time")
     problem = get("apel.problem") or ("" if "apel.scaled_wall_seconds" in event else "batch_rejected")
-    return Batch(
+    return BatchLine(
         job,
         time,
         file.number,
@@ -136,7 +136,7 @@ def batch_row(file: File, time: int, event: Fields) -> Batch | None:
     )
 
 
-def _lsf_row(file: File, time: int, event: Fields) -> Batch:
+def _lsf_row(file: File, time: int, event: Fields) -> BatchLine:
     """APEL takes the end less the start, even a start of 0, and refuses LSF's -1 for unknown usage."""
     get = event.get
     parser = file.site.batch_parser
@@ -145,7 +145,7 @@ def _lsf_row(file: File, time: int, event: Fields) -> Batch:
     cpu = get("job.cpu_seconds")
     is_loaded = cpu is not None and start <= time and "job.end_time" in event
     problem = "" if is_loaded else "batch_rejected"
-    return Batch(
+    return BatchLine(
         job=event["job.id"],
         time=time,
         file=file.number,
@@ -167,7 +167,7 @@ def _lsf_row(file: File, time: int, event: Fields) -> Batch:
     )
 
 
-def witness_row(file: File, time: int, event: Fields) -> Witness | None:
+def system_record(file: File, time: int, event: Fields) -> SystemRecord | None:
     """None for all but a job that ran in this batch system and has ended."""
     get = event.get
     has_run = get("job.wall_seconds") or ("job.start_time" in event and "job.wall_seconds" not in event)
@@ -182,7 +182,7 @@ def witness_row(file: File, time: int, event: Fields) -> Witness | None:
     if "htcondor.grid_resource" in event or "/condor-ce/" in file.path:
         return None
     end = get("htcondor.status_time") or get("job.end_time")
-    return Witness(
+    return SystemRecord(
         job=event["job.id"],
         time=seconds(end) if end else time,
         file=file.number,

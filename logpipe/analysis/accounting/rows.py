@@ -26,7 +26,7 @@ class File:
 
 
 @dataclass(slots=True, eq=False)
-class Owner:
+class GridOwner:
     """Whose job a blah line says it is, and through which CE. Rows refer to it by its number."""
 
     number: int
@@ -45,7 +45,9 @@ class Owner:
         return self.ce_key.endswith("-condor")
 
 
-class Blah(NamedTuple):
+class BlahLine(NamedTuple):
+    """A blah line: whose job it is, and through which CE it came."""
+
     job: str
     time: int
     file: int
@@ -54,7 +56,9 @@ class Blah(NamedTuple):
     owner: int
 
 
-class Batch(NamedTuple):
+class BatchLine(NamedTuple):
+    """A batch line: what a job used."""
+
     job: str
     """As written. APEL joins an LSF array element on `join_id`, without its index."""
     time: int
@@ -77,7 +81,7 @@ class Batch(NamedTuple):
     cpu_is_allocation: bool
 
 
-class Witness(NamedTuple):
+class SystemRecord(NamedTuple):
     """A finished job, by the batch system's own word."""
 
     job: str
@@ -108,7 +112,7 @@ class Sent(NamedTuple):
     level: float | None
 
 
-Row = Blah | Batch | Witness | Sent
+Row = BlahLine | BatchLine | SystemRecord | Sent
 R = TypeVar("R", bound=Row)
 
 by_time = attrgetter("time")

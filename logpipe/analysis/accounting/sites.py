@@ -18,6 +18,8 @@ from logpipe.parsers.apel.blah import ce_fields
 
 @dataclass(frozen=True, eq=False)
 class Spec:
+    """The benchmark value of one CE during one period."""
+
     ce: str
     benchmark: Benchmark | None
     client: ClientCfg | None = None
@@ -50,6 +52,8 @@ UNKNOWN_SPEC = Spec("", None)
 
 @dataclass(eq=False)
 class Site:
+    """One site's APEL configurations, specs and folders of outgoing messages."""
+
     name: str
     """As in the store, or empty if neither the records nor a configuration name one."""
     clients: list[ClientCfg] = field(default_factory=list)
@@ -84,6 +88,10 @@ class Site:
         for spec in sorted(self.specs, key=lambda spec: bool(spec.cut_off)):
             found.setdefault(spec.ce.lower(), []).append(spec)
         return found
+
+    def hides_cores(self, system: str) -> bool:
+        """Whether APEL stores 0 cores and nodes for the jobs of this batch system."""
+        return system in ("PBS", "SGE", "LSF") and self.batch_parser is not None and not self.batch_parser.parallel
 
     def specs_for(self, ce: str, end: int) -> list[Spec]:
         """Those in force. `ce` is in lower case."""

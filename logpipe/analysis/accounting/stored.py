@@ -9,12 +9,12 @@ from operator import itemgetter
 import orjson
 
 from logpipe.analysis.accounting import periods, report
-from logpipe.analysis.accounting.checking import Question, audit
+from logpipe.analysis.accounting.checking import AuditScope, audit
 from logpipe.analysis.accounting.findings import Case
 from logpipe.analysis.accounting.kinds import KINDS, SPEC_FINDINGS
 from logpipe.analysis.accounting.sites import Site
-from logpipe.analysis.accounting.temporary import Table
-from logpipe.analysis.accounting.totals import Job, Total
+from logpipe.analysis.accounting.temporary import TemporaryTable
+from logpipe.analysis.accounting.totals import JobRecord, Total
 from logpipe.delivery.reconcile import Changes, reconcile
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
@@ -32,13 +32,13 @@ _NOT_SUMS = ("site", "year", "month", "vo")
 def store_accounting(store: Store, sites: Sequence[Site], window: Window, now: int) -> list[Changes]:
     """For the whole months that the window touches, since a summary is of one."""
     window = periods.whole_months(window)
-    with closing(Table(("time", "body"))) as jobs:
+    with closing(TemporaryTable(("time", "body"))) as jobs:
 
-        def keep(some: list[Job]) -> None:
+        def keep(some: list[JobRecord]) -> None:
             for job in some:
                 jobs.add((job.batch.time, orjson.dumps(_job_row(job))))
 
-        with audit(store, sites, Question(now, window), keep) as result:
+        with audit(store, sites, AuditScope(now, window), keep) as result:
             changes = result.spec_changes()
             joined = (orjson.loads(body) for (body,) in jobs.ask("SELECT body FROM rows ORDER BY time"))
             findings = (_finding_row(case, changes) for case in result.findings.by_time())
@@ -79,7 +79,7 @@ def _row(action: str, time: int, key: Sequence[object], fields: Fields) -> Field
     return present(head | {"accounting.month": periods.label(periods.month_at(time))} | fields)
 
 
-def _job_row(job: Job) -> Fields:
+def _job_row(job: JobRecord) -> Fields:
     site, row, owner, spec, vo, is_published = job
     hs06 = spec.benchmark and float(spec.benchmark.hs06)
     fields = {

@@ -51,7 +51,7 @@ class Buckets(Generic[R]):
         self._file.close()
 
 
-class Table:
+class TemporaryTable:
     """Rows that are added, and then asked for in SQL under the name `rows`."""
 
     def __init__(self, columns: Sequence[str]) -> None:

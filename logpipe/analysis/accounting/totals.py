@@ -9,21 +9,20 @@ from typing import NamedTuple
 
 from logpipe.analysis.accounting.findings import Status
 from logpipe.analysis.accounting.periods import Month, month_at
-from logpipe.analysis.accounting.rows import Batch, Owner
+from logpipe.analysis.accounting.rows import BatchLine, GridOwner
 from logpipe.analysis.accounting.sites import Site, Spec
-from logpipe.analysis.accounting.values import hides_cores
 from logpipe.stores.window import Window
 
 NONE = "None"
 """What APEL writes for an unknown VO or submit host."""
 
 
-class Job(NamedTuple):
+class JobRecord(NamedTuple):
     """One job record of APEL."""
 
     site: Site
-    batch: Batch
-    owner: Owner | None
+    batch: BatchLine
+    owner: GridOwner | None
     """None for a local job."""
     spec: Spec
     vo: str
@@ -32,11 +31,13 @@ class Job(NamedTuple):
     @property
     def size(self) -> tuple[int, int]:
         """Nodes and cores, as APEL stores them."""
-        return (0, 0) if hides_cores(self.site, self.batch) else (self.batch.nodes, self.batch.cores)
+        return (0, 0) if self.site.hides_cores(self.batch.system) else (self.batch.nodes, self.batch.cores)
 
 
 @dataclass
 class Total:
+    """What one VO's jobs add up to at one site in one month. Times are in seconds."""
+
     site: str
     month: Month
     vo: str
@@ -69,15 +70,17 @@ def normalised(seconds: int, hs06: Decimal) -> int:
 
 
 class Totals:
+    """Adds up jobs as they are joined or lost."""
+
     def __init__(self, window: Window) -> None:
         self.jobs_by_ce: Counter[tuple[Site, Month, str]] = Counter()
         """What sync messages count. The CE id is in lower case."""
         self._window = window
         self._totals: dict[tuple[Site, Month, str], Total] = {}
-        self._groups: dict[tuple[object, ...], tuple[Job, list[int]]] = {}
+        self._groups: dict[tuple[object, ...], tuple[JobRecord, list[int]]] = {}
         self._lost: dict[tuple[Site, Month, str, Spec], list[int]] = defaultdict(lambda: [0, 0])
 
-    def add(self, job: Job) -> None:
+    def add(self, job: JobRecord) -> None:
         site, row, owner, spec, vo, is_published = job
         if not self._window.covers(row.time * 1000):
             return

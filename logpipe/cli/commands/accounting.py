@@ -46,10 +46,9 @@ def accounting(
     check: nagios.Check = False,
 ) -> None:
     """Show what APEL will publish, and name each job that it will lose or miscount. Times are UTC."""
-    from logpipe.analysis.accounting.checking import Question, audit
+    from logpipe.analysis.accounting.checking import AuditScope, audit
     from logpipe.analysis.accounting.sites import configured_sites
     from logpipe.cli.render import accounting as accounting_output
-    from logpipe.cli.render import accounting_data
     from logpipe.pipeline.datadir import DataDir
 
     options.one_format(as_json, as_csv)
@@ -67,14 +66,14 @@ def accounting(
         _site_for_messages(sites, site, published).published = [published]
     with closing(DataDir(config).open_store()) as store:
         silent = name_silent_sources(store, config, window, check)
-        with audit(store, sites, Question(now, window, site, vo, names)) as result:
+        with audit(store, sites, AuditScope(now, window, site, vo, names)) as result:
             if check:
                 accounting_output.finish_check(result, silent)
             accounting_output.warn(result, as_text=not (as_json or as_csv))
             if as_json:
-                accounting_data.print_document(result, silent)
+                accounting_output.print_document(result, silent)
             elif as_csv:
-                (accounting_data.print_cases if finding else accounting_data.print_totals)(result)
+                (accounting_output.print_cases if finding else accounting_output.print_totals)(result)
             else:
                 accounting_output.print_report(result, every_job=bool(finding))
 
