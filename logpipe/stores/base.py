@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from operator import attrgetter
 from typing import Literal, NamedTuple, Protocol
 
 from logpipe.parsers.base import Fields
-from logpipe.stores.query import OneOf, Query
+from logpipe.stores.query import Bucket, Grouping, Metric, Query
 
 INDEX_PREFIX = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 """Short, since a search names two patterns for each dataset, and servers refuse a request line of over 4 kB."""
@@ -137,11 +137,11 @@ class Store(Protocol):
         No field may be a list. A keyword that is too long to be searched for may be left out.
         """
 
-    def earliest(self, query: Query, among: OneOf, keywords: Sequence[str]) -> Generator[Fields, None, None]:
-        """For each value of `among`, yield each combination of `keywords` that its matches have, once.
+    def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
+        """Count the matches for each combination of the groupings' values that occurs, in any order.
 
-        Each has those fields and the `@timestamp` of its first match. They come in any order. `among` lists up to a
-        few thousand values of a keyword that may have millions, and `keywords` have few. Both are as for `select`.
+        Fields are as for `select`, and a date is grouped only by `Every`. A `OneOf` also leaves out the documents with
+        other values. It can only be the last grouping, and at least one of another kind is needed.
         """
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:

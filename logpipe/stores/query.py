@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 from logpipe.parsers.fields import FieldType
 from logpipe.schema import field_named
@@ -95,6 +96,38 @@ class Query:
 
     def narrowed(self, condition: Condition) -> "Query":
         return Query(self.datasets, AllOf((self.condition, condition)))
+
+
+@dataclass(frozen=True)
+class Every:
+    """Groups documents into buckets of time, counted from 1970. A bucket's key is its start in milliseconds."""
+
+    interval_ms: int
+    field: str = "@timestamp"
+
+
+Grouping = str | Every | OneOf
+"""A field, buckets of time, or some thousands of the values of a keyword that may have millions."""
+
+
+class Metric(NamedTuple):
+    """A figure over the values that a number or a date has in one group."""
+
+    function: Literal["min", "max", "sum"]
+    field: str
+
+
+FIRST, LAST = Metric("min", "@timestamp"), Metric("max", "@timestamp")
+
+
+class Bucket(NamedTuple):
+    """One group of documents, as `Store.aggregate` counts it."""
+
+    key: tuple[Any, ...]
+    """A value for each grouping, or None where the documents lack the field."""
+    documents: int
+    metrics: tuple[Any, ...]
+    """A value for each metric. A date is in milliseconds. With no values a sum is 0, and the others are None."""
 
 
 def field_type(name: str) -> FieldType | None:

@@ -1,11 +1,14 @@
 """The reads that analyses use: a few fields of each match, each combination of values, and lists of jobs."""
 
+from collections import Counter, defaultdict
+
 import pytest
 
 from logpipe.parsers.times import iso
 from logpipe.stores.base import ORDER_FIELDS
-from logpipe.stores.elastic import columns
-from logpipe.stores.query import AllOf, AnyOf, Equals, Not, OneOf, Query, Range
+from logpipe.stores.elastic import aggregation
+from logpipe.stores.query import FIRST, LAST, AllOf, AnyOf, Bucket, Equals, Every, Metric, Not, OneOf, Query, Range
+from logpipe.stores.window import milliseconds
 from tests.stores.documents import DATASET, NINE_MS, document, fill, hits, query
 
 HOUR = 3_600_000
@@ -57,25 +60,51 @@ def test_select_gives_the_fields_and_the_order_of_a_search(filled, text, fields)
     assert only(filled.select(query(text), fields), promised) == only(filled.search(query(text)), promised)
 
 
-@pytest.mark.parametrize("buckets", [100, columns.MAX_BUCKETS])
-def test_earliest_gives_each_combination_once_with_its_first_time(filled, monkeypatch, buckets):
-    monkeypatch.setattr(columns, "MAX_BUCKETS", buckets)
+def ms(time):
+    return time and milliseconds(time)
+
+
+def by_hand(events, key):
+    groups = defaultdict(list)
+    for each in events:
+        groups[key(each)].append(each)
+    for value, own in groups.items():
+        times, codes = [ms(each["@timestamp"]) for each in own], [e["hold.code"] for e in own if "hold.code" in e]
+        yield Bucket(value, len(own), (min(times), max(times), sum(codes), max(codes, default=None)))
+
+
+METRICS = (FIRST, LAST, Metric("sum", "hold.code"), Metric("max", "hold.code"))
+
+
+@pytest.mark.parametrize("buckets", [100, aggregation.MAX_BUCKETS])
+def test_aggregate_counts_each_combination_for_a_list_of_jobs(filled, monkeypatch, buckets):
+    monkeypatch.setattr(aggregation, "MAX_BUCKETS", buckets)
     jobs = OneOf("job.id", (*(f"{number}.0" for number in range(30)), LONG_ID))
-    fields = ("job.id", "event.dataset", "ce.host", "user.name", "job.queue")
-    firsts = {}
-    for each in EVENTS[8:]:
-        if each["job.id"] in jobs.values:
-            firsts.setdefault(tuple(map(each.get, fields)), each)
-    found = list(filled.earliest(where(Range("@timestamp", EVENTS[8]["@timestamp"])), jobs, fields[1:]))
-    assert len(found) == len(firsts) > len(jobs.values)
-    assert all(each in found for each in only(firsts.values(), ("@timestamp", *fields)))
+    fields = ("event.dataset", "ce.host", "user.name", "job.queue")
+    theirs = [each for each in EVENTS[8:] if each["job.id"] in jobs.values]
+    found = list(filled.aggregate(where(Range("@timestamp", EVENTS[8]["@timestamp"])), (*fields, jobs), METRICS))
+    assert Counter(found) == Counter(by_hand(theirs, lambda each: tuple(map(each.get, (*fields, "job.id")))))
+    assert len(found) > len(jobs.values)
+
+
+@pytest.mark.parametrize("field", ["@timestamp", "job.start_time", "job.end_time"])
+def test_aggregate_counts_by_time_across_pages_and_months(filled, monkeypatch, field):
+    monkeypatch.setattr(aggregation, "MAX_BUCKETS", 20)
+    span = 50 * HOUR
+
+    def key(each):
+        return each.get(field) and ms(each[field]) // span * span, each.get("log.offset")
+
+    assert Counter(filled.aggregate(where(), (Every(span, field), "log.offset"), METRICS)) == Counter(
+        by_hand(EVENTS, key)
+    )
 
 
 def test_what_is_not_stored_gives_nothing(filled):
     for nothing in (Query(("lsf.job",), AllOf()), Query((), AllOf()), where(Equals("job.id", "none"))):
         assert list(filled.select(nothing, ("hold.reason",))) == []
-        assert list(filled.earliest(nothing, OneOf("job.id", ("1.0",)), ("ce.host",))) == []
-    assert list(filled.earliest(where(), OneOf("job.id", ()), ("ce.host",))) == []
+        assert list(filled.aggregate(nothing, ("ce.host",))) == []
+    assert list(filled.aggregate(where(), ("ce.host", OneOf("job.id", ())))) == []
 
 
 @pytest.mark.parametrize("more", [(), (LONG_ID,), (LONG_ID[:-1] + "8",)], ids=["short", "long", "nearly"])

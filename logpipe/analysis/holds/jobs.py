@@ -7,10 +7,11 @@ from logpipe.analysis.holds.history import FACT_FIELDS, STATUS_FIELDS, History
 from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES
-from logpipe.parsers.base import Fields
+from logpipe.parsers.base import Fields, present
+from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, where
-from logpipe.stores.query import AnyOf, Equals, Exists, Not, OneOf
+from logpipe.stores.query import FIRST, AnyOf, Equals, Exists, Not, OneOf
 from logpipe.stores.window import Window, is_listed_in_future
 
 HELD = Equals("job.status", "held")
@@ -68,7 +69,8 @@ class HeldJobs:
         for known, event in [pair for pair in misdated if not pair[0].sightings]:
             known.take(event)
         # Most of a job's events are its gridmanager's lines, which repeat a few facts over and over.
-        for line in self._store.earliest(where((GRIDMANAGER,)), theirs, _LINE_FIELDS):
+        for key, _, (first_ms,) in self._store.aggregate(where((GRIDMANAGER,)), (*_LINE_FIELDS, theirs), (FIRST,)):
+            line = present(dict(zip((*_LINE_FIELDS, "job.id"), key, strict=True))) | {"@timestamp": iso(first_ms)}
             if known := histories.get((self._hosts.of(line), line["job.id"])):
                 known.note(line)
         return histories

@@ -11,13 +11,11 @@ from logpipe.parsers.times import iso
 from logpipe.stores.base import ORDER_FIELDS
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.dsl import to_dsl
-from logpipe.stores.elastic.replies import Reply, dig
+from logpipe.stores.elastic.replies import Reply
 from logpipe.stores.elastic.search import ask, hits_of, pages
-from logpipe.stores.query import AllOf, Exists, Not, OneOf, Query, field_type
+from logpipe.stores.query import AllOf, Exists, Not, Query, field_type
 
 FIRST_PAGE = 200
-MAX_BUCKETS = 60_000
-"""Servers refuse a reply with over 65,535."""
 
 _WHOLE = ".keyword"
 _NO_OFFSET = -(2**63)
@@ -41,30 +39,6 @@ def select(connection: Connection, prefix: str, query: Query, fields: Sequence[s
     for hits in pages(request, FIRST_PAGE):
         for hit in hits:
             yield hit.get("_source") or _document(hit, field_of)
-
-
-def earliest(
-    connection: Connection, prefix: str, query: Query, among: OneOf, keywords: Sequence[str]
-) -> Generator[Fields, None, None]:
-    """`among` is no source of the groups, since the server would first number all its values in the whole index."""
-    size = max(MAX_BUCKETS // (len(among.values) + 1), 1)
-    sources = [{keyword: {"terms": {"field": keyword, "missing_bucket": True}}} for keyword in keywords]
-    page: dict[str, Any] = {"size": size, "sources": sources}
-    members = {
-        "terms": {"field": among.field, "size": len(among.values), "execution_hint": "map"},
-        "aggs": {"first": {"min": {"field": "@timestamp"}}},
-    }
-    options = {"size": 0, "aggs": {"groups": {"composite": page, "aggs": {"members": members}}}}
-    while True:
-        reply = ask(connection, prefix, query.narrowed(among), options)
-        groups = dig(reply.body, "aggregations", "groups") or {"buckets": []}
-        for group in groups["buckets"]:
-            shared = {keyword: value for keyword, value in group["key"].items() if value is not None}
-            for member in group["members"]["buckets"]:
-                yield shared | {among.field: member["key"], "@timestamp": iso(int(member["first"]["value"]))}
-        if len(groups["buckets"]) < size:
-            return
-        page["after"] = groups["after_key"]
 
 
 def _document(hit: dict[str, Any], field_of: dict[str, str]) -> Fields:

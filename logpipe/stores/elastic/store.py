@@ -1,6 +1,6 @@
 """The store on Elasticsearch or OpenSearch."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
@@ -8,12 +8,12 @@ from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import INDEX_OF, Address, Outcome, ServerSettings, Verdict, Write, month_of
-from logpipe.stores.elastic import admin, bulk, columns, expiry, fetching, indices, search
+from logpipe.stores.elastic import admin, aggregation, bulk, columns, expiry, fetching, indices, search
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import checked_prefix, dataset_patterns, index_name
 from logpipe.stores.elastic.routing import Router
 from logpipe.stores.months import OTHER, fetch_from_both
-from logpipe.stores.query import OneOf, Query
+from logpipe.stores.query import Bucket, Grouping, Metric, Query
 
 
 class ElasticStore:
@@ -78,10 +78,10 @@ class ElasticStore:
             self._check_mappings(query)
             yield from columns.select(self._connection, self._prefix, query, fields)
 
-    def earliest(self, query: Query, among: OneOf, keywords: Sequence[str]) -> Generator[Fields, None, None]:
-        if query.datasets and among.values:
+    def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
+        if query.datasets:
             self._check_mappings(query)
-            yield from columns.earliest(self._connection, self._prefix, query, among, keywords)
+            yield from aggregation.aggregate(self._connection, self._prefix, query, group_by, metrics)
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         return self.search(query)

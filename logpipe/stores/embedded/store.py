@@ -14,12 +14,12 @@ import orjson
 
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Address, Outcome, Write, order_of
-from logpipe.stores.embedded import database, expiry, writing
+from logpipe.stores.embedded import aggregation, database, expiry, writing
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
 from logpipe.stores.embedded.reading import Mark, Reader
 from logpipe.stores.months import fetch_from_both
-from logpipe.stores.query import OneOf, Query
+from logpipe.stores.query import Bucket, Grouping, Metric, OneOf, Query
 
 
 class EmbeddedStore:
@@ -81,17 +81,12 @@ class EmbeddedStore:
         with self._readers(query) as readers:
             yield from _newest_first(readers, Reader.select)
 
-    def earliest(self, query: Query, among: OneOf, keywords: Sequence[str]) -> Generator[Fields, None, None]:
-        fields = (among.field, *keywords)
-        times: dict[tuple[str | None, ...], str] = {}
-        with self._readers(query.narrowed(among)) as readers:
-            for document in chain.from_iterable(map(Reader.gather, readers)):
-                values, time = tuple(map(document.get, fields)), document["@timestamp"]
-                if time < times.setdefault(values, time):
-                    times[values] = time
-        for values, time in times.items():
-            found = {field: value for field, value in zip(fields, values, strict=True) if value is not None}
-            yield found | {"@timestamp": time}
+    def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
+        for grouping in group_by:
+            if isinstance(grouping, OneOf):
+                query = query.narrowed(grouping)
+        with self._readers(query) as readers:
+            return aggregation.aggregate(chain.from_iterable(each.gather() for each in readers), group_by, metrics)
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         with self._readers(query) as readers:
