@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from logpipe.analysis.holds.history import FACT_FIELDS, STATUS_FIELDS, History
-from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES
+from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from logpipe.analysis.holds.hosts import SubmitHosts
+from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.errors import UsageError
 from logpipe.parsers.base import Fields
 from logpipe.schema import EVENT_DATASETS

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import LOGS
+from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import CONNECTION, DOWN, Signal, Thresholds, grouped
 from logpipe.analysis.outages.traffic import Traffic
 from logpipe.stores.base import Store

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from logpipe.analysis.holds.distinct import distinct_holds
-from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES, Hold
+from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import CONNECTION, MINUTE_MS, Signal, Thresholds, chains, grouped
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from logpipe.analysis.holds.hosts import SubmitHosts
 from logpipe.analysis.holds.model import Hold
+from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.outages.assembly import assemble
 from logpipe.analysis.outages.downs import read_downs
 from logpipe.analysis.outages.downtimes import add_downtimes

@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import cache, cached_property
 
-from logpipe.analysis.holds.hosts import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.holds.model import ADS, SOURCES, USERLOG
+from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import HOUR_MS, Incident, Signal, jobs_in, span_of
 from logpipe.parsers import downtime
 from logpipe.parsers.base import SNAPSHOT, Fields

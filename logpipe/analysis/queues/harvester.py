@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from logpipe.analysis.holds.hosts import SubmitHosts
 from logpipe.analysis.holds.model import LOGS
+from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Severity, spoken
 from logpipe.config.tables import QueuesConfig

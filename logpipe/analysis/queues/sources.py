@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from logpipe.analysis.holds.hosts import SubmitHosts
 from logpipe.analysis.holds.model import ADS, TABLES
+from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.queues.harvester import add_logged_holds, condor_queues
 from logpipe.analysis.queues.lsf import lsf_queues
 from logpipe.analysis.queues.merging import merged_jobs
