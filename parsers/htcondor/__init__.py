@@ -1,9 +1,7 @@
 """HTCondor: the GridmanagerLog, job event logs, `condor_q` tables and ClassAds."""
 
+from ..fields import Field
 from . import ad_json, ad_text, gridmanager, table, userlog
-from .fields import FIELDS
-
-__all__ = ["FIELDS", "FORMATS"]
 
 # Both logs can hold the lines of an ad, and ads can stand under a table's title.
 FORMATS = (
@@ -13,4 +11,23 @@ FORMATS = (
     ad_text.HISTORY_FORMAT,
     ad_json.FORMAT,
     table.FORMAT,
+)
+
+
+FIELDS = (
+    Field("htcondor.grid_type", "keyword", "How the job reaches its CE, such as `condor`, `arc` or `batch`."),
+    Field("htcondor.grid_resource", "keyword", "The job's GridResource, as written."),
+    Field("htcondor.grid_job_id", "keyword", "The job's GridJobId, which ends with its id at the CE."),
+    Field("htcondor.resource", "keyword", "The gridmanager's name for a CE, as written."),
+    Field("htcondor.gm_state", "keyword", "The gridmanager's state for the job, such as `GM_SUBMIT`."),
+    Field("htcondor.gm_state_from", "keyword", "On a state change: the state that the job left."),
+    Field("htcondor.harvester_id", "keyword", "The Harvester instance that submitted the pilot."),
+    Field("htcondor.worker_id", "keyword", "Harvester's id for the pilot."),
+    Field("htcondor.error", "text", "The error that the gridmanager logged."),
+    Field("htcondor.reason", "text", "Why the job was removed or released."),
+    Field("htcondor.last_hold_reason", "text", "The reason for an earlier hold."),
+    Field("htcondor.event_code", "long", "The number of a job event log's record, such as 12 for a hold."),
+    Field("htcondor.priority", "long", "The job's priority among its owner's jobs."),
+    Field("htcondor.size_mb", "double", "The SIZE column of `condor_q`: peak memory in MiB."),
+    Field("htcondor.status_time", "date", "When the job entered its status; for a held job, the time of the hold."),
 )

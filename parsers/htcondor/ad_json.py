@@ -10,9 +10,8 @@ from ..json_text import MAX_NESTING, scan
 from ..listing import NEAR_THE_TOP
 from ..text import decode
 from .ad_records import DATASET, AdRecords
-from .ads import ATTRIBUTES
-from .literals import Value
-from .terminal import telling_lines
+from .ads import ATTRIBUTES, Value
+from .terminal import content_lines
 
 _BETWEEN_ADS = re.compile(rb"(?>[\s,\[\]]|\xef\xbb\xbf)*+")
 _END_OF_TEXT = re.compile(rb'\n|,(?=\{")')
@@ -32,6 +31,8 @@ def _value(value: object) -> Value | None:
 
 
 class JsonAdParser:
+    """Parses the output of `condor_q -json` or `condor_history -json`."""
+
     def __init__(self, context: Context, state: State) -> None:
         self._ads = AdRecords(context, state)
 
@@ -89,8 +90,8 @@ def _recognise(sample: Sample) -> bool:
         return False
     if not (_KEY_ATTRIBUTE.search(sample.head) or _KEY_ATTRIBUTE.search(sample.tail)):
         return False
-    telling = (line for line in telling_lines(sample) if line.strip("[] "))
-    return any(map(_FIRST_LINE.match, islice(telling, NEAR_THE_TOP)))
+    content = (line for line in content_lines(sample) if line.strip("[] "))
+    return any(map(_FIRST_LINE.match, islice(content, NEAR_THE_TOP)))
 
 
 FORMAT = Format("htcondor.json", (DATASET,), _recognise, JsonAdParser, listing=True)

@@ -3,9 +3,7 @@
 from ..base import Context, Fields, Record, State, present, unparsed
 from ..listing import Listing, date_line
 from ..text import decode
-from .ads import Ad
-from .jobs import summary
-from .literals import Value
+from .ads import Ad, Value, summary
 from .terminal import FAILURE, TITLE, is_command
 
 DATASET = "htcondor.classad"
@@ -16,6 +14,8 @@ _REMEMBERED_JOBS = 32
 
 
 class AdRecords:
+    """Makes a record of each ad that the text or JSON parser finds, and groups the ads into snapshots."""
+
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
         self._state = state
@@ -72,7 +72,7 @@ class AdRecords:
         return self._listing.close()
 
     def _not_an_empty_queue(self) -> None:
-        """What followed the date line was history, or a failure, so its lack of rows says nothing."""
+        """Drop a snapshot that has no rows so far: history or a failure does not show that the queue was empty."""
         if not self._snapshot:
             self._listing.abandon()
 
@@ -102,7 +102,7 @@ class AdRecords:
 
 
 def _identity(job: Fields) -> str:
-    """Most ads start with the same line, and filtered ones have no id."""
+    """The record's key. The first line will not do, since most ads share it, and filtered ads have no job id."""
     if "job.id" in job:
         return f"{job.get('job.submit_host', '')}#{job['job.id']}"
     return " ".join(

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from ..base import Context, Format, Record, Sample, State
 from ..text import decode, lines
 from .ad_records import DATASET, AdRecords
-from .ads import ATTRIBUTES
-from .literals import ATTRIBUTE, BARE_QUOTE, is_open_string, literal
-from .stamps import STAMP
-from .terminal import is_noise, telling_lines, unwrap
+from .ads import ATTRIBUTE, ATTRIBUTES, BARE_QUOTE, is_open_string, literal
+from .logs import STAMP
+from .terminal import content_lines, is_noise, unwrap
 
 _BANNER = "***"
 _LEFT_OUT = "..."
@@ -31,7 +30,7 @@ _LOG_LINE = re.compile(rf"{STAMP} ", re.ASCII)
 
 
 class _Item(NamedTuple):
-    """An attribute, which may span lines, or with no name any other line."""
+    """One attribute, which may span lines. Any other line is an item with an empty name."""
 
     start: int
     end: int
@@ -86,7 +85,7 @@ def _rest_of_string(data: bytes, start: int, final: bool) -> tuple[list[str], in
 
 
 def _split_filtered(block: list[_Item]) -> list[list[_Item]]:
-    """Each ad was printed in the order of its names."""
+    """Split the output of `grep` into ads. An ad's names are sorted, so a name out of order starts the next ad."""
     ads: list[list[_Item]] = []
     for item in block:
         if not ads or item.name <= ads[-1][-1].name:
@@ -95,8 +94,8 @@ def _split_filtered(block: list[_Item]) -> list[list[_Item]]:
     return ads
 
 
-class _Reading:
-    """One pass over `data`. Attributes gather in a block until something shows where their ads end."""
+class _AdSplitter:
+    """Splits one piece of a file into ads. Attributes gather in a block until a line shows where their ads end."""
 
     def __init__(self, ads: AdRecords, state: State, data: bytes, offset: int) -> None:
         self.records: list[Record] = []
@@ -160,23 +159,25 @@ class _Reading:
 
 
 class TextAdParser:
+    """Parses ads that are written as `Name = value` lines."""
+
     def __init__(self, context: Context, state: State) -> None:
         self._state = state
         self._ads = AdRecords(context, state)
 
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
-        reading = _Reading(self._ads, self._state, data, offset)
+        splitter = _AdSplitter(self._ads, self._state, data, offset)
         end = 0
-        for item in _items(data, final, reading.says_nothing):
+        for item in _items(data, final, splitter.says_nothing):
             end = item.end
             if item.name:
-                reading.attribute(item)
+                splitter.attribute(item)
             else:
-                reading.other_line(item)
+                splitter.other_line(item)
         if final:
-            reading.end_block()
-            reading.records += self._ads.close()
-        return reading.records, reading.block[0].start if reading.block else end
+            splitter.end_block()
+            splitter.records += self._ads.close()
+        return splitter.records, splitter.block[0].start if splitter.block else end
 
 
 def _has_ads(sample: Sample) -> bool:
@@ -184,11 +185,11 @@ def _has_ads(sample: Sample) -> bool:
     text = decode(sample.head + b"\n" + sample.tail).encode()
     if not _KEY_ATTRIBUTE.search(text):
         return False
-    telling = list(telling_lines(sample))
-    attributes = sum(ATTRIBUTE.match(line) is not None for line in telling)
-    if attributes * 4 < len(telling) or any(map(_LOG_LINE.match, telling[:1])):
+    content = list(content_lines(sample))
+    attributes = sum(ATTRIBUTE.match(line) is not None for line in content)
+    if attributes * 4 < len(content) or any(map(_LOG_LINE.match, content[:1])):
         return False
-    return bool(_JOB_ID_ATTRIBUTE.search(text)) or not any(map(_is_config_or_code, telling))
+    return bool(_JOB_ID_ATTRIBUTE.search(text)) or not any(map(_is_config_or_code, content))
 
 
 def _is_config_or_code(line: str) -> bool:

@@ -1,15 +1,23 @@
-"""A job's ClassAd as fields, whether it was read from text or from JSON."""
+"""Reads the values of a job's ClassAd, and turns them into fields. `condor_q` tables share the last two functions."""
 
 import math
 import re
+from itertools import pairwise
 
 from ..base import Fields, present
 from ..text import MAX_PIECES, storable
 from ..times import checked, iso
 from .ce import grid_fields, named_in
-from .jobs import pilot_fields
-from .literals import Value, literal
 from .messages import JOB_ID
+
+Value = str | int | float | bool
+
+ATTRIBUTE = re.compile(r"[ \t]*+([A-Za-z_][\w.]*+)[ \t]++=[ \t]++(.*)", re.ASCII)
+BARE_QUOTE = re.compile(r'(?<!\\)"')
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+_REAL = re.compile(r"[+-]?[0-9]++(?:\.[0-9]*+)?(?:[eE][+-]?[0-9]++)?")
+_BOOLEANS = {"true": True, "false": False}
 
 _TEXTS = {
     "owner": "user.name",
@@ -43,8 +51,28 @@ _STATUSES = {1: "pending", 2: "running", 3: "removed", 4: "completed", 5: "held"
 _GLOBAL_JOB_ID = re.compile(rf"([^#]{{0,500}})#({JOB_ID})?")
 
 
+def is_open_string(text: str) -> bool:
+    """A string starts here and does not end. A quote that ends the line closes it, even after a backslash."""
+    return text.startswith('"') and not text.endswith('"', 1) and not BARE_QUOTE.search(text, 1)
+
+
+def literal(text: str) -> Value | None:
+    """None for `undefined` and for anything that would have to be evaluated. A string that was cut off is kept."""
+    if text.startswith('"'):
+        inside = text[1:].removesuffix('"')
+        return None if BARE_QUOTE.search(inside) else inside.replace('\\"', '"')
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _REAL.fullmatch(text):
+        return float(text)
+    return _BOOLEANS.get(text.lower())
+
+
 class Ad:
-    """A value of the wrong type counts as absent. One that no store could hold raises ValueError."""
+    """The attributes of one job, read as fields.
+
+    A value of the wrong type counts as absent. One that no store could hold raises ValueError.
+    """
 
     def __init__(self, values: dict[str, Value | None]) -> None:
         """`values` has those of `ATTRIBUTES` that the ad names, with None for any that is not a literal."""
@@ -143,3 +171,25 @@ class Ad:
     def _integer(self, name: str) -> int | None:
         number = self._number(name)
         return None if number is None else int(number)
+
+
+def pilot_fields(executable: str, arguments: list[str]) -> Fields:
+    """The PanDA site and queue among the arguments of a pilot wrapper."""
+    name = executable.rpartition("/")[2]
+    if not name.startswith("runpilot"):
+        return {}
+    options = {flag: value.strip("'\"") for flag, value in pairwise(arguments) if not value.startswith("-")}
+    queue_flag = "-h" if name.startswith("runpilot3") else "-q"
+    return present({"site.name": options.get("-s"), "job.queue": options.get(queue_flag)})
+
+
+def summary(job: Fields) -> str:
+    """One line such as `Job 12.0 of alice at ce.example.org: held: Out of memory`."""
+    words = ["Job"]
+    for lead, name in (("", "job.id"), ("of ", "user.name"), ("at ", "ce.host")):
+        if name in job:
+            words.append(lead + job[name])
+    details = [job[name] for name in ("job.status", "hold.reason", "htcondor.reason") if name in job]
+    if not details and "htcondor.last_hold_reason" in job:
+        details = ["held earlier", job["htcondor.last_hold_reason"]]
+    return ": ".join([" ".join(words), *details])

@@ -5,12 +5,10 @@ from functools import lru_cache
 
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
 from ..listing import sampled_lines
-from .blocks import blocks, stray
-from .ce import grid_fields
-from .literals import ATTRIBUTE, is_open_string, literal
+from .ads import ATTRIBUTE, is_open_string, literal
+from .ce import CeByJob, grid_fields
+from .logs import STAMP, StampReader, blocks, stray
 from .messages import ACTIONS, JOB_ID, interpret
-from .routes import Routes
-from .stamps import STAMP, Stamps
 from .terminal import unwrap
 
 DATASET = "htcondor.gridmanager"
@@ -42,9 +40,11 @@ _OTHER_DAEMONS_FILE = re.compile(r"[A-Z][A-Za-z]+Log(?:\.|$)")
 
 
 class GridmanagerParser:
+    """Parses a GridmanagerLog, in which the lines of several processes may alternate."""
+
     def __init__(self, context: Context, state: State) -> None:
-        self._stamps = Stamps(context, state)
-        self._routes = Routes(state)
+        self._stamps = StampReader(context, state)
+        self._ce_by_job = CeByJob(state)
         self._updates: dict[str, str] = state.setdefault("updates", {})
         """For each process that is listing the changes to a job's ad: that job."""
         stem, _, user = context.name.partition(".")
@@ -71,9 +71,9 @@ class GridmanagerParser:
             key = body[0]
             if job := event.get("job.id"):
                 key = f"{job} {key}"  # the lines of an update don't name their job
-                self._routes.complete(event, job)
+                self._ce_by_job.complete(event, job)
                 if event.get("htcondor.gm_state") in _LAST_STATES:
-                    self._routes.end(job)
+                    self._ce_by_job.end(job)
             records.append(Record(offset + start, end - start, key, time_ms, [event]))
         return records, end
 
@@ -108,7 +108,7 @@ class GridmanagerParser:
                 del self._updates[next(iter(self._updates))]
             event["job.id"] = self._updates[process] = match[1]
         elif match := _DELETING.match(text):
-            self._routes.end(match[1])
+            self._ce_by_job.end(match[1])
 
 
 def _read_change(text: str, more: list[str], event: Fields) -> str:

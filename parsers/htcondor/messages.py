@@ -10,6 +10,8 @@ JOB_ID = r"[0-9]{1,10}\.[0-9]{1,10}"
 
 
 class _Rule(NamedTuple):
+    """One wording of a gridmanager message, with the action and the fields that it gives."""
+
     action: str
     pattern: str
     fields: tuple[str, ...] = ()

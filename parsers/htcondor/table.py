@@ -1,17 +1,51 @@
-"""Saved `condor_q -nobatch` and `condor_q -hold` tables: one event for each row."""
+"""The views of `condor_q`, and the fields in their rows."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
 from ..base import Context, Fields, Format, Record, Sample, State, TimeSource, present, unparsed
 from ..listing import NEAR_THE_TOP, Listing, date_line
-from ..text import lines
-from ..times import Clock, latest_year, to_utc
-from .jobs import summary
-from .rows import CODED_HOLDS, HOLDS, NO_JOBS, STARTS_AS_ROW, STARTS_WITH_ID, read_row, view_of
-from .stamps import STAMP, Stamps
-from .terminal import FAILURE, TITLE, is_noise, telling_lines, unwrap
+from ..text import MAX_PIECES, lines
+from ..times import Clock, iso, latest_year, to_utc
+from .ads import pilot_fields, summary
+from .ce import named_in
+from .logs import STAMP, StampReader
+from .terminal import FAILURE, TITLE, content_lines, is_noise, unwrap
+
+_JOBS, _HOLDS, _CODED_HOLDS, _NO_JOBS = "jobs", "holds", "coded_holds", "no_jobs"
+
+_VIEWS = {
+    "ID OWNER SUBMITTED RUN_TIME ST PRI SIZE CMD": _JOBS,
+    "ID OWNER HELD_SINCE HOLD_REASON": _HOLDS,
+    "ID OWNER HELD_SINCE CODE/SUB HOLD_REASON": _CODED_HOLDS,
+}
+_COLUMNS = re.compile(
+    r"\s*+(?:ID\s++OWNER(?:/NODENAME)?\s++(?:SUBMITTED|HELD_SINCE|STATUS\s++(?:GRID|INSTANCE)|UNIVERSE|RUNS)"
+    r"|OWNER\s++(?:BATCH_NAME|CODE/SUB))",
+    re.IGNORECASE,
+)
+
+_ID = r"\s*+(?P<id>\d{1,10}\.\d{1,10})\s++"
+_START = (
+    rf"{_ID}(?P<owner>\S++)\s++"
+    r"(?:(?P<month>\d\d?)/(?P<day>\d\d?)\s++(?P<hour>\d\d?):(?P<minute>\d\d)|\?++)"
+)
+_REST = r"(?:\s++(?P<rest>.*)|$)"
+_ROWS = {
+    _JOBS: rf"{_START}\s++(?:(?P<days>\d{{1,9}})\+(?P<run>\d\d:\d\d:\d\d)|\[?\?++\]?)\s++(?P<status>[A-Za-z<>?]{{1,2}})"
+    rf"\s++(?P<priority>-?\d{{1,18}})\s++(?P<size>\d{{1,18}}(?:\.\d++)?){_REST}",
+    _HOLDS: _START + _REST,
+    _CODED_HOLDS: rf"{_START}\s++(?:(?P<code>-?\d{{1,18}})|\?)(?:/(?:(?P<subcode>-?\d{{1,18}})|\?)?)?{_REST}",
+}
+_ROW_PATTERNS = {view: re.compile(pattern, re.ASCII) for view, pattern in _ROWS.items()}
+
+_STARTS_WITH_ID = re.compile(_ID, re.ASCII)
+_STARTS_AS_ROW = re.compile(_START, re.ASCII)
+
+_STATUSES = {"I": "pending", "H": "held", "S": "suspended", "C": "completed", "X": "removed"}
+_STATUSES |= dict.fromkeys(("R", "<", ">", "<Q", "Q>"), "running")
 
 DATASET = "htcondor.queue"
 
@@ -21,11 +55,53 @@ _ANALYSIS = re.compile(r"The Requirements expression for |\d++\.\d++: ++[A-Z]|(?
 _NO_JOB_ROWS = "this view of condor_q has no job rows to read: add -nobatch, and leave out -grid, -run and -analyze"
 
 
-class TableParser:
+def _view_of(line: str) -> str | None:
+    """The view that `line` heads, if it is a column line."""
+    if not _COLUMNS.match(line):
+        return None
+    return _VIEWS.get(" ".join(line.upper().split()), _NO_JOBS)
+
+
+def _read_row(view: str | None, line: str, to_time: Callable[[Clock], int]) -> Fields:
+    """Raises ValueError for a row that does not fit. With no column line, only the `-nobatch` view is unmistakable."""
+    match = _ROW_PATTERNS[view or _JOBS].match(line)
+    if not match:
+        raise ValueError("the row does not fit the columns above it" if view else "no column line is above the row")
+    time = None
+    if match["month"]:
+        time = iso(to_time((int(match["month"]), int(match["day"]), int(match["hour"]), int(match["minute"]), 0)))
+    fields = {"job.id": match["id"], "user.name": match["owner"] if match["owner"].strip("?") else None}
+    return present(fields | (_hold(match, time) if view in (_HOLDS, _CODED_HOLDS) else _job(match, time)))
+
+
+def _job(match: re.Match[str], time: str | None) -> Fields:
+    executable, *arguments = (match["rest"] or "").split(None, MAX_PIECES) or [""]
+    fields = {
+        "job.submit_time": time,
+        "job.status": _STATUSES.get(match["status"].upper(), "unknown"),
+        "job.command": match["rest"],
+        "htcondor.priority": int(match["priority"]),
+        "htcondor.size_mb": float(match["size"]),
+    }
+    if match["run"]:
+        hours, minutes, seconds = map(int, match["run"].split(":"))
+        fields["job.wall_seconds"] = ((int(match["days"]) * 24 + hours) * 60 + minutes) * 60 + seconds
+    return fields | pilot_fields(executable, arguments[:-1])  # the terminal's width may have cut the last word
+
+
+def _hold(match: re.Match[str], time: str | None) -> Fields:
+    reason = match["rest"] or ""
+    codes = {f"hold.{name}": int(value) for name in ("code", "subcode") if (value := match.groupdict().get(name))}
+    return {"job.status": "held", "htcondor.status_time": time, "hold.reason": reason, **codes, **named_in(reason)}
+
+
+class CondorTableParser:
+    """Parses `condor_q` tables. Each table is a snapshot of its schedd's queue."""
+
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
         self._state = state
-        self._stamps = Stamps(context, state)
+        self._stamps = StampReader(context, state)
         self._listing = Listing(DATASET, context, state)
         self._table: State = state.setdefault("table", {})
         """The current table's `host` and `view`, and whether it `answered` with rows or totals, or is in `doubt`."""
@@ -45,7 +121,7 @@ class TableParser:
             if row:
                 records.append(self._row(offset + row_start, start - row_start, row))
                 row = []
-            if self._table.get("view") != NO_JOBS and STARTS_WITH_ID.match(line):
+            if self._table.get("view") != _NO_JOBS and _STARTS_WITH_ID.match(line):
                 row_start, row = start, [line]
             else:
                 records += self._other_line(offset + start, end - start, line)
@@ -55,20 +131,20 @@ class TableParser:
             records.append(self._row(offset + row_start, end - row_start, row))
         view = self._table.get("view")
         self._end_table()
-        if view in (HOLDS, CODED_HOLDS):  # more rows follow if it was an oversized line that ended the table
+        if view in (_HOLDS, _CODED_HOLDS):  # more rows follow if it was an oversized line that ended the table
             self._table["view"] = view
         return records + self._listing.close(), end
 
     def _continues_reason(self, line: str) -> bool:
-        if self._table.get("view") not in (HOLDS, CODED_HOLDS) or STARTS_AS_ROW.match(line):
+        if self._table.get("view") not in (_HOLDS, _CODED_HOLDS) or _STARTS_AS_ROW.match(line):
             return False
         skipped = is_noise(line) or any(pattern.match(line) for pattern in (TITLE, FAILURE, _TOTALS))
-        return not skipped and view_of(line) is None and date_line(line, self._context.zone) is None
+        return not skipped and _view_of(line) is None and date_line(line, self._context.zone) is None
 
     def _row(self, offset: int, size: int, pieces: list[str]) -> Record:
         taken_ms, source = self._listing.time(offset)
         try:
-            job = read_row(self._table.get("view"), unwrap(pieces), partial(self._row_time, taken_ms, source))
+            job = _read_row(self._table.get("view"), unwrap(pieces), partial(self._row_time, taken_ms, source))
         except ValueError as error:
             self._table["doubt"] = True
             return unparsed(offset, size, "\n".join(pieces), str(error), taken_ms)
@@ -89,9 +165,9 @@ class TableParser:
             self._end_table()
             self._state["dated"] = time_ms
             return self._listing.announce(offset, time_ms)
-        view = view_of(line)
-        if view == NO_JOBS or (_ANALYSIS.match(line) and self._table.get("view") != NO_JOBS):
-            self._table |= {"view": NO_JOBS, "doubt": True}
+        view = _view_of(line)
+        if view == _NO_JOBS or (_ANALYSIS.match(line) and self._table.get("view") != _NO_JOBS):
+            self._table |= {"view": _NO_JOBS, "doubt": True}
             return [unparsed(offset, size, line, _NO_JOB_ROWS, self._listing.time(offset)[0])]
         if view:
             self._table["view"] = view
@@ -131,8 +207,8 @@ class TableParser:
 
 
 def _recognise(sample: Sample) -> bool:
-    lines_of_note = (line for line in telling_lines(sample) if not STARTS_AS_ROW.match(line))
-    return any(TITLE.match(line) or view_of(line) for line in islice(lines_of_note, NEAR_THE_TOP))
+    lines_of_note = (line for line in content_lines(sample) if not _STARTS_AS_ROW.match(line))
+    return any(TITLE.match(line) or _view_of(line) for line in islice(lines_of_note, NEAR_THE_TOP))
 
 
-FORMAT = Format(DATASET, (DATASET,), _recognise, TableParser, open_ended=True, listing=True)
+FORMAT = Format(DATASET, (DATASET,), _recognise, CondorTableParser, open_ended=True, listing=True)

@@ -34,7 +34,7 @@ def unwrap(pieces: Iterable[str]) -> str:
     return first + f"\n{rest}".replace("\n ", " ").replace("\n", " ") if rest else first
 
 
-def telling_lines(sample: Sample) -> Iterator[str]:
+def content_lines(sample: Sample) -> Iterator[str]:
     """The sampled lines less noise, dates and failed queries, of which a cron job may write any number."""
     for line in sampled_lines(sample):
         if not (FAILURE.match(line) or _ERROR_STACK.match(line) or is_noise(line) or date_line(line, UTC)):

@@ -7,12 +7,10 @@ from itertools import islice, pairwise
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
 from ..listing import NEAR_THE_TOP, sampled_lines
 from ..times import iso
-from .blocks import blocks, stray
-from .ce import endpoint, grid_fields
-from .literals import ATTRIBUTE, literal
-from .routes import Routes
-from .stamps import STAMP, Stamps
-from .terminal import telling_lines, unwrap
+from .ads import ATTRIBUTE, literal
+from .ce import CeByJob, endpoint, grid_fields
+from .logs import STAMP, StampReader, blocks, stray
+from .terminal import content_lines, unwrap
 
 DATASET = "htcondor.userlog"
 
@@ -117,9 +115,11 @@ _KINDS: dict[int, tuple[str, Callable[[str, list[str], str], Fields]]] = {
 
 
 class UserlogParser:
+    """Parses a job event log, whose records each end with a line of three dots."""
+
     def __init__(self, context: Context, state: State) -> None:
-        self._stamps = Stamps(context, state)
-        self._routes = Routes(state)
+        self._stamps = StampReader(context, state)
+        self._ce_by_job = CeByJob(state)
 
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         records: list[Record] = []
@@ -154,14 +154,14 @@ class UserlogParser:
     def _follow(self, job: str, event: Fields) -> None:
         event["job.id"] = job
         if event["event.action"] == "submit":
-            self._routes.forget(job)
-        self._routes.complete(event, job)
+            self._ce_by_job.forget(job)
+        self._ce_by_job.complete(event, job)
         if event["event.action"] in ("terminate", "abort"):
-            self._routes.end(job)
+            self._ce_by_job.end(job)
 
 
 def _recognise(sample: Sample) -> bool:
-    if any(map(_HEADER.match, islice(telling_lines(sample), NEAR_THE_TOP))):
+    if any(map(_HEADER.match, islice(content_lines(sample), NEAR_THE_TOP))):
         return True
     # An excerpt may start far inside a long record.
     return any(line == _TERMINATOR and _HEADER.match(after) for line, after in pairwise(sampled_lines(sample)))

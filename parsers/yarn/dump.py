@@ -7,7 +7,7 @@ from functools import lru_cache
 from ..base import Fields, unparsed
 from ..text import finite, storable
 from ..times import iso
-from . import resources, rules
+from . import resources
 from .resources import MEMORY, UNBOUNDED, VCORES, Resource
 
 DATASET = "yarn.queue"
@@ -25,13 +25,13 @@ def first_name(text: str) -> str | None:
     return name.removeprefix(_NAME) if found else None
 
 
-class Dump:
-    """Reads one dump. `shared` goes onto every queue's event."""
+class DumpReader:
+    """Reads one state dump into an event for each queue. The fields in `shared` go onto each of them."""
 
     def __init__(self, shared: Fields, threshold: float, am_request: Resource | None) -> None:
         self._shared = {"event.dataset": DATASET, "event.action": "queue_state", **shared}
         self._threshold = threshold
-        self._am_request = am_request or rules.SMALLEST_REQUEST
+        self._am_request = am_request or resources.SMALLEST_REQUEST
         self._capacity: Resource | None = None
         self._capped_ancestors: list[str] = []
 
@@ -77,8 +77,10 @@ class Dump:
             self._capacity = fair_share
         if is_leaf:
             self._add_applications(event, values)
-            event["yarn.queue.starved_min_share"] = rules.below_min_share(usage, demand, min_share)
-            self._add_starved_fair_share(event, usage, rules.fair_target(fair_share, demand, self._threshold), policy)
+            event["yarn.queue.starved_min_share"] = resources.below_min_share(usage, demand, min_share)
+            self._add_starved_fair_share(
+                event, usage, resources.fair_target(fair_share, demand, self._threshold), policy
+            )
         self._add_caps(event, name, usage, demand, cap)
         return event
 
@@ -90,20 +92,23 @@ class Dump:
         blocked = False
         if event["yarn.queue.max_am_share"] != _NO_AM_LIMIT:
             limit = _add(event, "yarn.queue.max_am_resource", values["MaxAMResource"])
-            blocked = pending > kept_back and rules.no_room(used, self._am_request, limit)
+            blocked = pending > kept_back and resources.no_room(used, self._am_request, limit)
         event["yarn.queue.am_blocked"] = blocked
 
     def _add_starved_fair_share(self, event: Fields, usage: Resource, target: Resource, policy: str) -> None:
         if policy != "drf":
             event["yarn.queue.starved_fair_share"] = usage[MEMORY] < target[MEMORY]
         elif self._capacity:
-            has, needs = rules.dominant_share(usage, self._capacity), rules.dominant_share(target, self._capacity)
+            has, needs = (
+                resources.dominant_share(usage, self._capacity),
+                resources.dominant_share(target, self._capacity),
+            )
             event["yarn.queue.starved_fair_share"] = has < needs
 
     def _add_caps(self, event: Fields, name: str, usage: Resource, demand: Resource, cap: Resource) -> None:
         event["yarn.queue.max_share.unbounded"] = cap[MEMORY] == cap[VCORES] == UNBOUNDED
-        event["yarn.queue.demand_at_max_share"] = rules.reaches(demand, cap)
-        at_cap = event["yarn.queue.at_max_share"] = rules.reaches(usage, cap)
+        event["yarn.queue.demand_at_max_share"] = resources.reaches(demand, cap)
+        at_cap = event["yarn.queue.at_max_share"] = resources.reaches(usage, cap)
         capped = self._capped_ancestors
         while capped and not name.startswith(f"{capped[-1]}."):
             capped.pop()

@@ -73,12 +73,14 @@ _LONGEST_CLASS_NAME = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class SchedulerMessage:
+    """The event of one message, and the resource request that the message names, if any."""
+
     event: Fields
     request: Resource | None = None
 
 
-def find(text: str) -> Message | None:
+def find(text: str) -> SchedulerMessage | None:
     """The message in `text`, or None for noise. Raises ValueError if there is one and it is damaged."""
     opening = _OPENING.search(text)
     if opening is None:
@@ -91,7 +93,7 @@ def find(text: str) -> Message | None:
     return None
 
 
-def find_whole(text: str) -> Message | None:
+def find_whole(text: str) -> SchedulerMessage | None:
     """As `find`, but a damaged message counts as none."""
     try:
         return find(text)
@@ -99,7 +101,7 @@ def find_whole(text: str) -> Message | None:
         return None
 
 
-def _read(action: str, match: re.Match[str]) -> Message:
+def _read(action: str, match: re.Match[str]) -> SchedulerMessage:
     event = {"event.dataset": DATASET, "event.action": action, "message": match.string[match.start() :]}
     amounts = {}
     for name, text in match.groupdict().items():
@@ -108,12 +110,12 @@ def _read(action: str, match: re.Match[str]) -> Message:
         else:
             amounts[name] = resources.parse(text)
             event.update(resources.as_fields(_RESOURCES[name], amounts[name]))
-    return Message(event, amounts.get("request"))
+    return SchedulerMessage(event, amounts.get("request"))
 
 
-def problem(text: str, trace: list[str]) -> Message:
+def problem(text: str, trace: list[str]) -> SchedulerMessage:
     """A warning or an error that is none of the known messages."""
     event = {"event.dataset": DATASET, "event.action": "rm_problem", "message": text}
     if trace and (exception := _EXCEPTION.match(trace[0].lstrip()[:_LONGEST_CLASS_NAME])):
         event["yarn.exception"] = exception[0]
-    return Message(event)
+    return SchedulerMessage(event)

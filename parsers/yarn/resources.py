@@ -1,4 +1,8 @@
-"""Resource values, such as `<memory:4096, vCores:4, yarn.io/gpu: 2, scratch: 200Gi>`."""
+"""Reads resource values, such as `<memory:4096, vCores:4, yarn.io/gpu: 2>`, and compares them as YARN does.
+
+The comparisons are the FairScheduler's rules for starved, capped and blocked queues. They run for every queue of every
+dump, and plain loops take a third of the time of `any` and `max`.
+"""
 
 import math
 import re
@@ -20,6 +24,8 @@ _NOT_IN_A_KEY = re.compile(r"[^A-Za-z0-9]")
 _JAVA_MAXIMA = (str(2**63 - 1), str(2**31 - 1))
 _POWERS_OF_TEN = {"p": -12, "n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15}
 _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50}
+
+SMALLEST_REQUEST: Resource = {MEMORY: 1, VCORES: 1}
 
 
 def parse(text: str) -> Resource:
@@ -53,3 +59,37 @@ def _amount(number: str, unit: str) -> float:
 def as_fields(prefix: str, resource: Resource) -> Fields:
     """Unbounded amounts are left out: as numbers they would overflow every sum."""
     return {f"{prefix}.{key}": amount for key, amount in resource.items() if amount != UNBOUNDED}
+
+
+def reaches(amounts: Resource, cap: Resource) -> bool:
+    for key, limit in cap.items():  # noqa: SIM110
+        if limit != UNBOUNDED and amounts.get(key, 0) >= limit:
+            return True
+    return False
+
+
+def below_min_share(usage: Resource, demand: Resource, min_share: Resource) -> bool:
+    for key, share in min_share.items():
+        used = usage.get(key, 0)
+        if used < share and used < demand.get(key, 0):
+            return True
+    return False
+
+
+def fair_target(fair_share: Resource, demand: Resource, threshold: float) -> Resource:
+    """What a queue must have for it not to count as starved."""
+    target = {}
+    for key, share in fair_share.items():
+        due, wanted = share if share == UNBOUNDED else math.floor(threshold * share), demand.get(key, 0)
+        target[key] = due if due < wanted else wanted
+    return target
+
+
+def dominant_share(amounts: Resource, capacity: Resource) -> float:
+    """The largest part of any one of the cluster's resources, which is what the DRF policy compares."""
+    parts = [amounts.get(key, 0) / total for key, total in capacity.items() if 0 < total < UNBOUNDED]
+    return max(parts) if parts else 0
+
+
+def no_room(used: Resource, request: Resource, limit: Resource) -> bool:
+    return used[MEMORY] + request[MEMORY] > limit[MEMORY] or used[VCORES] + request[VCORES] > limit[VCORES]

@@ -2,7 +2,7 @@ import orjson
 import pytest
 from hypothesis import given
 
-from logpipe.parsers.htcondor.routes import MAX_CES, MAX_JOBS, Routes
+from logpipe.parsers.htcondor.ce import MAX_CES, MAX_JOBS, CeByJob
 from logpipe.parsers.htcondor.userlog import FORMAT
 from tests.support.parsing import assert_chunking_is_invisible, damaged, events, records
 
@@ -171,7 +171,7 @@ def test_an_ended_job_is_remembered_only_briefly():
 
 def test_the_oldest_jobs_are_forgotten_and_the_state_stays_small():
     state, oldest, newest = {}, {}, {}
-    routes = Routes(state)
+    routes = CeByJob(state)
     for number in range(MAX_JOBS + 1):
         routes.complete({"ce.host": CE}, f"{number}.0")
     routes.complete(oldest, "0.0")
@@ -182,7 +182,7 @@ def test_the_oldest_jobs_are_forgotten_and_the_state_stays_small():
 
 def test_the_list_of_ces_is_bounded():
     state = {}
-    routes = Routes(state)
+    routes = CeByJob(state)
     for number in range(MAX_CES + 5):
         routes.complete({"ce.host": f"ce{number}.example.org"}, "1.0")
     assert len(orjson.dumps(state)) < 1000

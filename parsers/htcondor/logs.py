@@ -1,12 +1,15 @@
-"""The stamps of HTCondor's logs and table titles."""
+"""How HTCondor writes its logs: the time stamps, and records of a header line with further lines below it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 
-from ..base import Context, State
+from ..base import Context, Record, State, unparsed
+from ..text import lines
 from ..times import LogTimes
+from .terminal import is_noise
 
 STAMP = (
     r"(?P<minute>(?:\d\d?/\d\d?(?:/\d{4}|/\d\d|)|\d{4}[-/]\d\d[-/]\d\d)[T ] {0,2}\d\d?:\d\d):(?P<second>\d\d)"
@@ -18,9 +21,15 @@ _NUMBER = re.compile(r"[0-9]+")
 _SECONDS_MS = {f"{second:02}": min(second, 59) * 1000 for second in range(61)}
 """A leap second stays within its minute."""
 
+Block = tuple[int, int, re.Match[str] | None, list[str]]
+"""Start, end, the match on its first line, and its lines. Text that belongs to no record has no match."""
 
-class Stamps:
-    """Converts the matches of `STAMP` in one file, in their order. The calendar is consulted once a minute."""
+_SEPARATE_LINES = 1000
+"""The lines of a block after these stay together as one text."""
+
+
+class StampReader:
+    """Turns the stamps of one file into times, in the order of its lines. It converts each minute only once."""
 
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
@@ -66,3 +75,34 @@ def _hour_of(text: str) -> tuple[int | None, int, int, int]:
 def _full_year(digits: str) -> int:
     year = int(digits)
     return year if len(digits) == 4 else year + (1900 if year >= 70 else 2000)
+
+
+def blocks(data: bytes, final: bool, header: re.Pattern[str], terminator: str | None = None) -> Iterator[Block]:
+    """Cut a log into blocks, and yield those that are known to be whole. They leave no gaps."""
+    block_start = 0
+    head = None
+    body: list[str] = []
+    for start, end, line in lines(data, final, lambda line: line != terminator and not header.match(line)):
+        if match := header.match(line):
+            if body:
+                yield _block(block_start, start, head, body)
+            block_start, head, body = start, match, [line]
+        elif line == terminator:
+            yield _block(block_start, end, head, body)
+            block_start, head, body = end, None, []
+        else:
+            body.append(line)
+    if final and body:
+        yield _block(block_start, len(data), head, body)
+
+
+def _block(start: int, end: int, head: re.Match[str] | None, body: list[str]) -> Block:
+    """Split the body afresh, so that the result does not depend on where a read happened to end."""
+    return start, end, head, body if end - start < _SEPARATE_LINES else "\n".join(body).split("\n", _SEPARATE_LINES)
+
+
+def stray(offset: int, size: int, body: list[str], problem: str) -> list[Record]:
+    """Keep text that belongs to no record, unless it is only noise."""
+    text = "\n".join(body).strip("\n")
+    is_only_noise = all("\n" in line or is_noise(line) for *_, line in lines(text.encode(), True, is_noise))
+    return [] if is_only_noise else [unparsed(offset, size, text, problem)]
