@@ -11,7 +11,6 @@ import typer
 
 from logpipe.cli.commands import (
     accounting,
-    cluster,
     clusters,
     correlate,
     holds,
@@ -21,7 +20,6 @@ from logpipe.cli.commands import (
     queues,
     reading,
     report,
-    scrub,
     search,
     setup,
     status,
@@ -47,7 +45,7 @@ for command in (
     search.search,
     holds.holds,
     clusters.clusters,
-    cluster.cluster,
+    clusters.cluster,
     outages.outages,
     queues.queues,
     accounting.accounting,
@@ -59,7 +57,7 @@ for command in (
     setup.setup,
     maintenance.dead_letters,
     maintenance.expire,
-    scrub.scrub,
+    maintenance.scrub,
 ):
     app.command()(command)
 

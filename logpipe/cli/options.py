@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,7 @@ from logpipe.errors import UsageError
 
 if TYPE_CHECKING:
     from logpipe.config.tables import Config
+    from logpipe.stores.base import Store
     from logpipe.stores.query import Query
     from logpipe.stores.window import Window
     from logpipe.tail.inputs import Input
@@ -56,6 +58,13 @@ def settings(
         server = with_flags(config.elasticsearch, {"url": es}).model_copy(update={"cloud_id": None})
         return config.model_copy(update={"elasticsearch": server})
     return config
+
+
+def open_store(config: "Config") -> "closing[Store]":
+    """The configured server or else the embedded store, for a `with` block."""
+    from logpipe.pipeline.datadir import DataDir
+
+    return closing(DataDir(config).open_store())
 
 
 def inputs_of(

@@ -1,21 +1,20 @@
-"""Files as a store, for an analysis that is given files: they are ingested into a temporary folder."""
+"""Lets an analysis run on files, by ingesting them into a store in a temporary folder."""
 
 import logging
 import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from logpipe.cli.options import inputs_of
+from logpipe.cli.options import inputs_of, open_store
 from logpipe.config.tables import Config, ServerConfig
 from logpipe.errors import InputError
 from logpipe.parsers.base import UNPARSED
 from logpipe.phrases import counted
-from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest
 from logpipe.pipeline.parsing import STANDARD_INPUT
 from logpipe.pipeline.summary import Summary
@@ -27,20 +26,22 @@ log = logging.getLogger(__name__)
 
 
 class TemporaryStore(NamedTuple):
+    """A store that holds the events of the given files, for as long as one command runs."""
+
     store: Store
     is_complete: bool
     """Every file could be read. Errors have named the others."""
 
 
 @contextmanager
-def scratch_store(config: Config, files: Sequence[Path], flags: Mapping[str, object]) -> Iterator[TemporaryStore]:
+def temporary_store(config: Config, files: Sequence[Path], flags: Mapping[str, object]) -> Iterator[TemporaryStore]:
     """Neither the data directory nor the server of `config` is touched, and nothing is left behind."""
     with TemporaryDirectory(prefix="logpipe-") as folder:
         config = config.model_copy(update={"data_dir": Path(folder, "data"), "elasticsearch": ServerConfig()})
         paths = [_readable_twice(file, Path(folder, str(number))) for number, file in enumerate(files)]
         with _named_as_given({str(path): str(file) for path, file in zip(paths, files, strict=True) if path != file}):
             summary = ingest(config, inputs_of(config, paths, **flags))
-        with closing(DataDir(config).open_store()) as store:
+        with open_store(config) as store:
             _warn_of_gaps(summary, store)
             yield TemporaryStore(store, summary.is_complete)
 
@@ -65,7 +66,7 @@ def _readable_twice(file: Path, spare_folder: Path) -> Path:
 
 @contextmanager
 def _named_as_given(names: Mapping[str, str]) -> Iterator[None]:
-    """Errors speak of `-`, and not of its copy."""
+    """Make errors name a pipe as the user gave it, such as `-`, and not by the path of its copy."""
 
     def rename(record: logging.LogRecord) -> bool:
         if isinstance(record.args, tuple):

@@ -10,24 +10,24 @@ from logpipe.analysis.accounting.findings import Case, Status
 from logpipe.analysis.accounting.kinds import KINDS, FindingKind
 from logpipe.analysis.accounting.totals import Total
 from logpipe.web import limits
-from logpipe.web.limits import Some, first, foremost
+from logpipe.web.limits import Excerpt, first, top
 
 
 @dataclass(frozen=True)
-class Finding:
-    """One finding's card in the report."""
+class FindingCard:
+    """One accounting finding as the page shows it, with its first jobs."""
 
     name: str
     status: Status
     kind: FindingKind
-    cases: Some[Case]
-    changes: Some[tuple[str, str]]
+    cases: Excerpt[Case]
+    changes: Excerpt[tuple[str, str]]
     """Sites, and what to change in their client.cfg."""
 
 
 @dataclass(frozen=True)
-class Accounts:
-    """All that the report's accounting section shows."""
+class AccountingSection:
+    """The page's section on accounting."""
 
     published: int
     lost: int
@@ -36,28 +36,28 @@ class Accounts:
     unverified: int
     lacks_specs: bool
     """Some site has no client.cfg."""
-    totals: Some[Total]
-    findings: list[Finding]
+    totals: Excerpt[Total]
+    findings: list[FindingCard]
     """Gravest first."""
-    left_out: Some[str]
-    warnings: Some[str]
+    left_out: Excerpt[str]
+    warnings: Excerpt[str]
 
     @property
     def has_data(self) -> bool:
         return bool(self.totals or self.findings)
 
-    def confirmed(self, severity: str) -> list[Finding]:
+    def confirmed(self, severity: str) -> list[FindingCard]:
         return [each for each in self.findings if each.status == "confirmed" and each.kind.severity == severity]
 
 
-def read_audit(audit: Audit) -> Accounts:
+def read_audit(audit: Audit) -> AccountingSection:
     totals, changes = audit.totals, report.config_changes(audit)
     findings = [
-        Finding(
+        FindingCard(
             name=name,
             status=status,
             kind=KINDS[name],
-            cases=Some(
+            cases=Excerpt(
                 list(islice(audit.findings.cases(status, name), limits.JOBS)), audit.findings.counts[status, name]
             ),
             changes=first(changes.get(name, []), limits.PLACES),
@@ -65,14 +65,14 @@ def read_audit(audit: Audit) -> Accounts:
         for status in get_args(Status)
         for name in report.raised(audit, status)
     ]
-    return Accounts(
+    return AccountingSection(
         published=sum(total.jobs for total in totals),
         lost=sum(total.lost_jobs for total in totals),
         withheld=sum(total.withheld_jobs for total in totals),
         pending=sum(total.pending_jobs for total in totals),
         unverified=sum(total.unverified_jobs for total in totals),
         lacks_specs=not all(total.has_specs for total in totals),
-        totals=foremost(totals, limits.TOTALS, lambda total: (-total.lost_jobs, -total.jobs)),
+        totals=top(totals, limits.TOTALS, lambda total: (-total.lost_jobs, -total.jobs)),
         findings=findings,
         left_out=first(audit.left_out, limits.NOTES),
         warnings=first(audit.warnings, limits.NOTES),

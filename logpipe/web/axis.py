@@ -20,12 +20,14 @@ _TICKS = 9
 
 
 class Tick(NamedTuple):
+    """A label on the time axis, at `x` percent of its width."""
+
     x: float
     label: str
 
 
 class Extent(NamedTuple):
-    """In percent of the axis."""
+    """Where a mark starts and how wide it is, both in percent of the axis."""
 
     x: float
     width: float
@@ -33,6 +35,8 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Axis:
+    """Maps times to positions, and divides them into buckets of equal length."""
+
     first_ms: int
     last_ms: int
     start_ms: int
@@ -52,7 +56,7 @@ class Axis:
         return self.start_ms + self.buckets * self.bucket_ms
 
     def bucket_of(self, time_ms: int) -> int:
-        """A time outside the axis is in the nearest."""
+        """A time outside the axis counts as in the nearest bucket."""
         return min(max((time_ms - self.start_ms) // self.bucket_ms, 0), self.buckets - 1)
 
     def x(self, time_ms: int) -> float:

@@ -10,16 +10,15 @@ from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, ranked
 from logpipe.analysis.holds.report import NO_REASON_ADVICE
 from logpipe.analysis.outages.model import Incident
-from logpipe.analysis.outages.report import period
 from logpipe.causes.model import Cause
 from logpipe.causes.rules import OTHER, Rules
+from logpipe.phrases import period
 from logpipe.web import limits
-from logpipe.web.limits import Some, first
-from logpipe.web.text import shown
+from logpipe.web.limits import Excerpt, first, shown
 
 
-class Key(NamedTuple):
-    """What marks a cause all over the page."""
+class CauseKey(NamedTuple):
+    """The letter, colour and label by which a cause is known all over the page."""
 
     letter: str
     colour: int
@@ -28,47 +27,53 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RankedCause:
-    key: Key
+class CauseCard:
+    """One cause of holds as the page shows it."""
+
+    key: CauseKey
     cause: Cause | None
     jobs: int
     holds: int
     still_held: int
     when: str
-    places: dict[str, Some[tuple[str, int]]]
+    places: dict[str, Excerpt[tuple[str, int]]]
     """Jobs by site, CE and submit host."""
-    incidents: Some[tuple[int, int]]
+    incidents: Excerpt[tuple[int, int]]
     """Holds by the number of the incident that caused them."""
     example: Hold
     advice: str
 
 
 @dataclass(frozen=True)
-class Holds:
+class HoldsSection:
+    """The page's section on holds: their totals, and the leading causes."""
+
     jobs: int
     holds: int
     still_held: int
     from_incidents: int
     are_routine: bool
-    causes: Some[RankedCause]
+    causes: Excerpt[CauseCard]
 
     @property
-    def keys(self) -> dict[str | None, Key]:
+    def keys(self) -> dict[str | None, CauseKey]:
         """By the cause's id."""
         return {each.cause.id if each.cause else None: each.key for each in self.causes}
 
 
-def rank_causes(holds: Sequence[Hold], incidents: Sequence[Incident], rules: Rules, until_ms: int | None) -> Holds:
+def rank_causes(
+    holds: Sequence[Hold], incidents: Sequence[Incident], rules: Rules, until_ms: int | None
+) -> HoldsSection:
     numbers = {hold.id: number for number, incident in enumerate(incidents, 1) for hold in incident.holds}
     everything, tallies = Tally(None, holds), ranked(holds, lambda hold: hold.cause)
     leading = [_ranked(rank, tally, numbers, rules, until_ms) for rank, tally in enumerate(tallies[: limits.CAUSES])]
-    return Holds(
+    return HoldsSection(
         jobs=everything.jobs,
         holds=len(holds),
         still_held=everything.still_held(until_ms),
         from_incidents=sum(hold.id in numbers for hold in holds),
         are_routine=everything.is_routine,
-        causes=Some(leading, len(tallies)),
+        causes=Excerpt(leading, len(tallies)),
     )
 
 
@@ -85,11 +90,11 @@ def _label(cause: Cause | None) -> str:
 
 def _ranked(
     rank: int, tally: Tally[Cause | None], numbers: Mapping[str, int], rules: Rules, until_ms: int | None
-) -> RankedCause:
+) -> CauseCard:
     cause, holds = tally.key, tally.holds
     by_incident = Counter(numbers[hold.id] for hold in holds if hold.id in numbers)
-    return RankedCause(
-        key=Key(ascii_uppercase[rank], rank + 1 if rank < limits.COLOURS else 0, _label(cause)),
+    return CauseCard(
+        key=CauseKey(ascii_uppercase[rank], rank + 1 if rank < limits.COLOURS else 0, _label(cause)),
         cause=cause,
         jobs=tally.jobs,
         holds=len(holds),

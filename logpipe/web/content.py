@@ -20,33 +20,35 @@ from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, one_of, where
 from logpipe.stores.window import milliseconds
 from logpipe.web import limits
-from logpipe.web.accounting import Accounts, read_audit
-from logpipe.web.causes import Holds, rank_causes
-from logpipe.web.incidents import Incidents, tell_incidents
-from logpipe.web.limits import Some, first
-from logpipe.web.question import Question
-from logpipe.web.queues import Queues, measure_queues
+from logpipe.web.accounting import AccountingSection, read_audit
+from logpipe.web.causes import HoldsSection, rank_causes
+from logpipe.web.incidents import IncidentsSection, describe_incidents
+from logpipe.web.limits import Excerpt, first
+from logpipe.web.question import ReportQuestion
+from logpipe.web.queues import QueuesSection, measure_queues
 from logpipe.web.timeline import Timeline, draw_timeline
 
 
 @dataclass(frozen=True)
-class Content:
-    question: Question
-    silent: Some[SilentSource]
-    heard_ms: int | None
+class PageContent:
+    """Everything that the templates can show. Each field is one of their variables."""
+
+    question: ReportQuestion
+    silent: Excerpt[SilentSource]
+    last_event_ms: int | None
     """The time of the last HTCondor event that the question covers."""
     sees_holds: bool
     """Whether a hold would have shown. A GridmanagerLog alone seldom has them."""
     timeline: Timeline | None
-    incidents: Incidents
-    holds: Holds
-    queues: Queues
-    accounts: Accounts
+    incidents: IncidentsSection
+    holds: HoldsSection
+    queues: QueuesSection
+    accounts: AccountingSection
 
 
 def gather(
-    store: Store, config: Config, sites: Sequence[Site], question: Question, silent: Sequence[SilentSource]
-) -> Content:
+    store: Store, config: Config, sites: Sequence[Site], question: ReportQuestion, silent: Sequence[SilentSource]
+) -> PageContent:
     """`sites` are the APEL configurations."""
     now_ms, window, site, apel_site = question
     rules = load_rules(config.holds.rules)
@@ -56,19 +58,19 @@ def gather(
         each for each in found.holds if window.covers(each.time_ms) and (site is None or matches(each, "site", site))
     ]
     ranking = rank_causes(holds, incidents, rules, window.until_ms)
-    heard_ms = _last_heard(store, question, SOURCES)
+    last_event_ms = _last_event_ms(store, question, SOURCES)
     timeline = None
-    if incidents or holds or heard_ms is not None:
+    if incidents or holds or last_event_ms is not None:
         timeline = draw_timeline(store, question, found.traffic.recorded, incidents, holds, ranking.keys)
     with checking.audit(store, sites, checking.AuditScope(now_ms // 1000, window, apel_site or site)) as audit:
         accounts = read_audit(audit)
-    return Content(
+    return PageContent(
         question=question,
         silent=first(silent, limits.NOTES),
-        heard_ms=heard_ms,
-        sees_holds=bool(holds) or _last_heard(store, question, (USERLOG, ADS, TABLES)) is not None,
+        last_event_ms=last_event_ms,
+        sees_holds=bool(holds) or _last_event_ms(store, question, (USERLOG, ADS, TABLES)) is not None,
         timeline=timeline if timeline and timeline.lanes else None,
-        incidents=tell_incidents(incidents, found, rules),
+        incidents=describe_incidents(incidents, found, rules),
         holds=ranking,
         queues=measure_queues(store, question, find_queues(store, config.queues, window, site)),
         accounts=accounts,
@@ -79,8 +81,8 @@ def _is_at(incident: Incident, site: str) -> bool:
     return any(fnmatchcase(each.lower(), site.lower()) for each in incident.sites)
 
 
-def _last_heard(store: Store, question: Question, datasets: tuple[str, ...]) -> int | None:
-    """A listing with no rows is word too."""
+def _last_event_ms(store: Store, question: ReportQuestion, datasets: tuple[str, ...]) -> int | None:
+    """The time of the newest event of these datasets. A listing with no rows counts too."""
     within = question.window.so_far().on(), question.at_site
     queries = where(datasets, *within), where((SNAPSHOT,), one_of("snapshot.dataset", datasets), *within)
     return max(

@@ -6,23 +6,25 @@ from dataclasses import dataclass
 from logpipe.analysis.holds.report import jobs_by_host
 from logpipe.analysis.outages.incidents import FoundIncidents
 from logpipe.analysis.outages.model import Incident
-from logpipe.analysis.outages.report import Data, describe, minute, period
-from logpipe.analysis.queues.model import spoken
+from logpipe.analysis.outages.report import Data, describe
 from logpipe.causes.rules import Rules
+from logpipe.phrases import minute, period, spoken
 from logpipe.web import limits
-from logpipe.web.limits import Some, first, foremost
+from logpipe.web.limits import Excerpt, first, top
 
 
 @dataclass(frozen=True)
-class ToldIncident:
+class IncidentCard:
+    """One incident as the page shows it."""
+
     number: int
     """As `logpipe outages` numbers it."""
     gravity: tuple[bool, bool, int]
     when: str
     about: Data
     holds: int
-    causes: Some[Data]
-    jobs: Some[tuple[str, Some[str]]]
+    causes: Excerpt[Data]
+    jobs: Excerpt[tuple[str, Excerpt[str]]]
     """The ids of the held jobs, by submit host."""
 
     @property
@@ -31,8 +33,10 @@ class ToldIncident:
 
 
 @dataclass(frozen=True)
-class Incidents:
-    told: Some[ToldIncident]
+class IncidentsSection:
+    """The page's section on outages: the gravest incidents, and counts of all of them."""
+
+    cards: Excerpt[IncidentCard]
     open: int
     undeclared: int
     ces: int
@@ -40,11 +44,11 @@ class Incidents:
     """That failed."""
 
 
-def tell_incidents(incidents: Sequence[Incident], found: FoundIncidents, rules: Rules) -> Incidents:
+def describe_incidents(incidents: Sequence[Incident], found: FoundIncidents, rules: Rules) -> IncidentsSection:
     """Only those that are shown are described, since that asks the store."""
-    chosen = foremost(list(enumerate(incidents, 1)), limits.INCIDENTS, lambda pair: gravity(pair[1]))
-    return Incidents(
-        told=Some([_told(number, incident, found, rules) for number, incident in chosen], chosen.total),
+    chosen = top(list(enumerate(incidents, 1)), limits.INCIDENTS, lambda pair: gravity(pair[1]))
+    return IncidentsSection(
+        cards=Excerpt([_card(number, incident, found, rules) for number, incident in chosen], chosen.total),
         open=sum(each.is_open for each in incidents),
         undeclared=sum(not each.declared for each in incidents),
         ces=len({each.subject for each in incidents if each.scope == "ce"}),
@@ -65,15 +69,15 @@ def when(incident: Incident) -> str:
     return f"from {span} ({length})" if " to " in span else f"at {span}"
 
 
-def _told(number: int, incident: Incident, found: FoundIncidents, rules: Rules) -> ToldIncident:
+def _card(number: int, incident: Incident, found: FoundIncidents, rules: Rules) -> IncidentCard:
     about = describe(incident, found, rules)
     jobs = [(host, first(ids, limits.JOBS)) for host, ids in jobs_by_host(incident.holds).items()]
-    return ToldIncident(
+    return IncidentCard(
         number=number,
         gravity=gravity(incident),
         when=when(incident),
         about=about,
         holds=len(about["holds"]),
         causes=first(about["causes"], limits.PLACES),
-        jobs=foremost(jobs, limits.PLACES, lambda pair: -pair[1].total),
+        jobs=top(jobs, limits.PLACES, lambda pair: -pair[1].total),
     )

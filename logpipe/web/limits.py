@@ -1,8 +1,13 @@
-"""How much of everything a page shows. With every list and text at its limit, it stays under 5 MB."""
+"""Cuts lists and texts down to what a page shows. With every one at its limit, the page stays under 5 MB."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
+
+from logpipe.enrich.redaction import redact
+from logpipe.phrases import shortened
 
 T = TypeVar("T")
 
@@ -27,10 +32,12 @@ QUEUES_PER_SOURCE = 10
 TOTALS = 30
 NOTES = 10
 
+_LAYOUT = re.compile(r"[ \t\r\n]+")
+
 
 @dataclass(frozen=True)
-class Some(Generic[T]):
-    """The part of a list that is shown."""
+class Excerpt(Generic[T]):
+    """The part of a list that is shown, and the length of the whole list."""
 
     shown: Sequence[T]
     total: int
@@ -46,11 +53,27 @@ class Some(Generic[T]):
         return self.total > 0
 
 
-def first(items: Sequence[T], limit: int) -> Some[T]:
-    return Some(items[:limit], len(items))
+def first(items: Sequence[T], limit: int) -> Excerpt[T]:
+    return Excerpt(items[:limit], len(items))
 
 
-def foremost(items: Sequence[T], limit: int, key: Callable[[T], Any]) -> Some[T]:
-    """Those that sort first by `key`, in the order that they had."""
+def top(items: Sequence[T], limit: int, key: Callable[[T], Any]) -> Excerpt[T]:
+    """Choose the items that sort first by `key`, and keep them in the order that they had."""
     chosen = sorted(range(len(items)), key=lambda index: key(items[index]))[:limit]
-    return Some([items[index] for index in sorted(chosen)], len(items))
+    return Excerpt([items[index] for index in sorted(chosen)], len(items))
+
+
+@lru_cache(maxsize=256)  # a page repeats a few names and words thousands of times
+def shown(text: str, length: int = TEXT_LENGTH) -> str:
+    """Make a text fit to show: on one line, with no secret, and no longer than `length`.
+
+    Characters that steer the direction of text, or that have no glyph, are spelt out as in Python.
+    """
+    text = shortened(_LAYOUT.sub(" ", redact(text)), length)
+    if text.isprintable():
+        return text
+    return shortened("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text), length)
+
+
+def name(text: str) -> str:
+    return shown(text, NAME_LENGTH)

@@ -1,4 +1,4 @@
-"""Fills the templates. Whatever they print passes `shown` and is then escaped, so none can forget to."""
+"""Fills the templates. Every value that they print is redacted, shortened and escaped here, so none can forget to."""
 
 from base64 import b64encode
 from functools import partial
@@ -10,15 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from logpipe.analysis.accounting import periods
-from logpipe.analysis.outages.report import minute, period
-from logpipe.analysis.queues.model import spoken
-from logpipe.phrases import counted
-from logpipe.web import limits, text
-from logpipe.web.content import Content
-from logpipe.web.summary import Summary
+from logpipe.phrases import counted, minute, period, spoken
+from logpipe.web import limits
+from logpipe.web.content import PageContent
+from logpipe.web.summary import PageSummary
 
 
-def render(content: Content, summary: Summary) -> str:
+def render(content: PageContent, summary: PageSummary) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -29,8 +27,8 @@ def render(content: Content, summary: Summary) -> str:
     )
     environment.filters |= {
         "counted": counted,
-        "name": text.name,
-        "remark": partial(text.shown, length=limits.REMARK_LENGTH),
+        "name": limits.name,
+        "remark": partial(limits.shown, length=limits.REMARK_LENGTH),
         "minute": minute,
         "month": periods.label,
         "spoken": spoken,
@@ -53,4 +51,4 @@ def _printed(value: object) -> object:
         return value
     if isinstance(value, float):
         return f"{round(value, 2):g}"
-    return f"{value:,}" if isinstance(value, int) else text.shown(str(value))
+    return f"{value:,}" if isinstance(value, int) else limits.shown(str(value))

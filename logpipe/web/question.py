@@ -6,7 +6,9 @@ from logpipe.stores.query import AllOf, Condition, Equals
 from logpipe.stores.window import ALWAYS, Window
 
 
-class Question(NamedTuple):
+class ReportQuestion(NamedTuple):
+    """The time and the site that a report covers."""
+
     now_ms: int
     window: Window = ALWAYS
     site: str | None = None

@@ -14,12 +14,12 @@ from logpipe.stores.base import Store
 from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Equals
 from logpipe.web import limits
-from logpipe.web.limits import Some, first
-from logpipe.web.question import Question
+from logpipe.web.limits import Excerpt, first
+from logpipe.web.question import ReportQuestion
 
 
 class Gauge(NamedTuple):
-    """Amounts in any one unit, drawn end to end, and the mark that they are measured against."""
+    """A bar that compares what a queue uses with its share. Its parts are drawn end to end, in any one unit."""
 
     parts: dict[str, float]
     share: float
@@ -27,30 +27,34 @@ class Gauge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cluster:
+class SourceCard:
+    """One schedd or cluster as the page shows it, with its worst queues."""
+
     source: Source
-    queues: Some[tuple[Queue, Gauge | None]]
+    queues: Excerpt[tuple[Queue, Gauge | None]]
 
 
 @dataclass(frozen=True)
-class Queues:
-    clusters: Some[Cluster]
+class QueuesSection:
+    """The page's section on queues."""
+
+    clusters: Excerpt[SourceCard]
     by_severity: Counter[Severity]
-    troubled: Some[tuple[Queue, Source]]
+    troubled: Excerpt[tuple[Queue, Source]]
     """Worst first."""
     missing_rows: int
     oldest_ms: int | None
     """The time of the oldest snapshot."""
-    future: Some[FutureSnapshot]
+    future: Excerpt[FutureSnapshot]
     """First those that hide a queue."""
 
 
-def measure_queues(store: Store, question: Question, sources: Sequence[Source]) -> Queues:
+def measure_queues(store: Store, question: ReportQuestion, sources: Sequence[Source]) -> QueuesSection:
     everywhere = sorted(((queue, each) for each in sources for queue in each.queues), key=lambda pair: rank(pair[0]))
     chosen = first(sorted(sources, key=_worst), limits.SOURCES)
     future = sorted(future_snapshots(store, question.window, question.site), key=lambda each: not each.hides_queue)
-    return Queues(
-        clusters=Some([_cluster(store, question, source) for source in chosen], chosen.total),
+    return QueuesSection(
+        clusters=Excerpt([_card(store, question, source) for source in chosen], chosen.total),
         by_severity=Counter(queue.severity for queue, _ in everywhere),
         troubled=first([pair for pair in everywhere if pair[0].severity != "ok"], limits.IN_SUMMARY),
         missing_rows=sum(source.missing_rows for source in sources),
@@ -63,13 +67,13 @@ def _worst(source: Source) -> tuple[int, int, str]:
     return rank(source.queues[0]) if source.queues else (len(SEVERITIES), 0, "")
 
 
-def _cluster(store: Store, question: Question, source: Source) -> Cluster:
+def _card(store: Store, question: ReportQuestion, source: Source) -> SourceCard:
     queues = first(source.queues, limits.QUEUES_PER_SOURCE)
     leaves = _leaves(store, question, source, queues.shown) if source.system == "yarn" and queues else {}
-    return Cluster(source, Some([(queue, _gauge(queue, leaves)) for queue in queues], queues.total))
+    return SourceCard(source, Excerpt([(queue, _gauge(queue, leaves)) for queue in queues], queues.total))
 
 
-def _leaves(store: Store, question: Question, source: Source, queues: Sequence[Queue]) -> dict[str, Fields]:
+def _leaves(store: Store, question: ReportQuestion, source: Source, queues: Sequence[Queue]) -> dict[str, Fields]:
     """The rows of the dump that the queues were judged by."""
     query = where(
         ("yarn.queue",),

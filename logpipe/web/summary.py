@@ -1,58 +1,62 @@
-"""The report in a few sentences. What was not looked at is never called fine."""
+"""Sums up the report in a few sentences. A topic with no data is called unknown, and never fine."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from logpipe.analysis.outages.report import minute
 from logpipe.analysis.queues.model import Queue, Source
-from logpipe.phrases import counted
+from logpipe.phrases import counted, listed, minute
 from logpipe.web import limits
-from logpipe.web.accounting import Accounts, Finding
-from logpipe.web.content import Content
-from logpipe.web.incidents import ToldIncident
-from logpipe.web.limits import Some
-from logpipe.web.queues import Queues
-from logpipe.web.text import listed, name
+from logpipe.web.accounting import AccountingSection, FindingCard
+from logpipe.web.content import PageContent
+from logpipe.web.incidents import IncidentCard
+from logpipe.web.limits import Excerpt, name
+from logpipe.web.queues import QueuesSection
 
 State = Literal["critical", "warning", "ok", "unknown"]
 
 _NAMED_JOBS = 5
 
 
-class Point(NamedTuple):
+class SummaryLine(NamedTuple):
+    """One sentence of the summary."""
+
     lead: str
     """The start of the sentence, which stands out."""
     text: str = ""
     anchor: str = ""
     """The id of the part of the page that says more."""
-    jobs: Some[str] = Some((), 0)
+    jobs: Excerpt[str] = Excerpt((), 0)
 
 
 @dataclass(frozen=True)
 class Topic:
+    """The summary of one section: its state, its main figure and a few sentences."""
+
     title: str
     anchor: str
     state: State
     figure: int | None
     """None if there is no data."""
     unit: str
-    points: Sequence[Point]
+    points: Sequence[SummaryLine]
 
 
-class Summary(NamedTuple):
+class PageSummary(NamedTuple):
+    """The top of the page, which `report --summary` also prints."""
+
     headline: str
     topics: list[Topic]
 
 
-def summarise(content: Content) -> Summary:
+def summarise(content: PageContent) -> PageSummary:
     topics = [_outages(content), _holds(content), _queues(content.queues), _accounting(content.accounts)]
     if content.silent:
         topics = [replace(each, state="unknown") if each.state == "ok" else each for each in topics]
-    return Summary(_headline(content, topics), topics)
+    return PageSummary(_headline(content, topics), topics)
 
 
-def _headline(content: Content, topics: Sequence[Topic]) -> str:
+def _headline(content: PageContent, topics: Sequence[Topic]) -> str:
     incidents, accounts = content.incidents, content.accounts
     failed = [
         counted(count, noun)
@@ -78,30 +82,34 @@ def _headline(content: Content, topics: Sequence[Topic]) -> str:
 
 
 def _no_data(title: str, anchor: str, needed: str) -> Topic:
-    return Topic(title, anchor, "unknown", None, "no data", [Point("Not checked.", f"That takes {needed}.", anchor)])
-
-
-def _more(count: int, noun: str, anchor: str) -> list[Point]:
-    return [Point("", f"And {counted(count, 'more ' + noun)}.", anchor)] if count > 0 else []
-
-
-def _outages(content: Content) -> Topic:
-    title, anchor, told = "CE outages", "incidents", content.incidents.told
-    if not told:
-        if content.heard_ms is None:
-            return _no_data(title, anchor, "HTCondor's GridmanagerLog or EventLog")
-        point = Point("No CE or submit host failed", f"in logs that reach to {minute(content.heard_ms)}.", anchor)
-        return Topic(title, anchor, "ok", 0, "incidents", [point])
-    gravest = sorted(told, key=lambda each: each.gravity)[: limits.IN_SUMMARY]
-    points = [_incident(each, content) for each in gravest]
-    points += _more(told.total - len(gravest), "incident", anchor)
-    state: State = (
-        "critical" if content.incidents.undeclared or not all(each.is_expected for each in told) else "warning"
+    return Topic(
+        title, anchor, "unknown", None, "no data", [SummaryLine("Not checked.", f"That takes {needed}.", anchor)]
     )
-    return Topic(title, anchor, state, told.total, "incident" + "s" * (told.total > 1), points)
 
 
-def _incident(incident: ToldIncident, content: Content) -> Point:
+def _more(count: int, noun: str, anchor: str) -> list[SummaryLine]:
+    return [SummaryLine("", f"And {counted(count, 'more ' + noun)}.", anchor)] if count > 0 else []
+
+
+def _outages(content: PageContent) -> Topic:
+    title, anchor, cards = "CE outages", "incidents", content.incidents.cards
+    if not cards:
+        if content.last_event_ms is None:
+            return _no_data(title, anchor, "HTCondor's GridmanagerLog or EventLog")
+        point = SummaryLine(
+            "No CE or submit host failed", f"in logs that reach to {minute(content.last_event_ms)}.", anchor
+        )
+        return Topic(title, anchor, "ok", 0, "incidents", [point])
+    gravest = sorted(cards, key=lambda each: each.gravity)[: limits.IN_SUMMARY]
+    points = [_incident(each, content) for each in gravest]
+    points += _more(cards.total - len(gravest), "incident", anchor)
+    state: State = (
+        "critical" if content.incidents.undeclared or not all(each.is_expected for each in cards) else "warning"
+    )
+    return Topic(title, anchor, state, cards.total, "incident" + "s" * (cards.total > 1), points)
+
+
+def _incident(incident: IncidentCard, content: PageContent) -> SummaryLine:
     about = incident.about
     declared = "past its downtime" if about["overdue"] else "as declared" if about["declared"] else "not declared"
     held = [each for each in incident.causes if each["holds"]]
@@ -109,36 +117,42 @@ def _incident(incident: ToldIncident, content: Content) -> Point:
     if not (incident.holds or content.sees_holds):
         effect = "Its holds are not known"
     elif held:
-        top = max(held, key=lambda each: each["holds"])
-        part = "" if incident.holds == 1 else " all" if top["holds"] == incident.holds else f" {top['holds']:,} of them"
-        key = content.holds.keys.get(top["id"])
-        effect += f",{part} for {name(key.label if key else top['category'])}"
-    return Point(about["summary"], f"{incident.when}, {declared}. {effect}.", f"incident-{incident.number}")
+        leading = max(held, key=lambda each: each["holds"])
+        part = (
+            ""
+            if incident.holds == 1
+            else " all"
+            if leading["holds"] == incident.holds
+            else f" {leading['holds']:,} of them"
+        )
+        key = content.holds.keys.get(leading["id"])
+        effect += f",{part} for {name(key.label if key else leading['category'])}"
+    return SummaryLine(about["summary"], f"{incident.when}, {declared}. {effect}.", f"incident-{incident.number}")
 
 
-def _holds(content: Content) -> Topic:
+def _holds(content: PageContent) -> Topic:
     title, anchor, holds = "Holds", "causes", content.holds
     if not content.sees_holds:
         return _no_data(title, anchor, "HTCondor's EventLog, or the output of condor_q -l")
     if not holds.holds:
-        return Topic(title, anchor, "ok", 0, "jobs held", [Point("No job was put on hold.", "", anchor)])
+        return Topic(title, anchor, "ok", 0, "jobs held", [SummaryLine("No job was put on hold.", "", anchor)])
     causes = [f"{name(each.key.label)} ({each.jobs:,})" for each in holds.causes.shown[: limits.PLACES]]
     led = ", led by" if holds.causes.total > len(causes) else ":"
     text = f"for {counted(holds.causes.total, 'cause')}{led} {listed(causes)}. "
-    if content.incidents.told:
+    if content.incidents.cards:
         text += f"Incidents explain {holds.from_incidents:,} of {counted(holds.holds, 'hold')}. "
     text += (
         counted(holds.still_held, "is still held.", "are still held.") if holds.still_held else "None is still held."
     )
-    point = Point(counted(holds.jobs, "job was held", "jobs were held"), text, anchor)
+    point = SummaryLine(counted(holds.jobs, "job was held", "jobs were held"), text, anchor)
     unit = "job held" if holds.jobs == 1 else "jobs held"
     return Topic(title, anchor, "ok" if holds.are_routine else "warning", holds.jobs, unit, [point])
 
 
-def _queues(queues: Queues) -> Topic:
+def _queues(queues: QueuesSection) -> Topic:
     title, anchor, troubled = "Queues", "queues", queues.troubled
     hiding = [each for each in queues.future.shown[: limits.IN_SUMMARY] if each.hides_queue]
-    unknown = [Point("Not checked:", f"{name(each.path)} is dated in the future.", anchor) for each in hiding]
+    unknown = [SummaryLine("Not checked:", f"{name(each.path)} is dated in the future.", anchor) for each in hiding]
     if queues.oldest_ms is None:
         if unknown:
             return Topic(title, anchor, "unknown", None, "no data", unknown)
@@ -146,21 +160,21 @@ def _queues(queues: Queues) -> Topic:
     points = [_queue(queue, source) for queue, source in troubled]
     if not troubled:
         points.append(
-            Point("No queue is blocked or starved", f"in snapshots from {minute(queues.oldest_ms)} on.", anchor)
+            SummaryLine("No queue is blocked or starved", f"in snapshots from {minute(queues.oldest_ms)} on.", anchor)
         )
     points += _more(troubled.rest, "queue", anchor) + unknown
     if queues.missing_rows:
-        points.append(Point("Incomplete:", f"the store lacks {counted(queues.missing_rows, 'row')}.", anchor))
+        points.append(SummaryLine("Incomplete:", f"the store lacks {counted(queues.missing_rows, 'row')}.", anchor))
     state: State = troubled.shown[0][0].severity if troubled else "unknown" if queues.missing_rows or hiding else "ok"
     return Topic(title, anchor, state, troubled.total, f"of {queues.by_severity.total():,} in trouble", points)
 
 
-def _queue(queue: Queue, source: Source) -> Point:
+def _queue(queue: Queue, source: Source) -> SummaryLine:
     verdict = queue.why.partition("; ")[0]
-    return Point(name(queue.label), f"on {name(source.name)} at {minute(source.time_ms)}: {verdict}.", "queues")
+    return SummaryLine(name(queue.label), f"on {name(source.name)} at {minute(source.time_ms)}: {verdict}.", "queues")
 
 
-def _accounting(accounts: Accounts) -> Topic:
+def _accounting(accounts: AccountingSection) -> Topic:
     title, anchor = "Accounting", "accounting"
     if not accounts.has_data:
         return _no_data(title, anchor, "APEL's blah and batch files")
@@ -173,22 +187,22 @@ def _accounting(accounts: Accounts) -> Topic:
     return Topic(title, anchor, state, accounts.lost, unit, list(_losses(accounts, anchor)))
 
 
-def _losses(accounts: Accounts, anchor: str) -> Iterator[Point]:
+def _losses(accounts: AccountingSection, anchor: str) -> Iterator[SummaryLine]:
     text = f"and publish {accounts.published:,}."
     if doubtful := accounts.pending + accounts.unverified:
         text += f" {counted(doubtful, 'more is', 'more are')} in doubt."
     if accounts.lacks_specs:
         text += " Without client.cfg, losses for lack of a benchmark value go unseen."
-    yield Point(f"APEL will lose {counted(accounts.lost, 'job') if accounts.lost else 'no job'}", text, anchor)
+    yield SummaryLine(f"APEL will lose {counted(accounts.lost, 'job') if accounts.lost else 'no job'}", text, anchor)
     findings = accounts.confirmed("critical") + accounts.confirmed("warning")
     named = sorted(accounts.confirmed("critical") or findings, key=lambda each: -each.cases.total)[: limits.IN_SUMMARY]
     yield from map(_finding, named)
     yield from _more(len(findings) - len(named), "finding", anchor)
 
 
-def _finding(finding: Finding) -> Point:
+def _finding(finding: FindingCard) -> SummaryLine:
     cases = finding.cases
-    jobs = Some([name(case.job or "(no id)") for case in cases.shown[:_NAMED_JOBS]], cases.total)
+    jobs = Excerpt([name(case.job or "(no id)") for case in cases.shown[:_NAMED_JOBS]], cases.total)
     effect = finding.kind.effect.partition(". ")[0].rstrip(".")
     text = f"{counted(cases.total, finding.kind.unit)} ({finding.name}). {effect}."
-    return Point("", text, f"confirmed-{finding.name}", jobs)
+    return SummaryLine("", text, f"confirmed-{finding.name}", jobs)

@@ -90,7 +90,7 @@ def test_every_link_leads_to_a_part_of_the_page(page):
 def test_the_numbers_are_those_of_the_commands(demo, example, flags, question):
     content = example(**question)
     page = page_of(content)
-    assert [each.about for each in content.incidents.told] == demo.json("outages", *flags)["incidents"]
+    assert [each.about for each in content.incidents.cards] == demo.json("outages", *flags)["incidents"]
 
     holds, text = demo.json("holds", *flags), words(page, "causes")
     assert f"{holds['jobs']} jobs, {holds['still_held']} still held, {holds['total_causes']} cause" in text

@@ -12,9 +12,8 @@ from logpipe.analysis.accounting.kinds import KINDS, FindingKind
 from logpipe.analysis.coverage import SilentSource
 from logpipe.web import limits
 from logpipe.web.axis import Extent
-from logpipe.web.causes import Key
-from logpipe.web.limits import Some
-from logpipe.web.text import shown
+from logpipe.web.causes import CauseKey
+from logpipe.web.limits import Excerpt, shown
 from logpipe.web.timeline import Bar
 from tests.accounting import apel
 from tests.analysis.condor import held, routed
@@ -52,13 +51,13 @@ def rewritten(value, text):
 
 
 def full(items, limit):
-    return Some(list(islice(cycle(items), limit)), 10**9)
+    return Excerpt(list(islice(cycle(items), limit)), 10**9)
 
 
 def fullest(content):
     """Every list at its limit, and every optional text there."""
     replace = dataclasses.replace
-    parts = [(Key("A", colour, "kind"), 10**9) for colour in range(limits.COLOURS + 1)]
+    parts = [(CauseKey("A", colour, "kind"), 10**9) for colour in range(limits.COLOURS + 1)]
     lane = content.timeline.lanes.shown[1]
     lane = replace(
         lane,
@@ -67,7 +66,7 @@ def fullest(content):
         bars=[Bar(Extent(12.34, 1.23), "2026-03-10 09:00", parts, 7 * 10**9)] * limits.BUCKETS,
         holds=parts,
     )
-    incident = content.incidents.told.shown[1]
+    incident = content.incidents.cards.shown[1]
     incident = replace(
         incident,
         about=incident.about | {"evidence": ["sentence"] * 9},
@@ -93,7 +92,7 @@ def fullest(content):
         question=content.question._replace(site="site"),
         silent=full([SilentSource("host", "input", "site", 0, "stopped", "problem")], limits.NOTES),
         timeline=replace(content.timeline, lanes=full([lane], limits.LANES)),
-        incidents=replace(content.incidents, told=full([incident], limits.INCIDENTS)),
+        incidents=replace(content.incidents, cards=full([incident], limits.INCIDENTS)),
         holds=replace(content.holds, causes=full([cause], limits.CAUSES)),
         queues=replace(content.queues, clusters=full([cluster], limits.SOURCES)),
         accounts=replace(content.accounts, totals=totals, findings=findings, left_out=notes, warnings=notes),
@@ -182,7 +181,7 @@ def test_with_thousands_of_everything_the_page_counts_all_and_says_what_it_leave
     page = page_of(crowded)
     assert len(page.encode()) < FIVE_MB / 10
     assert view(page, 360).inner_text("h1") == "2,000 CEs failed, 2,000 jobs were held and APEL will lose 2,001 jobs"
-    assert {each.about["subject"] for each in crowded.incidents.told} <= {lane.host for lane in crowded.timeline.lanes}
+    assert {each.about["subject"] for each in crowded.incidents.cards} <= {lane.host for lane in crowded.timeline.lanes}
     assert len({each.key.label for each in crowded.holds.causes}) == limits.CAUSES
     assert re.findall(r"Not shown: (.*?)[.,] .*?logpipe (.*?) (?:lists|and)", words(page)) == [
         ("at least 1,976 more hosts", "outages"),

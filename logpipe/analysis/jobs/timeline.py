@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from logpipe.analysis.holds.model import GRIDMANAGER, LOGS, USERLOG
-from logpipe.analysis.queues.model import spoken
 from logpipe.parsers.base import Fields
+from logpipe.phrases import spoken
 from logpipe.stores.window import is_listed_in_future, milliseconds
 
 ROUTINE = "routine"

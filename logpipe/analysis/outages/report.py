@@ -10,7 +10,7 @@ from logpipe.analysis.outages.model import CONNECTION, DOWN, Downtime, Incident,
 from logpipe.causes.rules import Rules
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
-from logpipe.phrases import counted
+from logpipe.phrases import counted, minute, period
 
 ROW_VERSION = 1
 
@@ -200,15 +200,6 @@ def _declaration(incident: Incident, margin_ms: int) -> str:
             if (time_ms := each.vanished_ms)
         ]
     return " ".join((answer if incident.declared else "No.", *notes[:_NAMED]))
-
-
-def period(start_ms: int, last_ms: int) -> str:
-    first, last = minute(start_ms), minute(last_ms)
-    return first if first == last else f"{first} to {last.removeprefix(first[:11])}"
-
-
-def minute(time_ms: int) -> str:
-    return iso(time_ms)[:16].replace("T", " ")
 
 
 def _of_downs(incident: Incident, downs: list[Signal]) -> Iterator[str]:

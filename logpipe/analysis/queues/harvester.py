@@ -8,10 +8,11 @@ from typing import Literal
 from logpipe.analysis.holds.model import LOGS
 from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.queues.merging import STATUS
-from logpipe.analysis.queues.model import Queue, Severity, spoken
+from logpipe.analysis.queues.model import Queue, Severity
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
+from logpipe.phrases import spoken
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.stores.query import Equals

@@ -1,4 +1,4 @@
-"""What `queues` finds, and the wording that all systems share."""
+"""What `queues` finds."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,7 +10,6 @@ System = Literal["htcondor", "yarn", "slurm", "lsf"]
 Severity = Literal["critical", "warning", "ok"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "ok")
 
-_UNITS = ((365 * 86_400, "y"), (86_400, "d"), (3600, "h"), (60, "min"))
 _NAMED_REASONS = 3
 
 
@@ -45,16 +44,6 @@ class Source:
     missing_rows: int = 0
     """Rows that its listings had and the store has not."""
     queues: list[Queue]
-
-
-def spoken(duration_ms: int) -> str:
-    """Such as `2 h 5 min`."""
-    seconds = max(duration_ms, 0) // 1000
-    for (size, unit), (next_size, next_unit) in zip(_UNITS, (*_UNITS[1:], (60, "")), strict=True):
-        if seconds >= size:
-            rest = seconds % size // next_size
-            return f"{seconds // size} {unit}" + (f" {rest} {next_unit}" if rest else "")
-    return f"{seconds} s"
 
 
 def commonest(reasons: Counter[str]) -> list[str]:

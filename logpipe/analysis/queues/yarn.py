@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from logpipe.analysis.queues.model import Queue, Severity, Source, spoken
+from logpipe.analysis.queues.model import Queue, Severity, Source
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
+from logpipe.phrases import spoken
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, having, newest_of_each, one_of, where
 from logpipe.stores.query import AllOf, Condition, Equals

@@ -2,7 +2,6 @@
 
 import re
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,7 +48,6 @@ def accounting(
     from logpipe.analysis.accounting.checking import AuditScope, audit
     from logpipe.analysis.accounting.sites import configured_sites
     from logpipe.cli.render import accounting as accounting_output
-    from logpipe.pipeline.datadir import DataDir
 
     options.one_format(as_json, as_csv)
     nagios.one_output(check, as_json, as_csv)
@@ -64,7 +62,7 @@ def accounting(
         sites, site = sites[:1], sites[0].name
     if published:
         _site_for_messages(sites, site, published).published = [published]
-    with closing(DataDir(config).open_store()) as store:
+    with options.open_store(config) as store:
         silent = name_silent_sources(store, config, window, check)
         with audit(store, sites, AuditScope(now, window, site, vo, names)) as result:
             if check:

@@ -1,10 +1,9 @@
-"""`correlate`."""
+"""The `correlate` command."""
 
 import logging
 import signal
 import sys
 import time
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -56,9 +55,8 @@ def correlate(
 def _round(config: "Config", window: "Window", as_json: bool) -> None:
     from logpipe.analysis.correlate import correlate
     from logpipe.causes.rules import load_rules
-    from logpipe.pipeline.datadir import DataDir
 
-    with closing(DataDir(config).open_store()) as store:
+    with options.open_store(config) as store:
         results = list(correlate(store, load_rules(config.holds.rules), window, config))
         name_silent_sources(store, config, window)
     if as_json:

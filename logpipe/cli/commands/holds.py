@@ -1,7 +1,7 @@
-"""`holds`."""
+"""The `holds` command."""
 
 import logging
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,7 +18,9 @@ _SHOWN_CAUSES = 10
 _FILE_FLAGS = {"dataset": "--format", "timezone": "--timezone", "year": "--year", "host": "--host"}
 
 
-class By(StrEnum):
+class RankBy(StrEnum):
+    """What `--by` can rank in place of causes."""
+
     SITE = "site"
     CE = "ce"
     USER = "user"
@@ -51,7 +53,7 @@ def holds(
     new: Annotated[bool, Option("--new", help="Only causes that held no job before --since.")] = False,
     active: Annotated[bool, Option("--active", help="Only jobs that are still held, since whenever.")] = False,
     ids: Annotated[bool, Option("--ids", help="Print condor_release commands for the jobs still held.")] = False,
-    by: Annotated[By | None, Option(help="Rank these, and not causes.")] = None,
+    by: Annotated[RankBy | None, Option(help="Rank these, and not causes.")] = None,
     limit: Annotated[
         int | None, Option(min=0, metavar="N", help="Rank this many; 0 is all. Default: 10, or all in JSON and CSV.")
     ] = None,
@@ -68,10 +70,8 @@ def holds(
     from logpipe.causes.catalogue import Causes
     from logpipe.causes.rules import load_rules
     from logpipe.cli.render import holds as holds_output
-    from logpipe.cli.render import release
-    from logpipe.cli.temporary_store import scratch_store
+    from logpipe.cli.temporary_store import temporary_store
     from logpipe.config.values import did_you_mean
-    from logpipe.pipeline.datadir import DataDir
 
     options.one_format(as_json, as_csv)
     _check_flags(context)
@@ -89,10 +89,10 @@ def holds(
     with ExitStack() as stack:
         if files:
             flags = {"format": dataset, "timezone": timezone, "year": year, "site": site, "host": host}
-            store, is_complete = stack.enter_context(scratch_store(config, files, flags))
+            store, is_complete = stack.enter_context(temporary_store(config, files, flags))
             causes = Causes(rules)  # with no catalogue, the ids do not depend on the order of the files
         else:
-            store, is_complete = stack.enter_context(closing(DataDir(config).open_store())), True
+            store, is_complete = stack.enter_context(options.open_store(config)), True
             causes = Causes.load(store, rules)
         report = Report(store, causes, question)
         silent = [source.as_data() for source in name_silent_sources(store, config, question.window)]
@@ -100,7 +100,7 @@ def holds(
         for dimension, wanted, known in report.misses():
             log.warning("no hold has the %s %s%s", dimension, wanted, did_you_mean(wanted, known))
         if ids:
-            release.print_jobs(report.holds, as_json, as_csv, with_routine=bool(cluster or category))
+            holds_output.print_release_commands(report.holds, as_json, as_csv, with_routine=bool(cluster or category))
         elif is_complete or report.holds or as_json:
             shown = _SHOWN_CAUSES if limit is None and not (as_json or as_csv) else limit or None
             holds_output.print_report(report.document(by, shown) | {"silent_sources": silent}, as_json, as_csv)

@@ -1,7 +1,6 @@
-"""`job`."""
+"""The `job` command."""
 
 import logging
-from contextlib import closing
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -31,11 +30,10 @@ def job(
     from logpipe.analysis.jobs.finding import find_jobs
     from logpipe.analysis.jobs.story import stories
     from logpipe.cli.render import job as job_output
-    from logpipe.pipeline.datadir import DataDir
     from logpipe.stores.window import ALWAYS
 
     config = options.settings(config_file, data_dir, es, index_prefix)
-    with closing(DataDir(config).open_store()) as store:
+    with options.open_store(config) as store:
         jobs = find_jobs(store, job_id, host)
         shown = jobs[: _SHOWN_JOBS if limit is None and not as_json else limit or None]
         told = stories(store, config, shown, fold=not unfolded)

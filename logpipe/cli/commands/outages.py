@@ -1,7 +1,6 @@
 """`outages`."""
 
 import logging
-from contextlib import closing
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -33,7 +32,6 @@ def outages(
     from logpipe.causes.catalogue import Causes
     from logpipe.causes.rules import load_rules
     from logpipe.cli.render import outages as outages_output
-    from logpipe.pipeline.datadir import DataDir
     from logpipe.stores.lookups import side_by_side
 
     options.one_format(as_json, as_csv)
@@ -41,7 +39,7 @@ def outages(
     window = options.window_of(since, until)
     config = options.settings(config_file, data_dir, es, index_prefix)
     rules = load_rules(config.holds.rules)
-    with closing(DataDir(config).open_store()) as store:
+    with options.open_store(config) as store:
         found = find_incidents(store, Causes.load(store, rules), config.outages, window)
         incidents = side_by_side(lambda each: describe(each, found, rules), _at_site(found.in_window, site))
         silent = name_silent_sources(store, config, window, check)

@@ -1,7 +1,6 @@
-"""`queues`."""
+"""The `queues` command."""
 
 import time
-from contextlib import closing
 
 from logpipe.cli import options
 from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
@@ -24,27 +23,26 @@ def queues(
     from logpipe.analysis.queues.future import future_snapshots
     from logpipe.analysis.queues.sources import find_queues
     from logpipe.cli.render import queues as queues_output
-    from logpipe.pipeline.datadir import DataDir
 
     options.one_format(as_json, as_csv)
     nagios.one_output(check, as_json, as_csv)
     window = options.window_of(since, until)
     config = options.settings(config_file, data_dir, es, index_prefix)
-    with closing(DataDir(config).open_store()) as store:
+    with options.open_store(config) as store:
         sources = find_queues(store, config.queues, window, site)
         future = future_snapshots(store, window, site)
         silent = name_silent_sources(store, config, window, check)
     if not check:
         name_future_snapshots(future)
     now_ms = time.time_ns() // 10**6
-    report = queues_output.Report(
+    printer = queues_output.QueuesPrinter(
         sources, silent, future, min(now_ms, window.until_ms or now_ms), bool(since or until or site)
     )
     if check:
-        report.finish_check()
+        printer.finish_check()
     elif as_json:
-        report.print_json()
+        printer.print_json()
     elif as_csv:
-        report.print_csv()
+        printer.print_csv()
     else:
-        report.print_text()
+        printer.print_text()

@@ -1,4 +1,4 @@
-"""`parse`, `ingest` and `run`."""
+"""The commands that read files: `parse`, `ingest` and `run`."""
 
 import logging
 import os

@@ -1,11 +1,11 @@
-"""`report`."""
+"""The `report` command."""
 
 import logging
 import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +17,7 @@ from logpipe.cli.render.terminal import say, wrapped
 from logpipe.errors import LogpipeError, UsageError
 
 if TYPE_CHECKING:
-    from logpipe.web.summary import Summary
+    from logpipe.web.summary import PageSummary
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +39,21 @@ def report(
 ) -> None:
     """Write one HTML page with outages, holds, queues and accounting, and print its path. Times are UTC."""
     from logpipe.analysis.accounting.sites import configured_sites
-    from logpipe.pipeline.datadir import DataDir
     from logpipe.web.content import gather
     from logpipe.web.page import render
-    from logpipe.web.question import Question
+    from logpipe.web.question import ReportQuestion
     from logpipe.web.summary import summarise
 
     if output == Path("-"):
         raise UsageError("--output takes a file, such as report.html; standard output gets its path")
-    question = Question(time.time_ns() // 10**6, options.window_of(since, until), site)
+    question = ReportQuestion(time.time_ns() // 10**6, options.window_of(since, until), site)
     config = options.settings(config_file, data_dir, es, index_prefix)
     sites = configured_sites(options.with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
     if client_cfg or parser_cfg:
         sites, question = sites[:1], question._replace(apel_site=sites[0].name)
     target = Path(os.path.realpath(output))
     with _draft_of(target) as draft:
-        with closing(DataDir(config).open_store()) as store:
+        with options.open_store(config) as store:
             content = gather(store, config, sites, question, name_silent_sources(store, config, question.window))
         name_future_snapshots(content.queues.future.shown)
         summary = summarise(content)
@@ -102,8 +101,8 @@ def _explained(target: Path) -> Iterator[None]:
         raise LogpipeError(f"cannot write {target}: {error.strerror}") from error
 
 
-def _lines(summary: "Summary") -> Iterator[str]:
-    from logpipe.web.text import shown
+def _lines(summary: "PageSummary") -> Iterator[str]:
+    from logpipe.web.limits import shown
 
     yield from (*wrapped("", f"{summary.headline}. Times are UTC."), "")
     for topic in summary.topics:

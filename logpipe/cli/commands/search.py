@@ -1,4 +1,4 @@
-"""`search`."""
+"""The `search` command."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -44,12 +44,11 @@ def search(
     as_csv: options.Csv = False,
 ) -> None:
     """Find events, newest first. Times are UTC."""
-    from logpipe.pipeline.datadir import DataDir
 
     options.one_format(as_json, as_csv)
     names = _checked_fields(fields) if fields else None
     wanted = options.query_of(" ".join(query or ()), since, until, site)
-    with closing(DataDir(options.settings(config_file, data_dir, es, index_prefix)).open_store()) as store:
+    with options.open_store(options.settings(config_file, data_dir, es, index_prefix)) as store:
         if count:
             print(store.count(wanted))
             return

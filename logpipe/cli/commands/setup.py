@@ -1,4 +1,4 @@
-"""`setup`: the templates on the search server, and the dashboards in Kibana."""
+"""The `setup` command, which installs the templates on the search server and the dashboards in Kibana."""
 
 import logging
 from contextlib import closing

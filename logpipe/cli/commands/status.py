@@ -1,4 +1,4 @@
-"""`status` and `check`."""
+"""The commands that say whether an agent is well: `status` and `check`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +7,7 @@ from typer import Exit
 from logpipe.cli import options
 from logpipe.cli.commands.reading import Paths
 from logpipe.cli.render.terminal import Size, print_json, print_table, say
-from logpipe.phrases import counted
+from logpipe.phrases import byte_size, counted
 
 if TYPE_CHECKING:
     from logpipe.pipeline.health.files import FileStatus
@@ -57,7 +57,7 @@ def _print_status(report: dict[str, Any]) -> None:
         ("Agent", f"running, process {pid}" if pid else "not running"),
         ("Store", report["store"]),
         ("Events", events + rare),
-        ("Spool", f"{counted(report['spool']['documents'], 'document')}, {Size(report['spool']['bytes'])}"),
+        ("Spool", f"{counted(report['spool']['documents'], 'document')}, {byte_size(report['spool']['bytes'])}"),
         ("Dead letters", f"{report['dead_letters']:,}"),
     ]
     if report["spool"]["full"]:

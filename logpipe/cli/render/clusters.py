@@ -10,8 +10,7 @@ from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
 from logpipe.causes.records import Decision
 from logpipe.causes.settlement import in_force
-from logpipe.cli.render.holds import labelled
-from logpipe.cli.render.terminal import print_csv, print_json, print_table, say
+from logpipe.cli.render.terminal import labelled, print_csv, print_json, print_table, say
 from logpipe.phrases import counted
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, where
@@ -27,7 +26,9 @@ _DECISION_COLUMNS = ("id", "time", "action", "in_force", "summary")
 
 
 @dataclass(frozen=True)
-class Printer:
+class ClustersPrinter:
+    """Prints the result of each action of `clusters` as text, JSON or CSV."""
+
     store: Store
     causes: Causes
     as_json: bool

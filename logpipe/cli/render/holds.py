@@ -1,23 +1,42 @@
 """What `holds` shows. Text fits 100 columns."""
 
+import logging
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from logpipe.analysis.holds.report import BUCKETS, Data
-from logpipe.cli.render.terminal import WIDTH, print_csv, print_json, printable, say
-from logpipe.phrases import counted
+from logpipe.analysis.holds.model import Hold
+from logpipe.analysis.holds.report import BUCKETS, Data, jobs_by_host
+from logpipe.cli.render.terminal import (
+    INDENT,
+    LABEL_WIDTH,
+    MARGIN,
+    WIDTH,
+    labelled,
+    print_csv,
+    print_json,
+    printable,
+    say,
+)
+from logpipe.phrases import counted, in_one_unit, minute, period, shortened
+from logpipe.stores.lookups import batched
+from logpipe.stores.window import milliseconds
 
-_INDENT = "   "
-_LABEL_WIDTH = 9
-_MARGIN = _INDENT + " " * _LABEL_WIDTH
+log = logging.getLogger(__name__)
+
 _BARS = "▁▂▃▄▅▆▇█"
-_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 _NAMED_PLACES = 5
 _CAUSES_PER_GROUP = 3
 _NO_REASON = "(no reason recorded)"
 _COUNTS = ("jobs", "holds", "still_held", "first_seen", "last_seen")
 _CAUSE_COLUMNS = ("id", "name", "category", "routine", "new", *_COUNTS, "sites", "ces", "template", "example", "advice")
+
+
+_HOST = re.compile(r"[a-z0-9][a-z0-9._:-]*")
+_JOB = re.compile(r"[0-9]+\.[0-9]+")
+_JOBS_PER_LINE = 200
+"""A terminal takes a pasted line of up to 4,096 bytes."""
 
 
 def print_report(report: Data, as_json: bool, as_csv: bool) -> None:
@@ -28,19 +47,6 @@ def print_report(report: Data, as_json: bool, as_csv: bool) -> None:
     else:
         for line in _lines(report):
             say(line)
-
-
-def labelled(label: str, text: str, max_lines: int | None = None) -> list[str]:
-    """Wrapped under a label. A text that needs more lines loses its middle, since errors end with their cause."""
-    text = printable(" ".join(text.split()))
-    room = (WIDTH - len(_MARGIN) - 10) * max_lines if max_lines else len(text)
-    lines = textwrap.wrap(shortened(text, room), WIDTH - len(_MARGIN), break_on_hyphens=False) or [""]
-    return [f"{_INDENT}{label:<{_LABEL_WIDTH}}{lines[0]}", *(_MARGIN + line for line in lines[1:])]
-
-
-def shortened(text: str, room: int) -> str:
-    half = (room - 3) // 2
-    return text if len(text) <= room else f"{text[:half]} … {text[-half:]}"
 
 
 def _print_csv(report: Data) -> None:
@@ -73,12 +79,13 @@ def _lines(report: Data) -> Iterator[str]:
     if total > len(items):
         yield f"And {total - len(items):,} more; --limit 0 shows all."
     axis = report["histogram"]
-    yield f"Sparklines: {BUCKETS} steps of {_duration(axis['bucket_seconds'])} from {_minute(axis['start'])}."
+    step, start = in_one_unit(axis["bucket_seconds"]), minute(milliseconds(axis["start"]))
+    yield f"Sparklines: {BUCKETS} steps of {step} from {start}."
     if hosts := report.get("submit_hosts"):
         yield "Still held, by submit host (--ids prints the condor_release commands):"
         for host, jobs in hosts.items():
             listed = f"{host}: {counted(len(jobs), 'job')}: {' '.join(jobs[:WIDTH])}"
-            yield _INDENT + textwrap.shorten(listed, WIDTH - len(_INDENT), placeholder=" …")
+            yield INDENT + textwrap.shorten(listed, WIDTH - len(INDENT), placeholder=" …")
 
 
 def _cause(rank: int, cause: Data) -> Iterator[str]:
@@ -106,7 +113,7 @@ def _group(rank: int, group: Data) -> Iterator[str]:
     causes = group["causes"]
     digits = len(f"{causes[0]['jobs']:,}")
     for position, cause in enumerate(causes[:_CAUSES_PER_GROUP]):
-        start = f"{_INDENT}{'' if position else 'Causes':<{_LABEL_WIDTH}}{cause['jobs']:>{digits},} "
+        start = f"{INDENT}{'' if position else 'Causes':<{LABEL_WIDTH}}{cause['jobs']:>{digits},} "
         if cause["id"]:
             start += f"{'routine' if cause['routine'] else cause['category']} [{cause['id']}] "
         yield start + shortened(printable(cause["name"] or cause["template"] or _NO_REASON), WIDTH - len(start))
@@ -126,7 +133,7 @@ def _most(jobs: Mapping[str, int], total: int) -> str:
     named = [f"{name} ({amount:,})" for name, amount in islice(jobs.items(), _NAMED_PLACES)]
     while True:
         text = ", ".join(named) + (f" and {len(jobs) - len(named):,} more" if len(jobs) > len(named) else "")
-        if len(named) == 1 or len(_MARGIN + text) <= WIDTH:
+        if len(named) == 1 or len(MARGIN + text) <= WIDTH:
             return text
         named.pop()
 
@@ -134,18 +141,32 @@ def _most(jobs: Mapping[str, int], total: int) -> str:
 def _when(item: Data) -> str:
     highest = max(item["histogram"])
     bars = "".join(_BARS[(amount * len(_BARS) - 1) // highest] if amount else "·" for amount in item["histogram"])
-    return f"{_INDENT}{'When':<{_LABEL_WIDTH}}{bars}  {_span(item)}"
+    return f"{INDENT}{'When':<{LABEL_WIDTH}}{bars}  {_span(item)}"
 
 
 def _span(item: Data) -> str:
-    first, last = _minute(item["first_seen"]), _minute(item["last_seen"])
-    return first if first == last else f"{first} to {last.removeprefix(first[:11])}"
+    return period(milliseconds(item["first_seen"]), milliseconds(item["last_seen"]))
 
 
-def _minute(timestamp: str) -> str:
-    return f"{timestamp[:10]} {timestamp[11:16]}"
+def print_release_commands(holds: Sequence[Hold], as_json: bool, as_csv: bool, with_routine: bool) -> None:
+    """Print `holds --ids`. The lines go to a shell, so only plain host names and job ids get into them.
 
-
-def _duration(seconds: int) -> str:
-    size, unit = next((size, unit) for size, unit in _UNITS if seconds >= size)
-    return f"{round(seconds / size, 1):g} {unit}"
+    Jobs that a person held, or that are spooling, are left out unless `with_routine` is set.
+    """
+    wanted = [hold for hold in holds if with_routine or not (hold.cause and hold.cause.is_routine)]
+    if routine := len(holds) - len(wanted):
+        log.info("left out %s held on purpose or spooling; --category user lists them", counted(routine, "job"))
+    safe = [hold for hold in wanted if _HOST.fullmatch(hold.submit_host) and _JOB.fullmatch(hold.job_id or "")]
+    if unsafe := len(wanted) - len(safe):
+        log.warning("left out %s with no usable job id or submit host", counted(unsafe, "held job"))
+    hosts = jobs_by_host(safe)
+    if as_json:
+        print_json({"submit_hosts": hosts}, indent=True)
+    elif as_csv:
+        print_csv(("submit_host", "job_id"), ((host, job) for host, jobs in hosts.items() for job in jobs))
+    else:
+        for host, jobs in hosts.items():
+            for line in batched(jobs, _JOBS_PER_LINE):
+                say(f"condor_release -name {host} {' '.join(line)}")
+    if not holds:
+        log.info("no held jobs")

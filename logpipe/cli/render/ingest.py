@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from logpipe.cli.render.terminal import Size, print_json, print_table, printable, say
-from logpipe.phrases import counted
+from logpipe.phrases import byte_size, counted
 from logpipe.pipeline.health.files import FileStatus
 from logpipe.pipeline.ingestion import Progress
 from logpipe.pipeline.summary import Named, Summary
@@ -77,7 +77,7 @@ def print_plan(files: Sequence[FileStatus], as_json: bool) -> None:
             verb = {"failed": "Cannot read", "skipped": "Skip"}.get(file.state, "Run")
             say(f"{verb} {file.path}: {file.reason}")
     done = sum(file.state == "read" and not file.reason for file in files)
-    say(f"Would read {Size(size)} from {counted(len(to_read), 'file')}; {done:,} have nothing new.")
+    say(f"Would read {byte_size(size)} from {counted(len(to_read), 'file')}; {done:,} have nothing new.")
 
 
 def _print_summary(summary: Summary) -> None:

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from logpipe.analysis.coverage import SilentSource
 from logpipe.analysis.jobs.timeline import ROUTINE
-from logpipe.cli.render.holds import shortened
 from logpipe.cli.render.queues import SYSTEMS
 from logpipe.cli.render.terminal import print_json, say, wrapped
 from logpipe.parsers.base import Fields
-from logpipe.phrases import counted
+from logpipe.phrases import counted, shortened
 
 _LONGEST_TEXT = 300
 _FACTS = {"user": "user", "queue": "queue", "ce": "CE", "site": "site"}

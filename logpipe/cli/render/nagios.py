@@ -22,6 +22,8 @@ _LONGEST_TEXT = 800
 
 
 class Status(IntEnum):
+    """The verdict of a Nagios plugin. Its value is the exit status."""
+
     OK = 0
     WARNING = 1
     CRITICAL = 2

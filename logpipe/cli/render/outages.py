@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from logpipe.analysis.coverage import SilentSource
-from logpipe.analysis.outages.report import Data, minute, period
+from logpipe.analysis.outages.report import Data
 from logpipe.cli.render import nagios
-from logpipe.cli.render.holds import labelled
-from logpipe.cli.render.terminal import print_csv, print_json, say, wrapped
-from logpipe.phrases import counted
+from logpipe.cli.render.terminal import labelled, print_csv, print_json, say, wrapped
+from logpipe.phrases import counted, minute, period
 from logpipe.stores.window import milliseconds
 
 NO_EVENTS = "the store has no HTCondor events"

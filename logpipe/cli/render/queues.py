@@ -7,13 +7,13 @@ from typing import NoReturn
 
 from logpipe.analysis.coverage import SilentSource
 from logpipe.analysis.queues.future import FutureSnapshot
-from logpipe.analysis.queues.model import Queue, Source, spoken
+from logpipe.analysis.queues.model import Queue, Source
 from logpipe.analysis.queues.sources import rank
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import print_csv, print_json, say, wrapped
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
-from logpipe.phrases import counted
+from logpipe.phrases import counted, minute, spoken
 
 SYSTEMS = {"htcondor": "HTCondor", "yarn": "YARN", "slurm": "Slurm", "lsf": "LSF", "apel": "APEL"}
 
@@ -22,7 +22,9 @@ _WORTH_A_REMARK_MS = 600_000
 
 
 @dataclass(frozen=True)
-class Report:
+class QueuesPrinter:
+    """Prints the queues that were found as text, JSON, CSV or a Nagios line."""
+
     sources: list[Source]
     silent: list[SilentSource]
     future: list[FutureSnapshot]
@@ -98,8 +100,7 @@ class Report:
         return (_about(source) | asdict(queue) for source in self.sources for queue in source.queues)
 
     def _lines(self, source: Source) -> Iterator[str]:
-        time = iso(source.time_ms)
-        taken = f"{time[:10]} {time[11:16]} UTC, {spoken(self._age_ms(source))} old"
+        taken = f"{minute(source.time_ms)} UTC, {spoken(self._age_ms(source))} old"
         yield from wrapped("", f"{SYSTEMS[source.system]} {source.name}: snapshot of {taken}")
         waiting = [queue for queue in source.queues if queue.why]
         for queue in waiting:

@@ -1,4 +1,4 @@
-"""Output. Text from logs stays text: it cannot steer a terminal or compute in a spreadsheet."""
+"""Prints text, tables, JSON and CSV. Text from logs stays text: it cannot steer a terminal or a spreadsheet."""
 
 import csv
 import io
@@ -11,7 +11,13 @@ from contextlib import contextmanager
 
 import orjson
 
+from logpipe.phrases import byte_size, shortened
+
 WIDTH = 100
+INDENT = "   "
+LABEL_WIDTH = 9
+MARGIN = INDENT + " " * LABEL_WIDTH
+"""Where the text of a labelled line starts."""
 
 _UNSAFE = "\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
 _CONTROL = re.compile(f"[\x00-\x1f{_UNSAFE}]")
@@ -35,6 +41,14 @@ def wrapped(lead: str, text: str) -> list[str]:
     wrapper = textwrap.TextWrapper(WIDTH, lead, " " * len(lead), break_on_hyphens=False)
     lines = wrapper.wrap(_BEFORE_UNIT.sub("\0", printable(text)))  # no break between a number and its unit
     return [line.replace("\0", " ") for line in lines] or [lead.rstrip()]
+
+
+def labelled(label: str, text: str, max_lines: int | None = None) -> list[str]:
+    """Wrap a text beside its label. If it needs more than `max_lines`, it loses its middle."""
+    text = printable(" ".join(text.split()))
+    room = (WIDTH - len(MARGIN) - 10) * max_lines if max_lines else len(text)
+    lines = textwrap.wrap(shortened(text, room), WIDTH - len(MARGIN), break_on_hyphens=False) or [""]
+    return [f"{INDENT}{label:<{LABEL_WIDTH}}{lines[0]}", *(MARGIN + line for line in lines[1:])]
 
 
 def print_json(value: object, indent: bool = False) -> None:
@@ -63,7 +77,7 @@ def print_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
     """Numbers go to the right. Nothing is cut or wrapped, so that the output can be grepped."""
-    numeric = [any(isinstance(row[column], int | Size) for row in rows) for column in range(len(header))]
+    numeric = [any(isinstance(row[column], int) for row in rows) for column in range(len(header))]
     lines = [list(header), *([_table_cell(value) for value in row] for row in rows)]
     widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
     for line in lines if any(header) else lines[1:]:
@@ -80,15 +94,11 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-class Size:
-    """A number of bytes, for people."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
+class Size(int):
+    """A number of bytes, which prints with a unit and is aligned as a number in tables."""
 
     def __str__(self) -> str:
-        power = min(max(self._size.bit_length() - 1, 0) // 10, 4)
-        return f"{self._size / 1024**power:.1f} {' KMGT'[power]}iB" if power else f"{self._size} B"
+        return byte_size(self)
 
 
 def start_logging() -> None:
@@ -101,6 +111,8 @@ def start_logging() -> None:
 
 
 class _StandardError(logging.Handler):
+    """Writes each log message to standard error as one line, without secrets or control characters."""
+
     def emit(self, record: logging.LogRecord) -> None:
         from logpipe.enrich.redaction import redact
 
