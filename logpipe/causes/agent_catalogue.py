@@ -10,7 +10,7 @@ import orjson
 
 from logpipe.causes.clustering import Clusterer
 from logpipe.causes.model import Assignment, Cluster, Pattern
-from logpipe.causes.records import Entry, creation, read_entries
+from logpipe.causes.records import CatalogueEntry, creation, read_entries
 from logpipe.causes.rules import Rules
 from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
@@ -24,7 +24,7 @@ _Pair = tuple[Pattern, Cluster]
 _SENT_TO = "catalogue_destination"
 
 
-class Catalogue:
+class AgentCatalogue:
     """Every signature in the local table is in the store already, or in the spool."""
 
     def __init__(self, state: State, rules: Rules) -> None:
@@ -63,7 +63,7 @@ class Catalogue:
                 Spool(self._state).add(_creations(self.local().values()))
                 self._state.set_note(_SENT_TO, destination)
 
-    def adopt(self, entries: Iterable[Entry]) -> None:
+    def adopt(self, entries: Iterable[CatalogueEntry]) -> None:
         """Take the store's word from now on. May be called from another thread."""
         local = self.local()
         pairs = ((entry.pattern, entry.cluster) for entry in entries)
@@ -91,7 +91,7 @@ class Catalogue:
 class CatalogueLoader:
     """Fetches the store's catalogue in a thread and on a connection of its own, so that nothing waits for it."""
 
-    def __init__(self, catalogue: Catalogue, store: Store, interval_seconds: float = 300) -> None:
+    def __init__(self, catalogue: AgentCatalogue, store: Store, interval_seconds: float = 300) -> None:
         self._catalogue = catalogue
         self._store = store
         self._interval_seconds = interval_seconds
@@ -119,4 +119,4 @@ class CatalogueLoader:
 
 def _creations(pairs: Iterable[_Pair]) -> list[Write]:
     now = iso(time.time_ns() // 10**6)
-    return [creation(Entry(now, pattern, cluster)) for pattern, cluster in pairs]
+    return [creation(CatalogueEntry(now, pattern, cluster)) for pattern, cluster in pairs]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from logpipe.causes.model import Cause, Cluster, Pattern
-from logpipe.causes.records import Decision, Entry, read_decisions, read_entries
+from logpipe.causes.records import CatalogueEntry, Decision, read_decisions, read_entries
 from logpipe.causes.rules import OTHER, Rules
 from logpipe.causes.settlement import ID_DIGITS, Settlement
 from logpipe.delivery.reconcile import Changes, reconcile
@@ -25,7 +25,9 @@ _CANDIDATES_SHOWN = 5
 class Causes:
     """The store's catalogue, settled in memory. So answers are final whether or not `correlate` has run."""
 
-    def __init__(self, rules: Rules, entries: Iterable[Entry] = (), decisions: Iterable[Decision] = ()) -> None:
+    def __init__(
+        self, rules: Rules, entries: Iterable[CatalogueEntry] = (), decisions: Iterable[Decision] = ()
+    ) -> None:
         self.rules = rules
         self.decisions = list(decisions)
         """Oldest first."""
@@ -49,7 +51,7 @@ class Causes:
         """Add an event's signature if the catalogue lacks it. The next answer settles anew, so learn all first."""
         if signature not in self._entries:
             pattern = replace(self.rules.pattern(reason), signature=signature)  # its agent's rules may differ
-            self._entries[signature] = Entry(iso(time.time_ns() // 10**6), pattern, _NOT_CHOSEN)
+            self._entries[signature] = CatalogueEntry(iso(time.time_ns() // 10**6), pattern, _NOT_CHOSEN)
             self._settlement = None
 
     def add(self, decision: Decision) -> None:
@@ -96,14 +98,14 @@ class Causes:
         self._settlement = self._settlement or Settlement(self._entries, self.decisions)
         return self._settlement
 
-    def _categorised(self, entry: Entry) -> Entry:
+    def _categorised(self, entry: CatalogueEntry) -> CatalogueEntry:
         """A rules file may have been written for this message since an agent met it."""
         if entry.pattern.category != OTHER:
             return entry
         category = self.rules.pattern(entry.pattern.template).category
         return replace(entry, pattern=replace(entry.pattern, category=category))
 
-    def _final(self, entry: Entry, current_ids: set[str]) -> Entry:
+    def _final(self, entry: CatalogueEntry, current_ids: set[str]) -> CatalogueEntry:
         signature = entry.pattern.signature
         cause = self.of(signature)
         return replace(
@@ -126,7 +128,7 @@ class Causes:
         return [self.of(signature) for signature in signatures]
 
 
-def _ids_of(entry: Entry) -> set[str]:
+def _ids_of(entry: CatalogueEntry) -> set[str]:
     return {id_ for id_ in (*entry.former_ids, entry.base_id, entry.cluster.id) if id_}
 
 

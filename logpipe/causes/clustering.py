@@ -23,7 +23,7 @@ _ALIGNED = 4  # of the most similar candidates, how many are compared word by wo
 _LEAST_SIMILARITY = 0.5
 
 
-class Index(Generic[T]):
+class ShapeIndex(Generic[T]):
     """Shapes, in buckets by their familiar and exact words."""
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ class Clusterer:
         self._rules = rules
         self._room = capacity
         self._clusters: dict[str, Cluster] = {}
-        self._index: Index[Cluster] = Index()
+        self._index: ShapeIndex[Cluster] = ShapeIndex()
         self._frames: dict[str, dict[Shape, Cluster]] = {}
         # Sorted, so that agents who read the catalogue in different orders answer alike.
         for pattern, cluster in sorted(known, key=lambda entry: entry[0]):
@@ -136,7 +136,7 @@ def settle(patterns: Iterable[Pattern]) -> dict[str, Cluster]:
 
     The most general member gives a cluster its id, so the id lasts until a more general one turns up.
     """
-    index: Index[list[_Member]] = Index()
+    index: ShapeIndex[list[_Member]] = ShapeIndex()
     groups: list[list[_Member]] = []
     for member in sorted(_generalised(patterns), key=_most_general_first):
         group = index.nearest(member.shape)

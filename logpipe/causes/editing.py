@@ -8,7 +8,7 @@ from typing import Any
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.records import Decision, creation
 from logpipe.causes.settlement import ID_DIGITS, in_force
-from logpipe.delivery.reconcile import write_all
+from logpipe.delivery.bulk import write_all
 from logpipe.errors import UsageError
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store

@@ -19,7 +19,7 @@ VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CatalogueEntry:
     """An agent creates it with the cluster that it chose. Settling overwrites that with the final one."""
 
     time: str
@@ -85,12 +85,12 @@ class Decision:
         )
 
 
-def creation(record: Entry | Decision) -> Write:
+def creation(record: CatalogueEntry | Decision) -> Write:
     row = record.row()
     return Write("create", row["event.dataset"], "", row["event.id"], orjson.dumps(row))
 
 
-def read_entries(store: Store) -> list[Entry]:
+def read_entries(store: Store) -> list[CatalogueEntry]:
     return _read(store, CLUSTER, entry_of)
 
 
@@ -112,10 +112,10 @@ def _read(store: Store, dataset: str, convert: Callable[[Fields], T]) -> list[T]
     return records
 
 
-def entry_of(row: Fields) -> Entry:
+def entry_of(row: Fields) -> CatalogueEntry:
     # A message of nothing but a wrapper has an empty template, and empty values are not stored.
     template, shape = row.get("catalogue.template", ""), row.get("catalogue.shape", "")
-    return Entry(
+    return CatalogueEntry(
         row["@timestamp"],
         Pattern(row["hold.signature"], template, row["catalogue.category"], shape),
         Cluster(row["hold.cluster.id"], row.get("hold.cluster.template", ""), row["hold.category"]),

@@ -5,7 +5,7 @@ from itertools import chain, count
 
 from logpipe.causes.clustering import settle
 from logpipe.causes.model import Cause, Cluster, digest
-from logpipe.causes.records import Decision, Entry
+from logpipe.causes.records import CatalogueEntry, Decision
 
 ID_DIGITS = 12
 
@@ -16,7 +16,7 @@ def in_force(decisions: Sequence[Decision]) -> list[Decision]:
 
 
 class Settlement:
-    def __init__(self, entries: Mapping[str, Entry], decisions: Sequence[Decision]) -> None:
+    def __init__(self, entries: Mapping[str, CatalogueEntry], decisions: Sequence[Decision]) -> None:
         self.cause_of: dict[str, Cause] = {}
         """By signature."""
         self.base_ids: dict[str, str] = {}
@@ -32,7 +32,7 @@ class Settlement:
     def _group(self, reserved: set[str]) -> None:
         """A group keeps the id of its senior entry, since the computed id moves when a more general member comes."""
         computed = settle(entry.pattern for entry in self._entries.values())
-        groups: dict[Cluster, list[Entry]] = {}
+        groups: dict[Cluster, list[CatalogueEntry]] = {}
         owners: dict[str, Cluster] = {}
         for entry in sorted(self._entries.values(), key=_seniority):
             cluster = computed[entry.pattern.signature]
@@ -78,10 +78,10 @@ class Settlement:
         self.cause_of |= dict.fromkeys(signatures, cause)
 
 
-def _stored_id(entry: Entry) -> str:
+def _stored_id(entry: CatalogueEntry) -> str:
     return entry.base_id or entry.cluster.id
 
 
-def _seniority(entry: Entry) -> tuple[bool, str, str]:
+def _seniority(entry: CatalogueEntry) -> tuple[bool, str, str]:
     """Settled entries first: one from the spool of an agent that was cut off can be older, and must not win."""
     return entry.base_id is None, entry.time, entry.pattern.signature

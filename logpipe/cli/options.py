@@ -62,9 +62,9 @@ def settings(
 
 def open_store(config: "Config") -> "closing[Store]":
     """The configured server or else the embedded store, for a `with` block."""
-    from logpipe.pipeline.datadir import DataDir
+    from logpipe.pipeline import destination
 
-    return closing(DataDir(config).open_store())
+    return closing(destination.open_store(config))
 
 
 def inputs_of(

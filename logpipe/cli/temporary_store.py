@@ -15,9 +15,8 @@ from logpipe.config.tables import Config, ServerConfig
 from logpipe.errors import InputError
 from logpipe.parsers.base import UNPARSED
 from logpipe.phrases import counted
-from logpipe.pipeline.ingestion import ingest
+from logpipe.pipeline.ingestion import IngestSummary, ingest
 from logpipe.pipeline.parsing import STANDARD_INPUT
-from logpipe.pipeline.summary import Summary
 from logpipe.sources.discovery import describe
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, where
@@ -81,7 +80,7 @@ def _named_as_given(names: Mapping[str, str]) -> Iterator[None]:
         logger.removeFilter(rename)
 
 
-def _warn_of_gaps(summary: Summary, store: Store) -> None:
+def _warn_of_gaps(summary: IngestSummary, store: Store) -> None:
     if summary.stuck:
         log.error("%s", summary.stuck)
     if summary.skipped.count:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from typing import NamedTuple
 
+from logpipe.delivery.bulk import pause_after
 from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.receipts import Receipts
 from logpipe.delivery.spool import BulkRequest, Change, DamagedBatchError, Result, Spool
@@ -27,16 +28,10 @@ _TRIES_IN_PLACE = 4
 """Documents that the store puts off this often are left behind: their index may be down while others work."""
 
 
-def pause_after(failures: int, needs_operator: bool, chance: float) -> float:
-    """Seconds until the next try. `chance`, from 0 to 1, keeps agents from all coming back at once."""
-    first, longest = (1.0, 30.0) if needs_operator else (0.1, 10.0)
-    return min(longest, first * 2.0 ** min(failures - 1, 20)) * (1 + chance) / 2
-
-
-class _Flight(NamedTuple):
+class _SentRequest(NamedTuple):
     """A parcel that the store has been given."""
 
-    parcel: BulkRequest
+    request: BulkRequest
     behind: list[Change]
     """For indices that are blocked, or that wait for their turn."""
     has_every_open_index: bool
@@ -57,7 +52,7 @@ class Sender:
         self._receipts = receipts
         self._spool = Spool(state)
         self._dead_letters = DeadLetters(state)
-        self._troubles = DeliveryStatus(state, store.name)
+        self._status = DeliveryStatus(state, store.name)
         self._prepared = False
         self._fatal: Exception | None = None
         self._failures = 0
@@ -69,7 +64,7 @@ class Sender:
         self._work = threading.Event()
         self._progress = threading.Event()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
         self.store_lock = threading.Lock()
         """Held by whoever uses the store."""
 
@@ -84,21 +79,21 @@ class Sender:
         if self._fatal:
             raise self._fatal
 
-    def drain(self, patience: float, down_to_bytes: int = 0, at_most: float = math.inf) -> bool:
+    def drain(self, timeout: float, down_to_bytes: int = 0, at_most: float = math.inf) -> bool:
         """Wait for the spool to shrink to that size. Give up after `patience` seconds with no progress."""
         since = time.monotonic()
         while not self._prepared or self._spool.backlog().bytes > down_to_bytes:
             self.check()
             now = time.monotonic()
-            if now - max(since, self._progress_at) > patience or now - since > at_most:
+            if now - max(since, self._progress_at) > timeout or now - since > at_most:
                 return False
             self._progress.wait(0.1)
             self._progress.clear()
         return True
 
-    def verify(self, patience: float, despite_problems: bool = True) -> bool:
+    def verify(self, timeout: float, despite_problems: bool = True) -> bool:
         """Wait until the store has been asked for what was last delivered to it. Return whether it has."""
-        until = time.monotonic() + patience
+        until = time.monotonic() + timeout
         while self._receipts.has_unchecked:
             self.check()
             if time.monotonic() > until or (self.problem and not despite_problems):
@@ -136,7 +131,7 @@ class Sender:
         if not self._prepared:
             with self.store_lock:
                 for warning in self._store.prepare():
-                    self._troubles.warn(warning)
+                    self._status.warn(warning)
             self._prepared = True
             self._progress.set()
         if self._receipts.is_due:
@@ -145,10 +140,10 @@ class Sender:
             self._progress.set()
         if self._next_pass is not None and time.monotonic() >= self._next_pass:
             self._position, self._blocked, self._next_pass = 0, set(), None
-        parcel = self._next_after(self._position)
-        if parcel:
+        request = self._next_after(self._position)
+        if request:
             with self.store_lock:
-                self._deliver(parcel)
+                self._deliver(request)
         elif not self._blocked:
             self._failures = self._passes = 0
             self._recover()
@@ -156,7 +151,7 @@ class Sender:
             # Only now, at the end: a pass that began anew on a timer might never get through a long spool.
             self._passes += 1
             self._next_pass = time.monotonic() + pause_after(self._passes, True, random.random())
-        return parcel is not None
+        return request is not None
 
     def _next_after(self, position: int) -> BulkRequest | None:
         while True:
@@ -167,41 +162,41 @@ class Sender:
                 with self._state.transaction():
                     self._spool.settle(damaged.position, damaged.position)
 
-    def _deliver(self, parcel: BulkRequest) -> None:
+    def _deliver(self, request: BulkRequest) -> None:
         """While all goes well, the next parcel is sent before this one is answered, so the store never waits."""
-        flight: _Flight | None = self._send(parcel)
-        while flight:
+        sent: _SentRequest | None = self._send(request)
+        while sent:
             ahead = None
             try:
-                ahead = self._send_ahead_of(flight)
-                self._go_on_after(flight, self._settle(flight))
+                ahead = self._send_ahead_of(sent)
+                self._go_on_after(sent, self._settle(sent))
             except Exception:
-                wait([each.results for each in (flight, ahead) if each])  # or a later write could overtake them
+                wait([each.results for each in (sent, ahead) if each])  # or a later write could overtake them
                 raise
-            if ahead and self._position != flight.parcel.last:
+            if ahead and self._position != sent.request.last:
                 self._settle(ahead)
                 return
-            flight = ahead
+            sent = ahead
 
-    def _send(self, parcel: BulkRequest) -> _Flight:
-        writes = parcel.writes
+    def _send(self, request: BulkRequest) -> _SentRequest:
+        writes = request.writes
         indices = dict.fromkeys(map(INDEX_OF, writes))
         open_indices = [index for index in indices if index not in self._blocked]
         now = set(open_indices[:_INDICES_AT_ONCE])
         behind = [write for write in writes if INDEX_OF(write) not in now] if len(now) < len(indices) else []
-        sent = [write for write in writes if INDEX_OF(write) in now] if behind else writes
-        self._receipts.forget(sent)
-        return _Flight(parcel, behind, len(now) == len(open_indices), begin(self._place, sent))
+        due = [write for write in writes if INDEX_OF(write) in now] if behind else writes
+        self._receipts.forget(due)
+        return _SentRequest(request, behind, len(now) == len(open_indices), begin(self._place, due))
 
-    def _send_ahead_of(self, flight: _Flight) -> _Flight | None:
+    def _send_ahead_of(self, sent: _SentRequest) -> _SentRequest | None:
         """Only a parcel that names none of the same documents, since either may reach the store first."""
-        is_smooth = not (flight.behind or self._blocked or self.problem or self._stopping.is_set())
+        is_smooth = not (sent.behind or self._blocked or self.problem or self._stopping.is_set())
         if not (is_smooth and self._store.overlaps_writes) or self._receipts.is_due:
             return None
-        parcel = self._next_after(flight.parcel.last)
-        return self._send(parcel) if parcel and parcel.ids.isdisjoint(flight.parcel.ids) else None
+        request = self._next_after(sent.request.last)
+        return self._send(request) if request and request.ids.isdisjoint(sent.request.ids) else None
 
-    def _go_on_after(self, flight: _Flight, again: list[Result]) -> None:
+    def _go_on_after(self, sent: _SentRequest, again: list[Result]) -> None:
         """Decide what comes next, given the writes that the store has put off."""
         problem, retry_here = "", False
         for write, (verdict, reason) in again:
@@ -215,32 +210,32 @@ class Sender:
             return
         if problem:
             self._report(problem)
-        if flight.has_every_open_index:
-            self._position = flight.parcel.last
+        if sent.has_every_open_index:
+            self._position = sent.request.last
         if not self._blocked:
             self._recover()
 
-    def _settle(self, flight: _Flight) -> list[Result]:
+    def _settle(self, sent: _SentRequest) -> list[Result]:
         """Wait for the answer, take what is done with out of the spool, and return the rest of what was sent."""
-        results = flight.results.result()
+        results = sent.results.result()
         again = [(write, outcome) for write, outcome in results if outcome.verdict not in _COUNTER_OF]
         if len(again) < len(results):
-            self._record(flight.parcel, results, left=flight.behind + [write for write, _ in again])
+            self._record(sent.request, results, left=sent.behind + [write for write, _ in again])
         return again
 
-    def _record(self, parcel: BulkRequest, results: list[Result], left: list[Change]) -> None:
+    def _record(self, request: BulkRequest, results: list[Result], left: list[Change]) -> None:
         settled = {
             counter: [write for write, outcome in results if outcome.verdict is verdict]
             for verdict, counter in _COUNTER_OF.items()
         }
         counts = Counter({counter: _events_in(writes) for counter, writes in settled.items()})
         with self._state.transaction():
-            self._spool.settle(parcel.first, parcel.last, left)
+            self._spool.settle(request.first, request.last, left)
             self._receipts.keep(results)
             self._state.count(counts)
             self._dead_letters.record(results)
         for dataset in {write.dataset for write in settled["rejected"]}:
-            self._troubles.warn(f"the store rejected documents of {dataset}; see `logpipe dead-letters`")
+            self._status.warn(f"the store rejected documents of {dataset}; see `logpipe dead-letters`")
         self._failures = 0
         self._progress_at = time.monotonic()
         self._progress.set()
@@ -254,10 +249,10 @@ class Sender:
     def _report(self, problem: str) -> None:
         if not self._stopping.is_set():
             is_new, self.problem = problem != self.problem, problem
-            self._troubles.report(problem, is_new)
+            self._status.report(problem, is_new)
 
     def _recover(self) -> None:
-        self._troubles.recover(was_stuck=self.problem is not None)
+        self._status.recover(was_stuck=self.problem is not None)
         self.problem = None
 
 

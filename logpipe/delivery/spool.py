@@ -13,8 +13,8 @@ from logpipe.stores.base import Action, Outcome, Write
 
 _BATCH_WRITES = 4000
 _BATCH_BYTES = 4 * 2**20
-_PARCEL_WRITES = 5000
-_PARCEL_BYTES = 5 * 2**19
+_REQUEST_WRITES = 5000
+_REQUEST_BYTES = 5 * 2**19
 
 
 class Revision(NamedTuple):
@@ -57,7 +57,7 @@ class BulkRequest(NamedTuple):
     ids: set[str]
 
 
-class Packed(NamedTuple):
+class SpoolRow(NamedTuple):
     """One batch, as it is stored."""
 
     writes: int
@@ -85,14 +85,14 @@ class Spool:
     def add(self, writes: Sequence[Change]) -> None:
         self.add_packed(pack(writes))
 
-    def add_packed(self, batches: Sequence[Packed]) -> None:
+    def add_packed(self, batches: Sequence[SpoolRow]) -> None:
         for batch in batches:
             self._insert(None, batch)
 
     def next_after(self, position: int) -> BulkRequest | None:
         writes: list[Change] = []
         first = size = 0
-        while size < _PARCEL_BYTES and len(writes) < _PARCEL_WRITES:
+        while size < _REQUEST_BYTES and len(writes) < _REQUEST_WRITES:
             rows = self._state.execute("SELECT id, batch FROM spool WHERE id > ? ORDER BY id LIMIT 1", position)
             if not rows:
                 break
@@ -118,19 +118,19 @@ class Spool:
         if left:
             self._insert(last, _packed(left))
 
-    def _insert(self, position: int | None, batch: Packed) -> None:
+    def _insert(self, position: int | None, batch: SpoolRow) -> None:
         self._state.execute("INSERT INTO spool VALUES (?, ?, ?)", position, *batch)
         self._state.count({"spool_writes": batch.writes, "spool_bytes": len(batch.data)})
 
 
-def pack(writes: Sequence[Change]) -> list[Packed]:
+def pack(writes: Sequence[Change]) -> list[SpoolRow]:
     """The costly part of spooling, which needs no transaction and can be done in another process."""
     return [_packed(batch) for batch in _batches(writes)]
 
 
-def _packed(writes: Sequence[Change]) -> Packed:
+def _packed(writes: Sequence[Change]) -> SpoolRow:
     heads = orjson.dumps([write[:4] + write[5:] for write in writes])
-    return Packed(len(writes), zlib.compress(b"\n".join([heads, *[write.body for write in writes]]), level=1))
+    return SpoolRow(len(writes), zlib.compress(b"\n".join([heads, *[write.body for write in writes]]), level=1))
 
 
 def _batches(writes: Sequence[Change]) -> Iterator[Sequence[Change]]:

@@ -1,21 +1,24 @@
 """Applies every enrichment to an event, in the order that keeps secrets and names out of the later ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from logpipe.causes.model import Assignment
+from logpipe.config.tables import Config
 from logpipe.enrich.pseudonyms import Pseudonyms
 from logpipe.enrich.redaction import redact_events
 from logpipe.enrich.sites import Sites
 from logpipe.parsers.base import Fields, State
 
 
-@dataclass(frozen=True)
 class Enricher:
-    sites: Sites
-    assign_cause: Callable[[str], Assignment]
-    redact_secrets: bool = True
-    pseudonyms: Pseudonyms | None = None
+    """Removes an event's secrets, and adds its pseudonyms, its site and its cause, as the config says."""
+
+    def __init__(self, config: Config, assign_cause: Callable[[str], Assignment]) -> None:
+        key = config.privacy.hash_users_key
+        self.pseudonyms = Pseudonyms(key.get_secret_value()) if key else None
+        self.redact_secrets = config.privacy.redact_secrets
+        self.sites = Sites(config.sites)
+        self.assign_cause = assign_cause
 
     def redact(self, *events: Fields, state: State | None = None) -> None:
         """The events are in their file's order. `state` is the file's, unless they are its first."""

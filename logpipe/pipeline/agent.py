@@ -12,13 +12,13 @@ from logpipe.pipeline.session import Session
 from logpipe.pipeline.tracker import Tracker
 from logpipe.sources.names import live_path
 from logpipe.sources.watcher import Watcher
-from logpipe.tail.follower import Step
+from logpipe.tail.follower import Readiness
 from logpipe.tail.inputs import Input, scan
-from logpipe.tail.pacing import Patience
+from logpipe.tail.pacing import Timeouts
 
 log = logging.getLogger(__name__)
 
-_WAIT_SECONDS = {Step.BUSY: 0.0, Step.WAITING: 0.1, Step.IDLE: 0.5}
+_WAIT_SECONDS = {Readiness.BUSY: 0.0, Readiness.WAITING: 0.1, Readiness.IDLE: 0.5}
 _GATHER_SECONDS = 0.05
 """Between rounds with little to read, so that a busy writer does not cost a commit for each line."""
 _SCAN_SECONDS = (1.0, 60.0)
@@ -29,14 +29,14 @@ _REMIND_SECONDS = 300
 
 
 class Agent:
-    def __init__(self, session: Session, inputs: Sequence[Input], patience: Patience | None = None) -> None:
+    def __init__(self, session: Session, inputs: Sequence[Input], timeouts: Timeouts | None = None) -> None:
         self.health: dict[Input, InputHealth] = {}
         self.paused: str | None = None
         """Why reading has stopped. Files are still found and opened, so that rotation cannot take them away."""
         self.last_round = time.monotonic()
         self._session = session
         self._inputs = inputs
-        self._tracker = Tracker(session, inputs, patience or Patience())
+        self._tracker = Tracker(session, inputs, timeouts or Timeouts())
         self._pollers = [Poller(each, session, self._tracker.views[each].counts) for each in inputs if each.is_polled]
         self._polling = False
         self._next_scan = dict.fromkeys(inputs, 0.0)
@@ -47,17 +47,17 @@ class Agent:
             for poller in self._pollers:
                 pollers.callback(poller.close)
             while not should_stop():
-                step = self._round(watcher)
-                if step is not Step.BUSY:
+                readiness = self._round(watcher)
+                if readiness is not Readiness.BUSY:
                     time.sleep(_GATHER_SECONDS)
-                self._take_changes(watcher.wait(_WAIT_SECONDS[step]))
+                self._take_changes(watcher.wait(_WAIT_SECONDS[readiness]))
             self._flush(watcher)
         self._session.batch.commit()
         if not self._session.sender.drain(1.0 if self._session.sender.problem else _FLUSH_SECONDS, at_most=10):
             waiting = self._session.spool.backlog().writes
             log.warning("%s documents stay in the spool, and the next start delivers them", f"{waiting:,}")
 
-    def _round(self, watcher: Watcher) -> Step:
+    def _round(self, watcher: Watcher) -> Readiness:
         session = self._session
         session.sender.check()
         try:
@@ -74,8 +74,8 @@ class Agent:
             self.health = {source: health_of(source, self._tracker) for source in self._inputs}
             self._next_health = now + 2 + 100 * (time.monotonic() - now)
         if self.paused:
-            return Step.IDLE
-        return Step.BUSY if self._polling else self._tracker.next_step()
+            return Readiness.IDLE
+        return Readiness.BUSY if self._polling else self._tracker.readiness()
 
     def _read_all_again(self) -> None:
         self._tracker.look_again()
@@ -101,9 +101,9 @@ class Agent:
     def _poll(self) -> None:
         self._polling = False
         for poller in self._pollers:
-            step = poller.turn()
-            self._polling |= step is Step.BUSY
-            if step is Step.IDLE:
+            readiness = poller.turn()
+            self._polling |= readiness is Readiness.BUSY
+            if readiness is Readiness.IDLE:
                 self._tracker.report(poller.source, poller.source.name, poller.last["problem"])
 
     def _pause(self, reason: str | None) -> None:
@@ -155,7 +155,7 @@ class Agent:
         until = time.monotonic() + _FLUSH_SECONDS
         self._take_changes(watcher.wait(_GATHER_SECONDS))
         self._tracker.poll_soon()
-        while self._round(watcher) is Step.BUSY and time.monotonic() < until:
+        while self._round(watcher) is Readiness.BUSY and time.monotonic() < until:
             pass
         for follower in self._tracker.open.values():
             follower.flush_whole_lines()

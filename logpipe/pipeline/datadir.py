@@ -7,7 +7,6 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import orjson
 
@@ -16,11 +15,6 @@ from logpipe.config.tables import Config
 from logpipe.delivery.state import State
 from logpipe.errors import DataDirError
 from logpipe.sources.discovery import describe
-from logpipe.stores.base import Store
-
-if TYPE_CHECKING:
-    from logpipe.stores.elastic.store import ElasticStore
-    from logpipe.stores.embedded.store import EmbeddedStore
 
 FORMAT_VERSION = 1
 
@@ -30,35 +24,18 @@ class DataDir:
 
     def __init__(self, config: Config) -> None:
         self.path = config.data_dir.absolute()
-        self._config = config
         self.uses_server = bool(config.elasticsearch.url or config.elasticsearch.cloud_id)
         self.store_path = self.path / f"{config.index_prefix}.store.db"
         self.state_path = self.path / f"{config.index_prefix}.{'server' if self.uses_server else 'store'}-state.db"
         self._manifest_path = self.path / sqlite.MANIFEST
 
-    def open_store(self) -> "ElasticStore | EmbeddedStore":
-        if self.uses_server:
-            from logpipe.stores.elastic.store import ElasticStore
-
-            return ElasticStore(self._config.elasticsearch.settings(), self._config.index_prefix)
-        from logpipe.stores.embedded.store import EmbeddedStore
-
-        self._manifest()
-        return EmbeddedStore(self.store_path)
-
-    def make_writable(self, store: Store) -> None:
-        """Call before writing. A server is prepared by the courier, which can wait for it."""
-        if not self.uses_server:
-            self.create()
-            store.prepare()
-
     def read_state(self) -> State:
         """The state as it is, for a command that may run beside an agent. It creates nothing."""
-        self._manifest()
+        self.manifest()
         return State(self.state_path if self.state_path.exists() else None)
 
     def require_state(self) -> None:
-        self._manifest()
+        self.manifest()
         if self.state_path.exists():
             return
         others = ", ".join(sorted(path.name for path in self.path.glob("*-state.db")))
@@ -67,12 +44,12 @@ class DataDir:
 
     def default_host(self) -> str:
         """Pinned at first use, since ids depend on it and a host can be renamed."""
-        return str(self._manifest().get("host") or socket.gethostname())
+        return str(self.manifest().get("host") or socket.gethostname())
 
     def create(self) -> None:
         with self._explained():
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not self._manifest():
+            if not self.manifest():
                 manifest = {"format": FORMAT_VERSION, "host": socket.gethostname()}
                 _write_whole(self._manifest_path, orjson.dumps(manifest) + b"\n")
 
@@ -111,7 +88,8 @@ class DataDir:
     def _holder(lock: int) -> str:
         return os.pread(lock, 10, 0).decode(errors="replace").strip() or "unknown"
 
-    def _manifest(self) -> dict[str, object]:
+    def manifest(self) -> dict[str, object]:
+        """The content of `logpipe.json`, or nothing before first use. A damaged or newer one is an error."""
         with self._explained():
             if not self._manifest_path.exists():
                 return {}

@@ -2,24 +2,26 @@
 
 import logging
 import time
+from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 
 from logpipe.config.tables import Config
+from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.poller import Poller
 from logpipe.pipeline.replacement import Replacer
 from logpipe.pipeline.session import Session, open_session, unchanged_row
-from logpipe.pipeline.summary import Summary
 from logpipe.pipeline.workers.pool import Pool
 from logpipe.sources.compact import Seen
-from logpipe.sources.discovery import Found, Passed, version
+from logpipe.sources.discovery import Found, Skipped, version
 from logpipe.sources.names import as_text
-from logpipe.tail.follower import EMPTY, Step
+from logpipe.tail.follower import EMPTY, Readiness
 from logpipe.tail.inputs import Input, scan
-from logpipe.tail.one_pass import OnePassReader, Position, Result
-from logpipe.tail.rotation import Scanned, rotated_away
+from logpipe.tail.one_pass import FileProgress, FileResult, OnePassReader
+from logpipe.tail.rotation import BackupFinder, rotated_away
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,60 @@ _PASSES = 3
 Progress = Callable[[str, float, int], None]
 """Told the file being read, the bytes on disk that are behind us, and the events so far."""
 
+_MAX_NAMED = 1000
+
+
+@dataclass
+class FileList:
+    """Files with a reason each. All are counted, and the first by path are named, in whatever order they came."""
+
+    count: int = 0
+    first: list[tuple[str, str]] = field(default_factory=list)
+
+    def add(self, path: str, reason: str) -> None:
+        self.count += 1
+        insort(self.first, (path, reason))
+        del self.first[_MAX_NAMED:]
+
+
+@dataclass
+class CauseCount:
+    template: str
+    category: str
+    jobs: int = 0
+
+
+@dataclass
+class IngestSummary:
+    store: str
+    files: Counter[str] = field(default_factory=Counter)
+    """By format, also those with nothing new."""
+    events: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
+    """How the state's counters moved."""
+    skipped: FileList = field(default_factory=FileList)
+    failed: FileList = field(default_factory=FileList)
+    with_unparsed: FileList = field(default_factory=FileList)
+    causes: dict[str, CauseCount] = field(default_factory=dict)
+    waiting: int = 0
+    """Writes left in the spool."""
+    stuck: str | None = None
+    """Why delivery was given up."""
+    _held: Seen = field(default_factory=Seen, compare=False, repr=False)
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.failed.count or self.stuck or self.counts["rejected"])
+
+    def observe(self, event: Fields) -> None:
+        if "hold.reason" in event:
+            cluster, host = event["hold.cluster.id"], event.get("job.submit_host") or event["host.name"]
+            cause = self.causes.setdefault(cluster, CauseCount(event["hold.cluster.template"], event["hold.category"]))
+            cause.jobs += self._held.add((cluster, host, event.get("job.id") or event["event.id"]))
+
+    def top_causes(self, limit: int = 5) -> list[tuple[str, CauseCount]]:
+        return sorted(self.causes.items(), key=lambda item: (-item[1].jobs, item[0]))[:limit]
+
 
 class _GaveUpError(Exception):
     pass
@@ -36,7 +92,7 @@ class _GaveUpError(Exception):
 
 def ingest(
     config: Config, inputs: Sequence[Input], replace: bool = False, progress: Progress | None = None, workers: int = 1
-) -> Summary:
+) -> IngestSummary:
     with open_session(config, inputs) as session:
         session.replace = Replacer(session) if replace else None
         before = session.state.counters()
@@ -51,7 +107,7 @@ def ingest(
         return summary
 
 
-def _one_pass(session: Session, inputs: Sequence[Input], progress: Progress | None, workers: int) -> Summary:
+def _one_pass(session: Session, inputs: Sequence[Input], progress: Progress | None, workers: int) -> IngestSummary:
     ingestion = _Ingestion(session, progress)
     if workers == 1:
         return ingestion.run(inputs, OnePassReader(session, ingestion.commit, ingestion))
@@ -65,12 +121,12 @@ class _Ingestion:
     def __init__(self, session: Session, progress: Progress | None) -> None:
         self._session = session
         self._progress = progress
-        self._summary = Summary(session.store.name)
+        self._summary = IngestSummary(session.store.name)
         self._seen = Seen()
         self._bytes_behind = 0
         session.observe = self._summary.observe
 
-    def run(self, inputs: Sequence[Input], reader: OnePassReader | Pool) -> Summary:
+    def run(self, inputs: Sequence[Input], reader: OnePassReader | Pool) -> IngestSummary:
         session, summary = self._session, self._summary
         try:
             for source in inputs:
@@ -101,12 +157,12 @@ class _Ingestion:
                 log.warning("the spool is full (spool.max_size), so reading waits for the store")
             self._drain(down_to_bytes=session.config.spool.max_size // 2)
 
-    def advanced(self, position: Position) -> None:
+    def advanced(self, position: FileProgress) -> None:
         if self._progress:
             events = self._summary.events.total() + position.events
             self._progress(as_text(position.path), self._bytes_behind + position.bytes_on_disk, events)
 
-    def finished(self, result: Result) -> None:
+    def finished(self, result: FileResult) -> None:
         self._bytes_behind += result.size
         if result.label:
             self._summary.files[result.label] += 1
@@ -115,12 +171,12 @@ class _Ingestion:
                 self._summary.with_unparsed.add(as_text(result.path), f"{result.unparsed:,} not understood")
         else:
             self._pass(result.path, result.reason, result.failed)
-        self.advanced(Position(result.path, 0, 0))
+        self.advanced(FileProgress(result.path, 0, 0))
 
     def _poll(self, source: Input) -> None:
         with closing(Poller(source, self._session, Counter())) as poller:
-            while (step := poller.turn()) is not Step.IDLE:
-                if step is Step.WAITING:
+            while (readiness := poller.turn()) is not Readiness.IDLE:
+                if readiness is Readiness.WAITING:
                     time.sleep(0.05)
                 self.commit()
         if poller.last["problem"]:
@@ -130,14 +186,14 @@ class _Ingestion:
             self._summary.events[label] += poller.last["events"]
 
     def _read_input(self, source: Input, inputs: Sequence[Input], reader: OnePassReader | Pool) -> None:
-        scanned = Scanned(source.selection)
+        finder = BackupFinder(source.selection)
         for item in scan(source, inputs):
-            scanned.add(item.path)
-            if isinstance(item, Passed):
+            finder.add(item.path)
+            if isinstance(item, Skipped):
                 self._pass(item.path, item.reason, item.failed)
             elif self._needs_reading(item, source):
                 reader.add(item, source)
-        if not self._session.replace and (backups := scanned.backups()):
+        if not self._session.replace and (backups := finder.backups()):
             reader.finish()  # the checkpoints say which of them are wanted
             for found in rotated_away(backups, source, self._session.checkpoints):
                 if self._needs_reading(found, source):

@@ -13,7 +13,7 @@ from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError
 from logpipe.parsers.base import SNAPSHOT, Context, Fields, Format, Record, State
 from logpipe.parsers.stream import Stream, bytes_to_add
-from logpipe.sources.content import CHUNK_BYTES, Content
+from logpipe.sources.content import CHUNK_BYTES, FileContent
 from logpipe.sources.discovery import describe
 from logpipe.sources.names import stem
 from logpipe.tail.documents import Origin, documents
@@ -30,7 +30,7 @@ def parse_file(path: str, source: Input, enricher: Enricher) -> Iterator[Fields]
     try:
         with _opened(path) as file:
             context = source.context(origin.name, mtime_ms(os.fstat(file.fileno())))
-            for _, records in records_of(Content(file, source.config.max_expansion), origin, context):
+            for _, records in records_of(FileContent(file, source.config.max_expansion), origin, context):
                 for document in documents(records, origin, state, enricher):
                     if document and document["event.dataset"] != SNAPSHOT:
                         yield document
@@ -38,7 +38,7 @@ def parse_file(path: str, source: Input, enricher: Enricher) -> Iterator[Fields]
         raise InputError(describe(error)) from error
 
 
-def records_of(content: Content, origin: Origin, context: Context) -> Iterator[tuple[Format, list[Record]]]:
+def records_of(content: FileContent, origin: Origin, context: Context) -> Iterator[tuple[Format, list[Record]]]:
     """Parse content that is whole, a chunk at a time."""
     start = content.start()
     form = recognise(sample_of(content, start, origin.name), origin.input.config.format)

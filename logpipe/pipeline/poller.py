@@ -24,12 +24,12 @@ from logpipe.parsers.times import iso
 from logpipe.pipeline.parsing import records_of
 from logpipe.pipeline.session import Session
 from logpipe.schema import REVISED_DATASETS
-from logpipe.sources.captures import Limits, run_command
-from logpipe.sources.content import Content
+from logpipe.sources.captures import CaptureLimits, run_command
+from logpipe.sources.content import FileContent
 from logpipe.sources.discovery import describe
 from logpipe.stores.base import Write
 from logpipe.tail.documents import Origin, body_of, documents, month_for
-from logpipe.tail.follower import Step
+from logpipe.tail.follower import Readiness
 from logpipe.tail.inputs import Input
 
 _OF_ONE_RUN = ("event.dataset", "snapshot.time", "snapshot.rows")
@@ -78,26 +78,26 @@ class Poller:
         self._counts = counts
         self._due = 0.0
         self._retry_seconds = _FIRST_RETRY_SECONDS
-        self._steps: Iterator[Step] | None = None
+        self._steps: Iterator[Readiness] | None = None
         self._run: _Run | None = None
 
-    def turn(self) -> Step:
+    def turn(self) -> Readiness:
         if self._steps is None:
             if time.monotonic() < self._due:
-                return Step.IDLE
+                return Readiness.IDLE
             self._due = time.monotonic() + self.source.config.interval
             self._steps = self._one_run()
-        step = next(self._steps, Step.IDLE)
-        if step is Step.IDLE:
+        readiness = next(self._steps, Readiness.IDLE)
+        if readiness is Readiness.IDLE:
             self._steps = None
             self._session.state.set_note(note_name(self.source), self.last)
-        return step
+        return readiness
 
     def close(self) -> None:
         if self._run:
             self._run.close()
 
-    def _one_run(self) -> Iterator[Step]:
+    def _one_run(self) -> Iterator[Readiness]:
         run = _Run(self.source, self.last["listings"], self.source.data_dir or Path(gettempdir()))
         state: State = {}
         try:
@@ -106,7 +106,7 @@ class Poller:
             self._run = run
             for records in run.records():
                 run.outcome["events"] += self._spool(records, run.origin, state) if records else 0
-                yield Step.WAITING if records is None else Step.BUSY
+                yield Readiness.WAITING if records is None else Readiness.BUSY
         except Exception as error:
             run.fail(error)
         self._conclude(run.outcome)
@@ -154,7 +154,7 @@ class _Run:
 
     def records(self) -> Iterator[list[Record] | None]:
         """None while the output is yet to come."""
-        limits = Limits(self.source.config.timeout, self._folder, self._closed.is_set)
+        limits = CaptureLimits(self.source.config.timeout, self._folder, self._closed.is_set)
         with TemporaryFile(dir=self._folder) as output:
             capture = self._start_capture(output, limits)
             while self.is_capturing:
@@ -176,14 +176,14 @@ class _Run:
         if self._thread:
             self._thread.join(1)
 
-    def _start_capture(self, output: IO[bytes], limits: Limits) -> Future[tuple[Content, int, bytes]]:
+    def _start_capture(self, output: IO[bytes], limits: CaptureLimits) -> Future[tuple[FileContent, int, bytes]]:
         config = self.source.config
-        capture: Future[tuple[Content, int, bytes]] = Future()
+        capture: Future[tuple[FileContent, int, bytes]] = Future()
 
         def take() -> None:
             try:
                 ending = _fetch(config, output, limits) if config.url else run_command(config.command, output, limits)
-                capture.set_result((Content(output, config.max_expansion), *ending))  # an archive takes time
+                capture.set_result((FileContent(output, config.max_expansion), *ending))  # an archive takes time
             except Exception as error:
                 capture.set_exception(error)
 
@@ -192,7 +192,7 @@ class _Run:
         self._thread.start()
         return capture
 
-    def _snapshot(self, content: Content, status: int, errors: bytes) -> Iterator[list[Record]]:
+    def _snapshot(self, content: FileContent, status: int, errors: bytes) -> Iterator[list[Record]]:
         context, outcome = self._context, self.outcome
         is_blank = content.size() < 100 and not content.read(0, 100).strip()
         if is_blank and (markers := _says_it_is_empty(errors, context)):
@@ -233,7 +233,7 @@ class _Run:
         return markers
 
 
-def _fetch(config: InputConfig, output: IO[bytes], limits: Limits) -> tuple[int, bytes]:
+def _fetch(config: InputConfig, output: IO[bytes], limits: CaptureLimits) -> tuple[int, bytes]:
     request = {
         "address": config.url,
         "ca_file": config.ca_file and str(config.ca_file),

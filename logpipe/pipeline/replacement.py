@@ -10,9 +10,9 @@ from logpipe.schema import EVENT_DATASETS
 from logpipe.sources.compact import Seen
 from logpipe.stores.base import Write, month_of
 from logpipe.stores.query import AllOf, AnyOf, Equals, Query, Range
-from logpipe.tail.checkpoint import Checkpoint
+from logpipe.tail.checkpoints import Checkpoint
 from logpipe.tail.documents import timeless
-from logpipe.tail.identification import Known
+from logpipe.tail.identification import KnownFile
 
 
 class Replacer:
@@ -27,7 +27,7 @@ class Replacer:
         self._replaced: set[int] = set()
         self._caught_up = False
 
-    def __call__(self, known: Known, size: int, ids_given: Seen) -> bool:
+    def __call__(self, known: KnownFile, size: int, ids_given: Seen) -> bool:
         row, session = known.row, self._session
         if row.id > self._last_old_row or row.id in self._replaced:
             return False
@@ -38,7 +38,7 @@ class Replacer:
         self._delete(_stored_from(known.checkpoint, size), ids_given)
         return True
 
-    def _mark(self, known: Known) -> None:
+    def _mark(self, known: KnownFile) -> None:
         """If the replacement is interrupted, a plain ingest must not take the file for stored."""
         row = known.row._replace(signature=None, checkpoint=replace(known.checkpoint, replacing=True).dump())
         if known.is_copy:

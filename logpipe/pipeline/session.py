@@ -5,23 +5,24 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
-from logpipe.causes.agent_catalogue import Catalogue, CatalogueLoader
+from logpipe.causes.agent_catalogue import AgentCatalogue, CatalogueLoader
 from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
-from logpipe.delivery.receipts import Destination, Receipts
+from logpipe.delivery.receipts import Receipts
 from logpipe.delivery.sender import Sender
 from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
+from logpipe.enrich.enricher import Enricher
 from logpipe.errors import StoreError
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.datadir import DataDir
-from logpipe.pipeline.placement import Placer
+from logpipe.pipeline.deduplication import Deduplicator
+from logpipe.pipeline.destination import destination_of, make_writable, open_store
 from logpipe.sources.discovery import Found, identity, identity_at, signature
 from logpipe.stores.base import Store
-from logpipe.tail.batch import Batch, Load
+from logpipe.tail.batch import PackedBatch, WriteBatch
 from logpipe.tail.checkpoints import Checkpoints, FileRow
 from logpipe.tail.context import ReaderContext
-from logpipe.tail.documents import enricher_for
 from logpipe.tail.inputs import Input
 from logpipe.tail.recovery import Recovery, has_events_of
 
@@ -43,15 +44,15 @@ class Session(ReaderContext):
     """The desk of the process that holds the lock. It alone commits and delivers."""
 
     def __init__(self, config: Config, state: State, store: Store, receipts: Receipts, recovery: Recovery) -> None:
-        self.catalogue = Catalogue(state, load_rules(config.holds.rules))
+        self.catalogue = AgentCatalogue(state, load_rules(config.holds.rules))
         self.config = config
         self.state = state
         self.store = store
         self.spool = Spool(state)
-        self.sender = Sender(state, store, Placer(store), receipts)
+        self.sender = Sender(state, store, Deduplicator(store), receipts)
         self._receipts = receipts
-        enricher = enricher_for(config, self.catalogue.assign)
-        super().__init__(Checkpoints(state), Batch(self.keep), enricher, receipts.destination, recovery)
+        enricher = Enricher(config, self.catalogue.assign)
+        super().__init__(Checkpoints(state), WriteBatch(self.keep), enricher, receipts.destination, recovery)
 
     def catch_up_with_the_store(self) -> bool:
         """Take over what the courier has found out. Return whether every file has to be read again."""
@@ -72,14 +73,14 @@ class Session(ReaderContext):
                     self.state.set_note(_UNKNOWN_BEFORE, noted)
         self.recovery.unknown_before = noted
 
-    def keep(self, load: Load) -> None:
+    def keep(self, batch: PackedBatch) -> None:
         """One transaction stores all of it, or none."""
         with self.state.transaction():
             self.spool.add(self.catalogue.save())
-            self.spool.add_packed(load.writes)
-            for row in load.rows:
+            self.spool.add_packed(batch.writes)
+            for row in batch.rows:
                 self.checkpoints.save(row)
-            self.state.count(load.counts)
+            self.state.count(batch.counts)
         self.catalogue.saved()
         self.sender.wake()
 
@@ -97,18 +98,12 @@ def is_there(row: FileRow) -> bool:
     return row.identity is not None and identity_at(row.path) == row.identity
 
 
-def destination_of(directory: DataDir, state: State, store: Store) -> Destination | None:
-    """None if the checkpoints speak of another server. An embedded store moves with its data directory."""
-    noted = Destination.of(state)
-    return noted if noted and (noted.store == store.name or not directory.uses_server) else None
-
-
 @contextmanager
 def open_session(config: Config, inputs: Sequence[Input]) -> Iterator[Session]:
     directory = DataDir(config)
-    store = directory.open_store()
+    store = open_store(config)
     with directory.locked(), closing(State.for_agent(directory.state_path)) as state:
-        directory.make_writable(store)
+        make_writable(directory, store)
         destination = destination_of(directory, state, store)
         if destination is None:
             if state.note("destination"):
@@ -117,11 +112,11 @@ def open_session(config: Config, inputs: Sequence[Input]) -> Iterator[Session]:
         noted_inputs = [source.as_note() for source in inputs]
         state.set_note("agent", {"inputs": noted_inputs, "max_spool_bytes": int(config.spool.max_size)})
         hosts = sorted({source.host for source in inputs})
-        recovery = Recovery(directory.open_store, {})
+        recovery = Recovery(lambda: open_store(config), {})
         receipts = Receipts(state, store, destination, hosts)
         receipts.assume_expired(config.retention)
         session = Session(config, state, store, receipts, recovery)
-        loader = CatalogueLoader(session.catalogue, directory.open_store())
+        loader = CatalogueLoader(session.catalogue, open_store(config))
         session.sender.start()
         loader.start()
         try:

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from logpipe.pipeline.session import Session, unchanged_row
-from logpipe.sources.discovery import Found, Passed, describe, identity, version
+from logpipe.sources.discovery import Found, Skipped, describe, identity, version
 from logpipe.sources.names import as_text, live_path
-from logpipe.tail.follower import EMPTY, Follower, Step
+from logpipe.tail.follower import EMPTY, Follower, Readiness
 from logpipe.tail.inputs import Input
-from logpipe.tail.pacing import Patience, is_live, open_file_limit
-from logpipe.tail.rotation import Scanned, rotated_away
+from logpipe.tail.pacing import Timeouts, is_live, open_file_limit
+from logpipe.tail.rotation import BackupFinder, rotated_away
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _POLL_SECONDS_PER_FILE = 0.005
 """Idle open files are polled for the changes that no notification tells of: the more there are, the less often."""
 
 
-class InputView:
+class InputFiles:
     """What is known of one input's files while they are closed."""
 
     def __init__(self) -> None:
@@ -32,17 +32,17 @@ class InputView:
 
 
 class Tracker:
-    def __init__(self, session: Session, inputs: Iterable[Input], patience: Patience) -> None:
-        self.views = {source: InputView() for source in inputs}
+    def __init__(self, session: Session, inputs: Iterable[Input], timeouts: Timeouts) -> None:
+        self.views = {source: InputFiles() for source in inputs}
         self.open: dict[str, Follower] = {}
         self.waiting: dict[str, tuple[Found, Input]] = {}
         self._session = session
-        self._patience = patience
+        self._timeouts = timeouts
         self._limit = open_file_limit()
         self._queue: list[str] = []
         self._next_poll = 0.0
 
-    def take_scan(self, source: Input, items: Iterable[Found | Passed]) -> None:
+    def take_scan(self, source: Input, items: Iterable[Found | Skipped]) -> None:
         """Take in a whole scan, and forget what it no longer shows."""
         view = self.views[source]
         versions: set[int] = set()
@@ -60,8 +60,8 @@ class Tracker:
             del view.settled[key]
         view.failing = {path: reason for path, reason in view.failing.items() if path in failing}
 
-    def take(self, source: Input, item: Found | Passed) -> None:
-        if isinstance(item, Passed):
+    def take(self, source: Input, item: Found | Skipped) -> None:
+        if isinstance(item, Skipped):
             self.report(source, item.path, item.reason if item.failed else None)
         elif version(item.stat) not in self.views[source].settled:
             self._take_changed(source, item)
@@ -84,11 +84,11 @@ class Tracker:
         backlog = []
         busy_logs: set[str] = set()
         for follower in sorted(self._due(), key=lambda each: each.activity.status.st_mtime_ns):
-            if follower.step is Step.BUSY and not is_live(follower.activity.status):
+            if follower.readiness is Readiness.BUSY and not is_live(follower.activity.status):
                 backlog.append(follower)
             elif not busy_logs or live_path(follower.path) not in busy_logs:  # a log's older generations go first
                 yield from self._turns_of(follower, until=time.monotonic() + _LIVE_SHARE_SECONDS)
-                if follower.step is Step.BUSY:
+                if follower.readiness is Readiness.BUSY:
                     busy_logs.add(live_path(follower.path))
         until = time.monotonic() + _BACKLOG_SHARE_SECONDS
         for follower in backlog:
@@ -106,11 +106,11 @@ class Tracker:
     def poll_soon(self) -> None:
         self._next_poll = 0.0
 
-    def next_step(self) -> Step:
-        steps = {follower.step for follower in self.open.values()}
-        if Step.BUSY in steps or (self.waiting and Step.WAITING not in steps):
-            return Step.BUSY
-        return Step.WAITING if Step.WAITING in steps else Step.IDLE
+    def readiness(self) -> Readiness:
+        steps = {follower.readiness for follower in self.open.values()}
+        if Readiness.BUSY in steps or (self.waiting and Readiness.WAITING not in steps):
+            return Readiness.BUSY
+        return Readiness.WAITING if Readiness.WAITING in steps else Readiness.IDLE
 
     def close(self) -> None:
         for follower in list(self.open.values()):
@@ -118,12 +118,12 @@ class Tracker:
                 log.error("%s: was deleted, and %s bytes of it were never read", as_text(follower.path), f"{lost:,}")
             self._close(follower)
 
-    def _with_backups(self, source: Input, items: Iterable[Found | Passed]) -> Iterator[Found | Passed]:
-        scanned = Scanned(source.selection)
+    def _with_backups(self, source: Input, items: Iterable[Found | Skipped]) -> Iterator[Found | Skipped]:
+        finder = BackupFinder(source.selection)
         for item in items:
-            scanned.add(item.path)
+            finder.add(item.path)
             yield item
-        yield from rotated_away(scanned.backups(), source, self._session.checkpoints)
+        yield from rotated_away(finder.backups(), source, self._session.checkpoints)
 
     def _take_changed(self, source: Input, found: Found) -> None:
         file, session = identity(found.stat), self._session
@@ -148,7 +148,7 @@ class Tracker:
 
     def _open(self, found: Found, source: Input) -> None:
         try:
-            follower = Follower(found, source, self._session, self._patience)
+            follower = Follower(found, source, self._session, self._timeouts)
         except OSError as error:
             self.report(source, found.path, None if isinstance(error, FileNotFoundError) else describe(error))
             return
@@ -167,24 +167,24 @@ class Tracker:
     def _turns_of(self, follower: Follower, until: float) -> Iterator[None]:
         """Several in a row, since a commit for each would cost more than skipping a job's output does."""
         while True:
-            step = self._turn(follower)
+            readiness = self._turn(follower)
             yield
-            if step is not Step.BUSY or time.monotonic() >= until:
+            if readiness is not Readiness.BUSY or time.monotonic() >= until:
                 return
 
-    def _turn(self, follower: Follower) -> Step:
-        was_idle = follower.step is Step.IDLE
-        if follower.turn() is not Step.IDLE:
-            return follower.step
+    def _turn(self, follower: Follower) -> Readiness:
+        was_idle = follower.readiness is Readiness.IDLE
+        if follower.turn() is not Readiness.IDLE:
+            return follower.readiness
         if not (was_idle and follower.is_done):
             self.report(follower.source, follower.path, follower.reason if follower.has_failed else None)
-        if not follower.is_done or follower.activity.untouched_for() >= self._patience.close:
+        if not follower.is_done or follower.activity.untouched_for() >= self._timeouts.close:
             self._close(follower)
-        return Step.IDLE
+        return Readiness.IDLE
 
     def _make_room(self, limit: int) -> bool:
         idle = [follower for follower in self.open.values() if follower.is_at_rest()]
-        idle.sort(key=lambda each: (each.reading is not None, each.activity.status.st_mtime_ns))
+        idle.sort(key=lambda each: (each.cursor is not None, each.activity.status.st_mtime_ns))
         for follower in idle[: len(self.open) - limit + max(1, limit // 10)]:
             self._close(follower)
         return len(self.open) < limit
@@ -193,7 +193,7 @@ class Tracker:
         follower.close()
         del self.open[follower.identity]
         if follower.is_done:
-            self.views[follower.source].settled[version(follower.activity.status)] = follower.reading is not None
+            self.views[follower.source].settled[version(follower.activity.status)] = follower.cursor is not None
 
     def report(self, source: Input, path: str, reason: str | None) -> None:
         failing = self.views[source].failing

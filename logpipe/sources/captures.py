@@ -19,7 +19,7 @@ _KEPT_OF_ERRORS = 4096
 _PIPE_BYTES = 2**16
 
 
-class Limits:
+class CaptureLimits:
     """What one run may take. Its output goes to `folder`, where it leaves half of the free space to others."""
 
     def __init__(self, seconds: float, folder: Path, cancelled: Callable[[], bool]) -> None:
@@ -42,7 +42,7 @@ class Limits:
 
 
 def run_command(
-    arguments: Sequence[str], output: IO[bytes], limits: Limits, variables: Mapping[str, str] | None = None
+    arguments: Sequence[str], output: IO[bytes], limits: CaptureLimits, variables: Mapping[str, str] | None = None
 ) -> tuple[int, bytes]:
     """Return the exit status and the start of standard error. Raises InputError unless it got the whole output.
 
@@ -69,7 +69,7 @@ def run_command(
     return process.returncode, errors
 
 
-def _collect(process: subprocess.Popen[bytes], output: IO[bytes], limits: Limits) -> bytes:
+def _collect(process: subprocess.Popen[bytes], output: IO[bytes], limits: CaptureLimits) -> bytes:
     """Read until the command has ended, and not until its pipes close: a child that it leaves may hold them."""
     errors, size = b"", 0
     with selectors.DefaultSelector() as pipes:

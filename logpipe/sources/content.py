@@ -20,7 +20,7 @@ _BLOCK_BYTES = 2**20
 _BZIP2_MAGIC = re.compile(rb"BZh[1-9]")
 
 
-class Content:
+class FileContent:
     """An open file, which stays the caller's to close. Make a new one when an archive has changed."""
 
     def __init__(self, file: IO[bytes], max_expansion: float = DEFAULT_MAX_EXPANSION) -> None:
@@ -92,7 +92,7 @@ class Content:
 
 
 def first_bytes(file: IO[bytes], size: int) -> bytes:
-    """A glance that, unlike `Content`, does not unpack a whole archive. Empty if even these cannot be unpacked."""
+    """A glance that, unlike `FileContent`, does not unpack a whole archive. Empty if even these cannot be unpacked."""
     try:
         return (_open_archive(file) or file).read(size)
     except (EOFError, zlib.error):

@@ -35,7 +35,7 @@ class Found(NamedTuple):
     """Given by its own name, and not met in a folder or by a glob."""
 
 
-class Passed(NamedTuple):
+class Skipped(NamedTuple):
     """A path that is not read."""
 
     path: str
@@ -81,7 +81,7 @@ class Selection:
         self._patterns = [root for root in self._roots if WILDCARD.search(str(root))]
         self._has_told_of_loop = False
 
-    def scan(self) -> Iterator[Found | Passed]:
+    def scan(self) -> Iterator[Found | Skipped]:
         """Yield each file, in order of names. A folder that cannot be listed is reported, and the rest goes on."""
         visited = Seen()
         for root in self._roots:
@@ -92,23 +92,23 @@ class Selection:
             walked = Seen()  # its own, since a glob can match where another has been
             yield from self._visit(str(base), Glob.of(root.relative_to(base).parts), walked)
             if _MATCHED not in walked:
-                yield Passed(str(root), "no file matches", failed=True)
+                yield Skipped(str(root), "no file matches", failed=True)
 
-    def look(self, path: str) -> Iterator[Found | Passed]:
+    def look(self, path: str) -> Iterator[Found | Skipped]:
         """What a scan would yield at and below `path`, if that exists."""
         if not _is_too_deep(path) and self.covers(path) and os.path.lexists(path):
             visited = Seen()
             if os.path.islink(path):  # noqa: PTH114 - it may lead back to a folder that a scan would come through
-                for folder in filter(self.covers, _lineage(path.rpartition("/")[0])):
+                for folder in filter(self.covers, _with_parents(path.rpartition("/")[0])):
                     visited.add((identity_at(folder), EVERYTHING))
             yield from self._visit(path, EVERYTHING, visited, named=path in self._literal_roots)
 
     def covers(self, path: str) -> bool:
         place = os.path.normpath(path)
-        lineage = list(_lineage(place))
-        if self._data_dir in lineage or self._exclusion(path):
+        places = list(_with_parents(place))
+        if self._data_dir in places or self._exclusion(path):
             return False
-        roots: list[str | Path] = [each for each in lineage if each in self._literal_roots]
+        roots: list[str | Path] = [each for each in places if each in self._literal_roots]
         roots += [root for root in self._patterns if Glob.of(root.parts).covers(Path(place).parts)]
         return any(not (self._exclude and self._is_in_excluded_folder(Path(place), Path(root))) for root in roots)
 
@@ -136,14 +136,14 @@ class Selection:
                 folders[str(base)] = folders.get(str(base), False) or deep
         return folders
 
-    def _visit(self, path: str, glob: Glob, visited: Seen, named: bool = False) -> Iterator[Found | Passed]:
+    def _visit(self, path: str, glob: Glob, visited: Seen, named: bool = False) -> Iterator[Found | Skipped]:
         """`glob` is what is left to match below `path`."""
         is_match = glob is EVERYTHING
         pattern = self._exclusion(path) if self._exclude else None
         if is_match or pattern:
             visited.add(_MATCHED)
         if pattern:
-            yield Passed(path, f"excluded by {pattern}", failed=False)
+            yield Skipped(path, f"excluded by {pattern}", failed=False)
             return
         try:
             status = os.lstat(path)
@@ -158,11 +158,11 @@ class Selection:
         except OSError as error:
             # In a folder, a file can go between the listing and the look at it.
             if is_match:
-                yield Passed(path, describe(error), failed=named or not isinstance(error, FileNotFoundError))
+                yield Skipped(path, describe(error), failed=named or not isinstance(error, FileNotFoundError))
             elif isinstance(error, PermissionError):
-                yield Passed(path, describe(error), failed=False)
+                yield Skipped(path, describe(error), failed=False)
 
-    def _descend(self, folder: str, which: str, glob: Glob, visited: Seen) -> Iterator[Found | Passed]:
+    def _descend(self, folder: str, which: str, glob: Glob, visited: Seen) -> Iterator[Found | Skipped]:
         if self._data_dir and which == identity_at(self._data_dir):  # by whichever path it is met
             return
         if not visited.add((which, glob)):
@@ -175,21 +175,21 @@ class Selection:
             if not (may_be_too_deep and _is_too_deep(path)):
                 yield from self._visit(path, glob.below(name), visited)
             elif visited.add(top := prefix[: prefix.find("/", _SHOWN_OF_DEEP_PATH)]):
-                yield Passed(top, _TOO_DEEP, failed=True)
+                yield Skipped(top, _TOO_DEEP, failed=True)
 
     def _tell_of_loop(self, folder: str, which: str) -> None:
         """A loop hides no file, so it is no failure."""
-        if not self._has_told_of_loop and which in map(identity_at, _lineage(folder.rpartition("/")[0])):
+        if not self._has_told_of_loop and which in map(identity_at, _with_parents(folder.rpartition("/")[0])):
             self._has_told_of_loop = True
             log.warning("%s: leads back to a folder above it; such link loops are not followed", as_text(folder))
 
-    def _judge(self, found: Found) -> Found | Passed:
+    def _judge(self, found: Found) -> Found | Skipped:
         if not stat.S_ISREG(found.stat.st_mode):
-            return Passed(found.path, "not a regular file", failed=found.named)
+            return Skipped(found.path, "not a regular file", failed=found.named)
         if not found.named and "/." in found.path and _RSYNC_DRAFT.search(found.path):
-            return Passed(found.path, "a temporary file of rsync", failed=False)
+            return Skipped(found.path, "a temporary file of rsync", failed=False)
         if self._ignore_older is not None and time.time() - found.stat.st_mtime > self._ignore_older:
-            return Passed(found.path, "older than ignore_older", failed=False)
+            return Skipped(found.path, "older than ignore_older", failed=False)
         return found
 
     def _exclusion(self, path: str) -> str | None:
@@ -203,7 +203,7 @@ class Selection:
         return any(self._exclusion(str(parent)) for parent in place.parents if parent.is_relative_to(base))
 
 
-def _lineage(path: str) -> Iterator[str]:
+def _with_parents(path: str) -> Iterator[str]:
     """The path and the folders above it."""
     yield path
     while "/" in path:

@@ -5,25 +5,25 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from logpipe.delivery.spool import Change, Packed, pack
+from logpipe.delivery.spool import Change, SpoolRow, pack
 from logpipe.tail.checkpoints import MAX_LOOKALIKES, FileRow
 
 _FULL_WRITES = 2000
 _FULL_FILES = 500
 
 
-class Load(NamedTuple):
+class PackedBatch(NamedTuple):
     """A batch as it goes into the state, perhaps by way of another process."""
 
-    writes: list[Packed]
+    writes: list[SpoolRow]
     rows: list[FileRow]
     counts: Counter[str]
 
 
-class Batch:
+class WriteBatch:
     """Gathers writes, checkpoints and counts until they are committed together."""
 
-    def __init__(self, keep: Callable[[Load], None]) -> None:
+    def __init__(self, keep: Callable[[PackedBatch], None]) -> None:
         self._keep = keep
         self._clear()
 
@@ -56,7 +56,7 @@ class Batch:
     def commit(self) -> None:
         """After an error the batch is still whole, and can be committed later."""
         if self.writes or self._rows:
-            self._keep(Load(pack(self.writes), list(self._rows.values()), self.counts))
+            self._keep(PackedBatch(pack(self.writes), list(self._rows.values()), self.counts))
             self._clear()
 
     def _lookalikes(self, ids: list[int], names: Sequence[str]) -> list[FileRow]:

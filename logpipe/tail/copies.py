@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from logpipe.errors import InputError
 from logpipe.parsers.registry import FORMATS
-from logpipe.sources.content import Content
+from logpipe.sources.content import FileContent
 from logpipe.sources.discovery import signature
 from logpipe.sources.names import are_related, live_path, stem
-from logpipe.sources.trail import HEAD_BYTES, Trail
-from logpipe.tail.checkpoint import Checkpoint
-from logpipe.tail.checkpoints import FileRow
+from logpipe.sources.spans import HEAD_BYTES, ReadSpan
+from logpipe.tail.checkpoints import Checkpoint, FileRow
 
 _STEADY_HEADS = [form.steady_head for form in FORMATS.values() if form.steady_head]
 _COMPARED_BYTES = 4096
@@ -22,7 +21,7 @@ _TELLING_BYTES = 64
 """This much of a log holds a stamp and a job or a process. A listing's header says less, so it needs its whole head."""
 
 
-class Longer(NamedTuple):
+class Original(NamedTuple):
     """A known file that another one looks like a partial copy of."""
 
     checkpoint: Checkpoint
@@ -31,12 +30,12 @@ class Longer(NamedTuple):
 
 
 @contextmanager
-def opened(path: str) -> Iterator[Content | None]:
+def opened(path: str) -> Iterator[FileContent | None]:
     """None unless a regular file that can be read is there now."""
     with ExitStack() as stack:
         try:
             file = stack.enter_context(io.FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)))
-            content = Content(file) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else None
+            content = FileContent(file) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else None
         except (OSError, ValueError, InputError):
             content = None
         yield content
@@ -49,7 +48,7 @@ def steady(head: bytes) -> bytes:
     return head
 
 
-def begin_alike(one: Content, other: Content) -> bool:
+def begin_alike(one: FileContent, other: FileContent) -> bool:
     """Whether the first KiB agrees, as far as both go. Two logs can share a line by chance, but not that much."""
     start = max(one.start(), other.start())
     heads = [content.read(start, HEAD_BYTES) for content in (one, other)]
@@ -57,24 +56,24 @@ def begin_alike(one: Content, other: Content) -> bool:
     return first == second or b"\0" in first + second  # NULs can be data that has yet to arrive
 
 
-def share_line(one: Content, other: Content, offset: int) -> bool:
+def share_line(one: FileContent, other: FileContent, offset: int) -> bool:
     """Whether both have the same line there, or a part of it."""
     first, second = (content.read(offset, _COMPARED_BYTES).partition(b"\n")[0] for content in (one, other))
     return bool(first and second) and (first.startswith(second) or second.startswith(first))
 
 
-def agree_from(one: Content, other: Content, offset: int) -> bool:
+def agree_from(one: FileContent, other: FileContent, offset: int) -> bool:
     first, second = (content.read(offset, _COMPARED_BYTES) for content in (one, other))
     return first.startswith(second) or second.startswith(first)
 
 
-def is_copy_of(original: Content, original_name: str, content: Content, name: str) -> bool:
+def is_copy_of(original: FileContent, original_name: str, content: FileContent, name: str) -> bool:
     """Two files that lie side by side under unrelated names are two logs, unless one is the other compressed."""
     is_named_so = are_related(original_name, name) or original.compressed != content.compressed
     return is_named_so and begin_alike(original, content)
 
 
-def carries_on(row: FileRow, point: Checkpoint, path: str, content: Content) -> bool:
+def carries_on(row: FileRow, point: Checkpoint, path: str, content: FileContent) -> bool:
     """Whether the file at `path`, which holds all that `point` was taken of, is that log and not another one."""
     if live_path(row.path) == live_path(path):
         return True
@@ -85,8 +84,8 @@ def carries_on(row: FileRow, point: Checkpoint, path: str, content: Content) -> 
 
 
 def longer_original(
-    rows: Iterable[FileRow], shared_bytes: int, host: str, path: str, content: Content
-) -> Longer | None:
+    rows: Iterable[FileRow], shared_bytes: int, host: str, path: str, content: FileContent
+) -> Original | None:
     """Of `rows`, which share `shared_bytes` with the file at `path`, one that goes on beyond its end."""
     likely, end = None, content.size()
     for row in rows:
@@ -96,21 +95,21 @@ def longer_original(
             continue
         with opened(row.path) if row.path != path else nullcontext() as other:
             if other and other.size() > end and _ends_within(content, end, other):
-                return Longer(point, is_proven=True)
+                return Original(point, is_proven=True)
             is_telling = shared_bytes >= (HEAD_BYTES if FORMATS[point.format].listing else _TELLING_BYTES)
             if is_related and is_telling and point.mark.end > end and not (other and _holds(other, point)):
-                likely = likely or Longer(point, is_proven=False)
+                likely = likely or Original(point, is_proven=False)
     return likely
 
 
-def _ends_within(content: Content, end: int, other: Content) -> bool:
+def _ends_within(content: FileContent, end: int, other: FileContent) -> bool:
     start = max(end - _COMPARED_BYTES, HEAD_BYTES)
     return begin_alike(content, other) and (end <= start or agree_from(content, other, start))
 
 
-def _holds(content: Content, point: Checkpoint) -> bool:
+def _holds(content: FileContent, point: Checkpoint) -> bool:
     """Whether it begins with all that the checkpoint was taken of."""
-    return Trail.resume(point.mark, content, FORMATS[point.format].steady_head, suspect=False) is not None
+    return ReadSpan.resume(point.mark, content, FORMATS[point.format].steady_head, suspect=False) is not None
 
 
 def _is_unchanged(row: FileRow) -> bool:

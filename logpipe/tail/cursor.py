@@ -19,18 +19,18 @@ from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Format, Re
 from logpipe.parsers.registry import FORMATS
 from logpipe.parsers.stream import Stream
 from logpipe.parsers.times import iso
-from logpipe.sources.content import Content
-from logpipe.sources.trail import Trail
+from logpipe.sources.content import FileContent
+from logpipe.sources.spans import ReadSpan
 from logpipe.stores.base import Write
-from logpipe.tail.batch import Batch
-from logpipe.tail.careful import careful, one_by_one
-from logpipe.tail.checkpoint import Checkpoint, Provisional
-from logpipe.tail.copies import Longer
+from logpipe.tail.bad_records import one_by_one, tolerant
+from logpipe.tail.batch import WriteBatch
+from logpipe.tail.checkpoints import Checkpoint, Provisional
+from logpipe.tail.copies import Original
 from logpipe.tail.documents import Origin, body_of, digest_of, documents, identified, month_for, time_of
 from logpipe.tail.rereading import records_again
 
 
-class Outlet(NamedTuple):
+class OutputOptions(NamedTuple):
     """What a reading needs of the rest of the pipeline."""
 
     enricher: Enricher
@@ -42,7 +42,7 @@ class Outlet(NamedTuple):
     """Write over what the store has, since this reading replaces an earlier one."""
 
 
-class _Ending(NamedTuple):
+class _EndOfFile(NamedTuple):
     """Stands for the end of a file while what comes out there is gathered."""
 
     sent: dict[str, Provisional]
@@ -56,16 +56,16 @@ class FileCursor:
     """
 
     def __init__(
-        self, row_id: int, origin: Origin, checkpoint: Checkpoint, trail: Trail, held: bytes, outlet: Outlet
+        self, row_id: int, origin: Origin, checkpoint: Checkpoint, span: ReadSpan, held: bytes, output: OutputOptions
     ) -> None:
         self.row_id = row_id
         self.origin = origin
         self.checkpoint = checkpoint
-        self.trail = trail
+        self.span = span
         self.writes: list[Change] = []
         self.counts: Counter[str] = Counter()
-        self._outlet = outlet
-        self._is_careful = False
+        self._output = output
+        self._is_tolerant = False
         self._stream = Stream(self.form, self._context(), checkpoint.offset, checkpoint.state)
         self._stream.held = held
 
@@ -82,16 +82,16 @@ class FileCursor:
     def has_records(self) -> bool:
         return "fingerprint" in self._stream.state
 
-    def take_care(self) -> None:
+    def tolerate_bad_records(self) -> None:
         """From now on, a record that cannot be parsed or enriched is stored as text."""
-        self._is_careful = True
+        self._is_tolerant = True
         self._stream = self._copy_of_stream()
 
     def read_again(self) -> None:
         """Go back to the first byte, for a store that lacks what was read. The records get the ids that they had."""
         point = self.checkpoint
-        point.keep_mtime(self.trail.end)
-        point.read_before = max(point.read_before, self.trail.end)
+        point.keep_mtime(self.span.end)
+        point.read_before = max(point.read_before, self.span.end)
         halves = point.withdrawn | point.provisional
         point.provisional = {key: entry._replace(is_due=True) for key, entry in halves.items()}
         name = self._stream.state.get("fingerprint")
@@ -99,13 +99,13 @@ class FileCursor:
         if name:
             self._stream.state["fingerprint"] = name
 
-    def change_format(self, form: Format, content: Content, batch: Batch) -> None:
+    def change_format(self, form: Format, content: FileContent, batch: WriteBatch) -> None:
         """Withdraw all that came of the file, since its format was mistaken, and go back to the first byte.
 
         The saved checkpoint stays as it is meanwhile, so after an interruption the mistake is found and mended again.
         """
         point = self.saved()
-        for records in records_again(content, point, self._context(), self.trail.end):
+        for records in records_again(content, point, self._context(), self.span.end):
             for record, id_, event in identified(records, self.origin):
                 dataset = event["event.dataset"]
                 month, owner = month_for(dataset, iso(time_of(record))), point.owner_of(record.offset)
@@ -117,48 +117,48 @@ class FileCursor:
         point.format, point.earlier_mtimes = form.name, []
         self._restart()
 
-    def take(self, data: bytes, mtime_ms: int, find_longer: Callable[[], Longer | None]) -> None:
-        for piece, piece_mtime_ms in self.checkpoint.with_mtimes(self.trail.end, data, mtime_ms):
+    def take(self, data: bytes, mtime_ms: int, find_original: Callable[[], Original | None]) -> None:
+        for piece, piece_mtime_ms in self.checkpoint.with_mtimes(self.span.end, data, mtime_ms):
             self._take(piece, piece_mtime_ms)
         passed = [key for key, entry in self.checkpoint.provisional.items() if entry.end < self._stream.offset]
-        if passed and not find_longer():
+        if passed and not find_original():
             self._withdraw(passed)
 
-    def flush(self, find_longer: Callable[[], Longer | None]) -> None:
+    def flush(self, find_original: Callable[[], Original | None]) -> None:
         """Emit what would come out if the file ended here. A partial copy leaves that record to its original."""
         point, stream = self.checkpoint, self._copy_of_stream(state_too=True)
         records = stream.feed(b"", final=True)
-        longer = find_longer() if records or point.provisional else None
+        original = find_original() if records or point.provisional else None
         is_stored = point.last_stored is not None and self._stream.offset <= point.last_stored
-        if ((longer or is_stored) and self._ends_in_a_half()) or (longer and self._is_left_to(longer)):
+        if ((original or is_stored) and self._ends_in_a_half()) or (original and self._is_left_to(original)):
             return
-        ending = _Ending({}, may_be_partial=longer is not None)
-        self._emit(self._documents(records, stream, self.held, self._stream.offset), ending)
-        if not longer:
+        end_of_file = _EndOfFile({}, may_be_partial=original is not None)
+        self._emit(self._documents(records, stream, self.held, self._stream.offset), end_of_file)
+        if not original:
             self._withdraw(list(point.provisional))
-        point.provisional |= ending.sent
+        point.provisional |= end_of_file.sent
 
     def saved(self) -> Checkpoint:
         if waiting := self._stream.waiting_events():
-            self._outlet.enricher.redact(*waiting)
+            self._output.enricher.redact(*waiting)
         point = self.checkpoint
-        point.mark, point.offset, point.state = self.trail.mark(), self._stream.offset, self._stream.state
+        point.mark, point.offset, point.state = self.span.hashes(), self._stream.offset, self._stream.state
         return point
 
     def _restart(self) -> None:
         point = self.checkpoint
         point.undated = False
         point.events = point.unparsed = point.dropped = point.dropped_provisionally = point.ignored_bytes = 0
-        self.trail = Trail(self.trail.start, self.form.steady_head)
-        self._stream = Stream(self._form_to_parse(), self._context(), self.trail.start)
+        self.span = ReadSpan(self.span.start, self.form.steady_head)
+        self._stream = Stream(self._form_to_parse(), self._context(), self.span.start)
 
     def _take(self, data: bytes, mtime_ms: int) -> None:
         point = self.checkpoint
         if mtime_ms != point.mtime_ms:
-            point.change_mtime(self.trail.end, mtime_ms)
+            point.change_mtime(self.span.end, mtime_ms)
             self._stream = self._copy_of_stream()
-        before, raw = self._stream.offset, self.held + data if self._is_careful else b""
-        self.trail.extend(data)
+        before, raw = self._stream.offset, self.held + data if self._is_tolerant else b""
+        self.span.extend(data)
         records = self._stream.feed(data)
         ignored = self._stream.offset - before - sum(record.size for record in records)
         point.ignored_bytes += ignored
@@ -166,24 +166,24 @@ class FileCursor:
         self.counts["ignored_bytes"] += ignored
         if not self.form.binary:
             self.counts["nul_bytes"] += data.count(0)
-        self._emit(self._documents(records, self._stream, raw, before), ending=None)
+        self._emit(self._documents(records, self._stream, raw, before), end_of_file=None)
 
     def _ends_in_a_half(self) -> bool:
         return bool(self.held) and not (self.held.endswith(b"\n") if self.form.open_ended else self.form.listing)
 
-    def _is_left_to(self, longer: Longer) -> bool:
+    def _is_left_to(self, original: Original) -> bool:
         """Whether the longer file has surely stored the record that this one ends with."""
-        form, point, other = self.form, self.checkpoint, longer.checkpoint
+        form, point, other = self.form, self.checkpoint, original.checkpoint
         # An empty queue looks like the top of any other, and a listing with no stamp is a snapshot of its own.
         if other.undated or (form.listing and not (self.held or point.events)):
             return False
-        return longer.is_proven and other.mark.end > self.trail.end and other.destination == point.destination
+        return original.is_proven and other.mark.end > self.span.end and other.destination == point.destination
 
     def _context(self) -> Context:
         return self.origin.input.context(self.origin.name, self.checkpoint.mtime_ms)
 
     def _form_to_parse(self) -> Format:
-        return careful(self.form) if self._is_careful else self.form
+        return tolerant(self.form) if self._is_tolerant else self.form
 
     def _copy_of_stream(self, state_too: bool = False) -> Stream:
         state = orjson.loads(orjson.dumps(self._stream.state)) if state_too else self._stream.state
@@ -192,11 +192,11 @@ class FileCursor:
         return copy
 
     def _documents(self, records: list[Record], stream: Stream, raw: bytes, offset: int) -> Iterator[Fields | None]:
-        finish = partial(documents, origin=self.origin, state=stream.state, enricher=self._outlet.enricher)
-        return one_by_one(records, raw, offset, finish) if self._is_careful else finish(records)
+        finish = partial(documents, origin=self.origin, state=stream.state, enricher=self._output.enricher)
+        return one_by_one(records, raw, offset, finish) if self._is_tolerant else finish(records)
 
-    def _emit(self, found: Iterator[Fields | None], ending: _Ending | None) -> None:
-        point, outlet, writes = self.checkpoint, self._outlet, self.writes
+    def _emit(self, found: Iterator[Fields | None], end_of_file: _EndOfFile | None) -> None:
+        point, output, writes = self.checkpoint, self._output, self.writes
         before, dropped = len(writes), 0
         timestamp = dataset = month = ""
         has_expired = False
@@ -204,41 +204,41 @@ class FileCursor:
             if document and (document["@timestamp"] != timestamp or document["event.dataset"] != dataset):
                 timestamp, dataset = document["@timestamp"], document["event.dataset"]
                 month = month_for(dataset, timestamp)
-                has_expired = "" < month < outlet.expired.get(dataset, "")
+                has_expired = "" < month < output.expired.get(dataset, "")
             if document and dataset == SNAPSHOT:
                 point.undated = self.form.listing and document["event.time_source"] == "mtime"
             if document is None or (has_expired and document["log.offset"] < point.read_before):
                 dropped += 1
                 continue
-            action = "index" if outlet.overwrite or not month else "create"
+            action = "index" if output.overwrite or not month else "create"
             plain = Write._make((action, dataset, month, document["event.id"], body_of(document)))
-            if write := self._revise(plain, document, ending) if point.provisional or ending else plain:
+            if write := self._revise(plain, document, end_of_file) if point.provisional or end_of_file else plain:
                 writes.append(write)
                 if "hold.cluster.id" in document:
-                    outlet.observe(document)
+                    output.observe(document)
         for dataset, amount in Counter([write.dataset for write in writes[before:]]).items():
             self._count_events(dataset, amount)
-        self._count_dropped(dropped, ending is not None)
+        self._count_dropped(dropped, end_of_file is not None)
 
-    def _revise(self, write: Change, document: Fields, ending: _Ending | None) -> Change | None:
+    def _revise(self, write: Change, document: Fields, end_of_file: _EndOfFile | None) -> Change | None:
         """How to write a document that is provisional, or was before. None if the store has it as it is."""
         sent = self.checkpoint.provisional.pop(write.id, None)
-        if not (sent or ending):
+        if not (sent or end_of_file):
             return write
         digest = digest_of(document)
-        if ending:
-            ending.sent[write.id] = Provisional(write.dataset, write.month, digest, self.trail.end)
+        if end_of_file:
+            end_of_file.sent[write.id] = Provisional(write.dataset, write.month, digest, self.span.end)
         if sent and sent.digest == digest and not sent.is_due:
             return None
         if sent and not sent.is_due:
             self._count_events(sent.dataset, -1)
-        may_be_partial = ending is not None and ending.may_be_partial
+        may_be_partial = end_of_file is not None and end_of_file.may_be_partial
         return Revision(
             "index" if sent else write.action,
             *write[1:5],
             owner="" if may_be_partial else document["log.file.fingerprint"],
             replaces=sent.digest if sent else "",
-            is_whole=not may_be_partial and (ending is None or write.action == "index"),
+            is_whole=not may_be_partial and (end_of_file is None or write.action == "index"),
         )
 
     def _count_dropped(self, amount: int, provisional: bool) -> None:

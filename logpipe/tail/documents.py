@@ -3,17 +3,13 @@
 import logging
 from base64 import urlsafe_b64decode
 from binascii import b2a_base64
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from typing import NamedTuple
 
 import orjson
 
-from logpipe.causes.model import Assignment
-from logpipe.config.tables import Config
 from logpipe.enrich.enricher import Enricher
-from logpipe.enrich.pseudonyms import Pseudonyms
-from logpipe.enrich.sites import Sites
 from logpipe.parsers.base import Fields, Record, State, present
 from logpipe.parsers.stream import oversized
 from logpipe.parsers.times import iso
@@ -153,9 +149,3 @@ def _is_surplus_dump(record: Record, interval: float, state: State) -> bool:
     surplus = kind in state["dumps"]
     state["dumps"][kind] = True
     return surplus
-
-
-def enricher_for(config: Config, assign_cause: Callable[[str], Assignment]) -> Enricher:
-    key = config.privacy.hash_users_key
-    pseudonyms = Pseudonyms(key.get_secret_value()) if key else None
-    return Enricher(Sites(config.sites), assign_cause, config.privacy.redact_secrets, pseudonyms)

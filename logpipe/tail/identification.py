@@ -11,25 +11,24 @@ from logpipe.errors import InputError
 from logpipe.parsers.base import Format, Sample
 from logpipe.parsers.registry import FORMATS, choose
 from logpipe.schema import REVISED_DATASETS
-from logpipe.sources.content import Content
+from logpipe.sources.content import FileContent
 from logpipe.sources.discovery import identity
 from logpipe.sources.names import are_related, earlier_names, live_path, stem
-from logpipe.sources.trail import HEAD_BYTES, Trail, head_keys
-from logpipe.tail.batch import Batch
-from logpipe.tail.checkpoint import Checkpoint
-from logpipe.tail.checkpoints import MAX_LOOKALIKES, Checkpoints, FileRow
+from logpipe.sources.spans import HEAD_BYTES, ReadSpan, head_keys
+from logpipe.tail.batch import WriteBatch
+from logpipe.tail.checkpoints import MAX_LOOKALIKES, Checkpoint, Checkpoints, FileRow
 from logpipe.tail.copies import carries_on
 from logpipe.tail.inputs import Input
 
 _MOST_COMPARED = 4 * MAX_LOOKALIKES
 
 
-class Known(NamedTuple):
+class KnownFile(NamedTuple):
     """A file whose reading can go on from a checkpoint."""
 
     row: FileRow
     checkpoint: Checkpoint
-    trail: Trail
+    span: ReadSpan
     is_copy: bool
     """The checkpoint is another file's: this one is a copy of it, perhaps compressed or longer."""
     conflict: str | None
@@ -37,7 +36,7 @@ class Known(NamedTuple):
     """The path that the checkpoint was saved with."""
 
 
-class New(NamedTuple):
+class NewFile(NamedTuple):
     """A file that has to be read from its start."""
 
     form: Format
@@ -53,11 +52,11 @@ def mtime_ms(status: os.stat_result) -> int:
 def identify(
     path: str,
     status: os.stat_result,
-    content: Content,
+    content: FileContent,
     source: Input,
     checkpoints: Checkpoints,
-    batch: Batch | None = None,
-) -> Known | New | None:
+    batch: WriteBatch | None = None,
+) -> KnownFile | NewFile | None:
     """Return None for a file that holds nothing yet; raise UnknownFormatError for one of no known format."""
     own = checkpoints.of(identity(status))
     if own and (known := _resume(own, status, content, source, is_copy=False)):
@@ -77,10 +76,12 @@ def identify(
             return known
         conflicting = conflicting or known
     was_known = bool(own and own.checkpoint and not Checkpoint.load(own.checkpoint))
-    return conflicting or New(form, start, was_known)
+    return conflicting or NewFile(form, start, was_known)
 
 
-def continues(checkpoint: Checkpoint, status: os.stat_result, content: Content, is_copy: bool = False) -> Trail | None:
+def continues(
+    checkpoint: Checkpoint, status: os.stat_result, content: FileContent, is_copy: bool = False
+) -> ReadSpan | None:
     """The trail to go on from, if `content` is what the checkpoint was taken of, or that with more behind it."""
     mark = checkpoint.mark
     grown = content.size() > mark.end
@@ -88,10 +89,10 @@ def continues(checkpoint: Checkpoint, status: os.stat_result, content: Content, 
         checkpoint = replace(checkpoint, undated=True)  # a registry can give an earlier reply again, byte for byte
     if checkpoint.is_superseded(mtime_ms(status)) and not (grown and _was_unfinished(checkpoint, content)):
         return None
-    return Trail.resume(mark, content, FORMATS[checkpoint.format].steady_head, suspect=is_copy or not grown)
+    return ReadSpan.resume(mark, content, FORMATS[checkpoint.format].steady_head, suspect=is_copy or not grown)
 
 
-def _was_unfinished(checkpoint: Checkpoint, content: Content) -> bool:
+def _was_unfinished(checkpoint: Checkpoint, content: FileContent) -> bool:
     """Whether more of a listing is no new snapshot: it was cut in mid-line, or it turns out to be a job's output."""
     if content.read(checkpoint.mark.end - 1, 1) != b"\n":
         return True
@@ -100,8 +101,8 @@ def _was_unfinished(checkpoint: Checkpoint, content: Content) -> bool:
 
 
 def _originals(
-    path: str, status: os.stat_result, content: Content, source: Input, rows: list[FileRow]
-) -> Iterator[Known]:
+    path: str, status: os.stat_result, content: FileContent, source: Input, rows: list[FileRow]
+) -> Iterator[KnownFile]:
     for row in rows:
         known = _resume(row, status, content, source, is_copy=True)
         # Two hosts can write the same bytes, such as a listing of the whole cluster.
@@ -110,23 +111,25 @@ def _originals(
             yield known
 
 
-def _resume(row: FileRow, status: os.stat_result, content: Content, source: Input, is_copy: bool) -> Known | None:
+def _resume(
+    row: FileRow, status: os.stat_result, content: FileContent, source: Input, is_copy: bool
+) -> KnownFile | None:
     checkpoint = Checkpoint.load(row.checkpoint)
     if checkpoint is None or checkpoint.mark.end == checkpoint.mark.start:
         return None
-    trail = continues(checkpoint, status, content, is_copy)
-    if trail is None:
+    span = continues(checkpoint, status, content, is_copy)
+    if span is None:
         return None
     conflict = checkpoint.conflict(source)
     advice = conflict and f"{conflict}; to store it anew, use `ingest --replace`"
-    return Known(row, checkpoint, trail, is_copy, advice, row.path)
+    return KnownFile(row, checkpoint, span, is_copy, advice, row.path)
 
 
 class UnknownFormatError(InputError):
     """An error for a file that was given by name; in a folder, the file is skipped."""
 
 
-def sample_of(content: Content, start: int, name: str) -> Sample:
+def sample_of(content: FileContent, start: int, name: str) -> Sample:
     head, tail = content.ends(start)
     return Sample(name, head.removeprefix(BOM_UTF8), tail.removeprefix(BOM_UTF8))
 

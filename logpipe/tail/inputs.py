@@ -17,7 +17,7 @@ from logpipe.enrich.redaction import redact
 from logpipe.errors import UsageError
 from logpipe.parsers.base import Context
 from logpipe.parsers.registry import check_columns
-from logpipe.sources.discovery import Found, Passed, Selection
+from logpipe.sources.discovery import Found, Selection, Skipped
 from logpipe.sources.names import as_text
 
 
@@ -83,7 +83,7 @@ def choose_inputs(
     return decided
 
 
-def scan(source: Input, inputs: Sequence[Input]) -> Iterator[Found | Passed]:
+def scan(source: Input, inputs: Sequence[Input]) -> Iterator[Found | Skipped]:
     """The files of `source`. A file that several inputs cover belongs to the first."""
     earlier = inputs[: inputs.index(source)]
     for item in source.selection.scan():

@@ -7,14 +7,14 @@ from typing import NamedTuple, Protocol
 
 from logpipe.sources.discovery import Found, describe, identity
 from logpipe.tail.context import ReaderContext
-from logpipe.tail.follower import Follower, Step
+from logpipe.tail.follower import Follower, Readiness
 from logpipe.tail.inputs import Input
 from logpipe.tail.pacing import AT_ONCE, open_file_limit
 
 _MAX_DEFERRED = 100
 
 
-class Result(NamedTuple):
+class FileResult(NamedTuple):
     """What came of one file."""
 
     path: str
@@ -27,7 +27,7 @@ class Result(NamedTuple):
     failed: bool = False
 
 
-class Position(NamedTuple):
+class FileProgress(NamedTuple):
     """How far the reading of a file has come."""
 
     path: str
@@ -35,15 +35,15 @@ class Position(NamedTuple):
     events: int
 
 
-class Listener(Protocol):
-    def advanced(self, position: Position) -> None: ...
+class ProgressListener(Protocol):
+    def advanced(self, position: FileProgress) -> None: ...
 
-    def finished(self, result: Result) -> None: ...
+    def finished(self, result: FileResult) -> None: ...
 
 
 class OnePassReader:
-    def __init__(self, desk: ReaderContext, commit: Callable[[], None], listener: Listener) -> None:
-        self._desk = desk
+    def __init__(self, context: ReaderContext, commit: Callable[[], None], listener: ProgressListener) -> None:
+        self._context = context
         self._commit = commit
         self._listener = listener
         self._deferred: deque[tuple[Found, Follower]] = deque()
@@ -53,31 +53,31 @@ class OnePassReader:
         if self._deferred and any(each.identity == identity(found.stat) for _, each in self._deferred):
             return  # met before by another path, and changed since
         try:
-            follower = Follower(found, source, self._desk, AT_ONCE)
+            follower = Follower(found, source, self._context, AT_ONCE)
         except OSError as error:
             failed = found.named or not isinstance(error, FileNotFoundError)
-            self._listener.finished(Result(found.path, found.stat.st_size, reason=describe(error), failed=failed))
+            self._listener.finished(FileResult(found.path, found.stat.st_size, reason=describe(error), failed=failed))
             return
         self._read(found, follower)
         self._finish_deferred(leave=self._max_deferred)
 
     def finish(self) -> None:
         self._finish_deferred(leave=0)
-        self._desk.batch.commit()
+        self._context.batch.commit()
 
     def _read(self, found: Found, follower: Follower) -> None:
         """Read to the end. A file that has to settle first is put off, so that the waits overlap."""
-        step = Step.BUSY
-        while step is Step.BUSY:
-            step = follower.turn()
-            if step is Step.BUSY:
+        readiness = Readiness.BUSY
+        while readiness is Readiness.BUSY:
+            readiness = follower.turn()
+            if readiness is Readiness.BUSY:
                 self._listener.advanced(_position(found, follower))
-            elif step is Step.WAITING:
+            elif readiness is Readiness.WAITING:
                 self._deferred.append((found, follower))
             else:
                 follower.close()
                 self._listener.finished(_result(found, follower))
-            if self._desk.batch.is_full:
+            if self._context.batch.is_full:
                 self._commit()
 
     def _finish_deferred(self, leave: int) -> None:
@@ -87,14 +87,14 @@ class OnePassReader:
                 self._read(*self._deferred.popleft())
 
 
-def _position(found: Found, follower: Follower) -> Position:
-    read = follower.reading.trail.end if follower.reading else 0
+def _position(found: Found, follower: Follower) -> FileProgress:
+    read = follower.cursor.span.end if follower.cursor else 0
     share = read / (read + follower.lag_bytes() or 1)
-    return Position(found.path, share * found.stat.st_size, follower.counts["read"])
+    return FileProgress(found.path, share * found.stat.st_size, follower.counts["read"])
 
 
-def _result(found: Found, follower: Follower) -> Result:
+def _result(found: Found, follower: Follower) -> FileResult:
     path, size, counts = found.path, found.stat.st_size, follower.counts
-    if follower.reading:
-        return Result(path, size, follower.reading.form.label, counts["read"], counts["unparsed"])
-    return Result(path, size, reason=str(follower.reason), failed=follower.has_failed)
+    if follower.cursor:
+        return FileResult(path, size, follower.cursor.form.label, counts["read"], counts["unparsed"])
+    return FileResult(path, size, reason=str(follower.reason), failed=follower.has_failed)

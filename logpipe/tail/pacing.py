@@ -9,7 +9,7 @@ from logpipe.sources.discovery import version
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     """Seconds of quiet that the agent waits for."""
 
     whole_line: float = 0.3
@@ -26,7 +26,7 @@ class Patience:
     """Before a file is closed. Until then it is followed under any name, and after its deletion."""
 
 
-AT_ONCE = Patience(whole_line=0, torn=0, problem=0, close=0)
+AT_ONCE = Timeouts(whole_line=0, torn=0, problem=0, close=0)
 _REST_SECONDS = 1.0
 _LIVE_SECONDS = 300
 
@@ -42,7 +42,7 @@ def open_file_limit() -> int:
     return 1000 if allowed == resource.RLIM_INFINITY else max(2, min(1000, (allowed - 32) // 2))
 
 
-class Activity:
+class FileActivity:
     """Follows a file's status. It trusts this host's clock or the file's, whichever shows the longer quiet."""
 
     def __init__(self, status: os.stat_result) -> None:

@@ -21,12 +21,12 @@ from logpipe.parsers.stream import Stream
 from logpipe.parsers.text import decode, lines
 from logpipe.parsers.times import DAY_MS, iso
 from logpipe.schema import EVENT_DATASETS
-from logpipe.sources.content import Content
+from logpipe.sources.content import FileContent
 from logpipe.sources.names import as_text, earlier_names, live_path, stem
 from logpipe.stores.base import Address, Store
 from logpipe.stores.query import AllOf, Condition, Equals, OneOf, Query, Range
-from logpipe.tail.careful import careful
-from logpipe.tail.checkpoint import Checkpoint, Provisional
+from logpipe.tail.bad_records import tolerant
+from logpipe.tail.checkpoints import Checkpoint, Provisional
 from logpipe.tail.copies import is_copy_of, opened, share_line
 from logpipe.tail.documents import Origin, digest_of, identified, month_for, time_in, time_of, timeless
 from logpipe.tail.identification import mtime_ms
@@ -55,8 +55,8 @@ class Recovery:
         self._store: Store | None = None
         self._next_try = 0.0
 
-    def mend(
-        self, point: Checkpoint, origin: Origin, content: Content, status: os.stat_result, was_known: bool
+    def recover(
+        self, point: Checkpoint, origin: Origin, content: FileContent, status: os.stat_result, was_known: bool
     ) -> None:
         """Put into a new checkpoint what the store can tell. If the store is down, reading goes on without."""
         until_ms = self.unknown_before.get(point.host, 0)
@@ -67,7 +67,7 @@ class Recovery:
             return
         try:
             self._store = self._store or self._open_store()
-            _Inquiry(self._store, point, origin, content, mtime_ms(status)).run(None if was_there else until_ms)
+            _StoreLookup(self._store, point, origin, content, mtime_ms(status)).run(None if was_there else until_ms)
         except StoreError as error:
             self._next_try = time.monotonic() + _REST_SECONDS
             log.warning("cannot ask the store whether it has %s under another name: %s", as_text(origin.path), error)
@@ -81,23 +81,23 @@ def has_events_of(store: Store, host: str) -> bool:
     return bool(list(store.search(Query(EVENT_DATASETS, Equals("host.name", host)), 1)))
 
 
-class _First(NamedTuple):
+class _FirstEvent(NamedTuple):
     """The first event of a file."""
 
     record: Record
     dataset: str
 
 
-class _Inquiry:
+class _StoreLookup:
     """What is asked about one file."""
 
-    def __init__(self, store: Store, point: Checkpoint, origin: Origin, content: Content, modified_ms: int) -> None:
+    def __init__(self, store: Store, point: Checkpoint, origin: Origin, content: FileContent, modified_ms: int) -> None:
         self._store = store
         self._point = point
         self._origin = origin
         self._content = content
         self._context = origin.input.context(point.name, modified_ms)
-        self._form = careful(FORMATS[point.format])
+        self._form = tolerant(FORMATS[point.format])
 
     def run(self, until_ms: int | None) -> None:
         """A file that has come since the state began matters only if its first record is from before `until_ms`."""
@@ -109,14 +109,14 @@ class _Inquiry:
         if stored is None:  # the first record may itself have been the half
             paths = {as_text(self._origin.path), as_text(live_path(self._origin.path))}
             at_the_top = AllOf((OneOf("log.file.path", tuple(paths)), Equals("log.offset", first.record.offset)))
-            self._mend_tail(at_the_top)
+            self._recover_tail(at_the_top)
         else:
             self._point.read_before = self._content.size()
             of_the_file = Equals("log.file.fingerprint", stored["log.file.fingerprint"])
             is_redated = time_in(stored["event.id"]) != time_of(first.record)
-            self._point.last_stored = self._mend_tail(of_the_file, is_redated)
+            self._point.last_stored = self._recover_tail(of_the_file, is_redated)
 
-    def _first(self, context: Context) -> _First | None:
+    def _first(self, context: Context) -> _FirstEvent | None:
         stream, size = Stream(self._form, context, self._point.mark.start), 4096
         dropped = self._origin.input.config.drop_actions
         while True:
@@ -124,12 +124,12 @@ class _Inquiry:
             for record in stream.feed(data, final=not data):
                 event = record.events[0] if record.events else {}
                 if event.get("event.dataset") in EVENT_DATASETS and event.get("event.action") not in dropped:
-                    return _First(record, event["event.dataset"])
+                    return _FirstEvent(record, event["event.dataset"])
             if not data:
                 return None
             size = min(2 * size, 2**22)
 
-    def _in_any_year(self, first: _First) -> list[_First]:
+    def _in_any_year(self, first: _FirstEvent) -> list[_FirstEvent]:
         """As it was if the file's mtime was another then, which matters only where stamps have no year."""
         found = {time_of(first.record): first}
         for years in _YEARS_MOVED:
@@ -140,10 +140,10 @@ class _Inquiry:
                 break
         return list(found.values())
 
-    def _id_of(self, first: _First, name: str) -> str:
+    def _id_of(self, first: _FirstEvent, name: str) -> str:
         return next(identified([first.record], self._origin._replace(name=name)))[1]
 
-    def _under_its_own_name(self, candidates: list[_First]) -> Fields | None:
+    def _under_its_own_name(self, candidates: list[_FirstEvent]) -> Fields | None:
         addresses = [
             Address(
                 each.dataset, month_for(each.dataset, iso(time_of(each.record))), self._id_of(each, self._point.name)
@@ -153,7 +153,7 @@ class _Inquiry:
         found = self._store.fetch(addresses)
         return next((event for at in addresses if (event := found.get(at)) and self._is_this_log(event)), None)
 
-    def _under_another_name(self, candidates: list[_First]) -> Fields | None:
+    def _under_another_name(self, candidates: list[_FirstEvent]) -> Fields | None:
         for first in candidates:
             stamp = iso(time_of(first.record))
             there = Equals("host.name", self._point.host), Equals("log.offset", first.record.offset)
@@ -179,7 +179,7 @@ class _Inquiry:
         query = Query(datasets, AllOf((Equals("host.name", self._point.host), condition)))
         return list(self._store.search(query, _TAIL_EVENTS))
 
-    def _mend_tail(self, of_the_file: Condition, is_redated: bool = False) -> int | None:
+    def _recover_tail(self, of_the_file: Condition, is_redated: bool = False) -> int | None:
         """Make the events provisional that the earlier reading ended with, if the file has outgrown them.
 
         Return their offset.
@@ -203,11 +203,11 @@ class _Inquiry:
 class _Tail:
     """The bytes from the last record of an earlier reading on, as the file has them now."""
 
-    def __init__(self, content: Content, point: Checkpoint, origin: Origin, context: Context, offset: int) -> None:
+    def __init__(self, content: FileContent, point: Checkpoint, origin: Origin, context: Context, offset: int) -> None:
         self._origin = origin
         self._context = context
         self._offset = offset
-        self._form = careful(FORMATS[point.format])
+        self._form = tolerant(FORMATS[point.format])
         stream = Stream(self._form, context, point.mark.start)
         stream.feed(content.read(stream.offset, max(min(offset - stream.offset, _PARSED_BEFORE_THE_TAIL), 0)))
         self._state = orjson.dumps(stream.state)

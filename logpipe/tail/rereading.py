@@ -8,18 +8,18 @@ from logpipe.parsers.registry import FORMATS
 from logpipe.parsers.stream import Stream, bytes_to_add
 from logpipe.parsers.text import lines
 from logpipe.sources.compact import Seen
-from logpipe.sources.content import CHUNK_BYTES, Content
-from logpipe.tail.careful import careful
-from logpipe.tail.checkpoint import Checkpoint
+from logpipe.sources.content import CHUNK_BYTES, FileContent
+from logpipe.tail.bad_records import tolerant
+from logpipe.tail.checkpoints import Checkpoint
 from logpipe.tail.documents import Origin, identified, timeless
 from logpipe.tail.inputs import Input
 
 
 def records_again(
-    content: Content, point: Checkpoint, context: Context, end: int, final: bool = False
+    content: FileContent, point: Checkpoint, context: Context, end: int, final: bool = False
 ) -> Iterator[list[Record]]:
     """The records before `end`, a chunk at a time."""
-    form = careful(FORMATS[point.format])
+    form = tolerant(FORMATS[point.format])
     stream = Stream(form, context, point.mark.start)
     position = point.mark.start
     while data := content.read(position, min(end - position, max(CHUNK_BYTES, bytes_to_add(len(stream.held))))):
@@ -30,12 +30,12 @@ def records_again(
     yield stream.feed(b"", final)
 
 
-def has_rows(content: Content, point: Checkpoint, origin: Origin) -> bool:
+def has_rows(content: FileContent, point: Checkpoint, origin: Origin) -> bool:
     chunks = records_again(content, point, origin.input.context(point.name, point.mtime_ms), content.size(), final=True)
     return any(record.key != SNAPSHOT for records in chunks for record in records)
 
 
-def ids_given(content: Content, point: Checkpoint, source: Input) -> Seen:
+def ids_given(content: FileContent, point: Checkpoint, source: Input) -> Seen:
     """The `timeless` ids that the file gives with the settings of `point`.
 
     A parser may have been fixed since, so each line also counts as a record by itself, understood or not.
@@ -51,7 +51,7 @@ def ids_given(content: Content, point: Checkpoint, source: Input) -> Seen:
     return given
 
 
-def _lines(content: Content, offset: int) -> Iterator[list[Record]]:
+def _lines(content: FileContent, offset: int) -> Iterator[list[Record]]:
     position, rest = offset, b""
     while True:
         data = content.read(position, CHUNK_BYTES)

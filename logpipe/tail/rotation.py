@@ -6,13 +6,12 @@ from functools import cache
 from logpipe.sources.compact import Seen
 from logpipe.sources.discovery import Found, Selection, identity_at
 from logpipe.sources.names import live_path
-from logpipe.tail.checkpoint import Checkpoint
-from logpipe.tail.checkpoints import Checkpoints
+from logpipe.tail.checkpoints import Checkpoint, Checkpoints
 from logpipe.tail.identification import mtime_ms
 from logpipe.tail.inputs import Input
 
 
-class Scanned:
+class BackupFinder:
     """The paths of one scan whose folders it does not cover. Only these can have backups that it missed."""
 
     def __init__(self, selection: Selection) -> None:

@@ -7,7 +7,7 @@ from logpipe.analysis.accounting import report
 from logpipe.analysis.accounting.checking import AuditScope, audit
 from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.config.tables import AccountingConfig, Config
-from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.destination import open_store
 from logpipe.pipeline.ingestion import ingest
 from logpipe.tail.inputs import choose_inputs, resolve
 from tests.accounting.apel import CE_HOST, NOW, client_cfg
@@ -70,7 +70,7 @@ def _grid(tmp_path, logs, url):
     with ExitStack() as stack:
         server = {"elasticsearch": {"url": url}, "index_prefix": stack.enter_context(unique_prefix(url))} if url else {}
         config = Config(data_dir=tmp_path / "data", timezone="UTC", **server)
-        yield Grid(logs, config, stack.enter_context(closing(DataDir(config).open_store())))
+        yield Grid(logs, config, stack.enter_context(closing(open_store(config))))
 
 
 @pytest.fixture

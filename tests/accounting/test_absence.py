@@ -3,7 +3,7 @@
 import orjson
 import pytest
 
-from logpipe.delivery.reconcile import write_all
+from logpipe.delivery.bulk import write_all
 from logpipe.parsers.times import iso
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Write, month_of

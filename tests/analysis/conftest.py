@@ -8,7 +8,7 @@ from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
-from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.destination import open_store
 from logpipe.pipeline.ingestion import ingest
 from logpipe.stores.lookups import where
 from logpipe.stores.window import ALWAYS
@@ -57,7 +57,7 @@ def _pool(tmp_path, logs, url):
     with ExitStack() as stack:
         server = {"elasticsearch": {"url": url}, "index_prefix": stack.enter_context(unique_prefix(url))} if url else {}
         config = Config(data_dir=tmp_path / "data", timezone="UTC", **server)
-        yield Pool(logs, config, stack.enter_context(closing(DataDir(config).open_store())))
+        yield Pool(logs, config, stack.enter_context(closing(open_store(config))))
 
 
 @pytest.fixture

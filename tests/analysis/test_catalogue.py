@@ -5,17 +5,17 @@ from contextlib import closing
 import orjson
 import pytest
 
-from logpipe.causes.agent_catalogue import Catalogue, CatalogueLoader
+from logpipe.causes.agent_catalogue import AgentCatalogue, CatalogueLoader
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.clustering import cluster_lines
 from logpipe.causes.editing import Editor
 from logpipe.causes.model import Cluster
-from logpipe.causes.records import Entry, creation, read_entries
+from logpipe.causes.records import CatalogueEntry, creation, read_entries
 from logpipe.causes.rules import load_rules
-from logpipe.delivery.reconcile import write_all
+from logpipe.delivery.bulk import write_all
 from logpipe.delivery.state import State
 from logpipe.errors import StoreError, UsageError
-from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.destination import open_store
 from logpipe.schema import CLUSTER, HOLD
 from tests.analysis.condor import AUTH, DISK, MEMORY, held, refused
 from tests.support.command import Logpipe, eventually
@@ -43,7 +43,9 @@ def find(pool, text):
 def plant(pool, reason, cluster_id, time):
     """An entry as another agent would have sent it."""
     pattern = pool.rules.pattern(reason)
-    write_all(pool.store, [creation(Entry(time, pattern, Cluster(cluster_id, pattern.template, pattern.category)))])
+    write_all(
+        pool.store, [creation(CatalogueEntry(time, pattern, Cluster(cluster_id, pattern.template, pattern.category)))]
+    )
 
 
 def test_an_agent_stores_one_entry_for_each_signature(each_pool):
@@ -98,7 +100,7 @@ def test_an_id_that_only_events_carry_resolves(each_pool):
     each_pool.read({"a.log": log_of(AUTH)})
     [event] = each_pool.rows("htcondor.userlog")
     other = event | {"event.id": "other", "hold.cluster.id": "fedcba987654"}
-    write = creation(Entry("2026-03-10T00:00:00.000Z", each_pool.rules.pattern(AUTH), Cluster("", "", "")))
+    write = creation(CatalogueEntry("2026-03-10T00:00:00.000Z", each_pool.rules.pattern(AUTH), Cluster("", "", "")))
     write_all(each_pool.store, [write._replace(dataset="htcondor.userlog", month="2026.03", body=orjson.dumps(other))])
     assert find(each_pool, "fedcba987654") == find(each_pool, "FEDCBA") == event["hold.cluster.id"]
 
@@ -122,7 +124,7 @@ def test_a_later_rules_file_gives_a_stored_signature_its_category(pool, tmp_path
 
 @pytest.mark.parametrize(("change", "message"), [({"catalogue.version": 2}, "newer logpipe"), ({}, "delete it")])
 def test_an_entry_that_cannot_be_read_is_named(pool, change, message):
-    write = creation(Entry("2026-03-10T00:00:00.000Z", pool.rules.pattern(AUTH), Cluster("a", "b", "c")))
+    write = creation(CatalogueEntry("2026-03-10T00:00:00.000Z", pool.rules.pattern(AUTH), Cluster("a", "b", "c")))
     row = {"@timestamp": "2026-03-10T00:00:00.000Z", "event.id": write.id, **change}
     write_all(pool.store, [write._replace(body=orjson.dumps(row))])
     with pytest.raises(StoreError, match=f"{write.id}.*{message}"):
@@ -203,9 +205,9 @@ class TestAgents:
         pool.read({"a.log": log_of(AUTH, MEMORY)})
         kept, gone = ids(pool)
         with closing(State.for_agent(tmp_path / "agent.db")) as state:
-            catalogue = Catalogue(state, pool.rules)
+            catalogue = AgentCatalogue(state, pool.rules)
             assert catalogue.assign(MEMORY).cluster.id == gone
-            loader = CatalogueLoader(catalogue, DataDir(pool.config).open_store(), interval_seconds=0.1)
+            loader = CatalogueLoader(catalogue, open_store(pool.config), interval_seconds=0.1)
             loader.start()
             try:
                 editor(pool).merge([kept, gone])
@@ -213,7 +215,7 @@ class TestAgents:
             finally:
                 loader.stop()
             assert catalogue.save() == []
-            assert Catalogue(state, pool.rules).assign(MEMORY).cluster.id == kept
+            assert AgentCatalogue(state, pool.rules).assign(MEMORY).cluster.id == kept
 
     def test_reading_does_not_wait_for_a_catalogue_that_never_comes(self, proxy, index_prefix, tmp_path, logs):
         proxy.hang(path="logpipe.cluster-*/_search")

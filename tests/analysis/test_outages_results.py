@@ -5,7 +5,7 @@ import csv
 import orjson
 import pytest
 
-from logpipe.delivery.reconcile import write_all
+from logpipe.delivery.bulk import write_all
 from logpipe.parsers.times import iso
 from logpipe.schema import FIELDS, HEARTBEAT, HOLD, INCIDENT
 from logpipe.stores.base import Write

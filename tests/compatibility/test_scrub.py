@@ -15,7 +15,7 @@ from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config, ServerConfig
 from logpipe.enrich.redaction import redact
 from logpipe.errors import StoreBlockedError
-from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.destination import open_store
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
 from logpipe.pipeline.scrubbing.run import scrub
 from logpipe.schema import EVENT_DATASETS, OWN_DATASETS
@@ -38,7 +38,7 @@ def store_of(logpipe):
     server = (
         {"elasticsearch": ServerConfig(url=flags["--es"]), "index_prefix": flags["--index-prefix"]} if flags else {}
     )
-    return closing(DataDir(Config(data_dir=logpipe.data_dir, **server)).open_store())
+    return closing(open_store(Config(data_dir=logpipe.data_dir, **server)))
 
 
 def documents(logpipe):

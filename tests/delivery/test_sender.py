@@ -1,4 +1,4 @@
-"""The courier in-process, on a real state and a real embedded store whose answers a test can overrule."""
+"""The sender in-process, on a real state and a real embedded store whose answers a test can overrule."""
 
 import threading
 from collections import Counter
@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logpipe.delivery import sender as sender
-from logpipe.delivery import spool
+from logpipe.delivery import sender, spool
+from logpipe.delivery.bulk import pause_after
 from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.receipts import Receipts
-from logpipe.delivery.sender import Sender, pause_after
+from logpipe.delivery.sender import Sender
 from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
 from logpipe.errors import StoreUnavailableError
-from logpipe.pipeline.placement import Placer
+from logpipe.pipeline.deduplication import Deduplicator
 from logpipe.stores.base import Outcome, Verdict
 from logpipe.stores.embedded.store import EmbeddedStore
 from tests.support.elastic import EVERYTHING, event
@@ -54,7 +54,7 @@ class Overlapping(Overruled):
     """Takes two writes at once, as a server does, and lets the later one overtake the earlier if it can."""
 
     overlaps_writes = True
-    patience = 0.005
+    timeout = 0.005
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -66,7 +66,7 @@ class Overlapping(Overruled):
         with self._turns:
             self._begun += 1
             if self._begun - self._ended == 1:
-                self.overtaken += self._turns.wait(self.patience)
+                self.overtaken += self._turns.wait(self.timeout)
             try:
                 return super().write(writes)
             finally:
@@ -89,10 +89,10 @@ def contents(store):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def small_parcels_and_no_pauses():
+def small_requests_and_no_pauses():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spool, "_BATCH_WRITES", 4)
-        patch.setattr(spool, "_PARCEL_WRITES", 2)
+        patch.setattr(spool, "_REQUEST_WRITES", 2)
         patch.setattr(sender, "pause_after", lambda *_: 0)
         yield
 
@@ -103,7 +103,7 @@ def delivering(store, writes):
         with state.transaction():
             Spool(state).add(writes)
         receipts = Receipts(state, store, Receipts.start_anew(state, store.name))
-        carrier = Sender(state, store, Placer(store), receipts)
+        carrier = Sender(state, store, Deduplicator(store), receipts)
         carrier.start()
         try:
             yield carrier, state
@@ -123,7 +123,7 @@ def test_writes_of_one_document_in_one_request_have_the_effect_of_all_of_them(tm
     with closing(EmbeddedStore(tmp_path_factory.mktemp("store") / "store.db")) as store:
         store.prepare()
         for request in (earlier, writes):
-            assert len(Placer(store)(request)) == len(request)
+            assert len(Deduplicator(store)(request)) == len(request)
         assert contents(store) == effect(writes, effect(earlier))
 
 
@@ -147,7 +147,7 @@ def test_no_series_of_faults_changes_the_result_or_the_counters(tmp_path_factory
 @pytest.mark.parametrize(("second", "overtakes"), [("efgh", True), ("efga", False)])
 def test_a_parcel_is_sent_early_only_if_it_names_other_documents(tmp_path, second, overtakes):
     store = Overlapping(tmp_path / "store.db", lambda _: None)
-    store.patience = 60 if overtakes else 0.2
+    store.timeout = 60 if overtakes else 0.2
     writes = [
         event(id_, {"message": f"version {number}"}, action="index") for number, id_ in enumerate("abcd" + second)
     ]
@@ -192,7 +192,7 @@ def test_a_spool_too_long_for_one_pause_is_still_delivered_past_a_failing_index(
 )
 def test_a_letter_is_dropped_when_its_replay_would_undo_a_later_write(tmp_path, rejected, later, kept):
     first = "delete" if rejected == "create" else "create"
-    filler = [event(f"filler{number}") for number in range(3)]  # gives each write a parcel of its own
+    filler = [event(f"filler{number}") for number in range(3)]  # gives each write a request of its own
     writes = [write for action in (first, rejected, later) for write in (event("x", action=action), *filler)]
     seen = Counter()
 

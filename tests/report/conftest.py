@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from logpipe.config.loading import load_config
-from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.destination import open_store
 from tests.analysis.conftest import pool  # noqa: F401
 from tests.report.pages import EXAMPLES, content_of
 from tests.support.command import Logpipe
@@ -63,5 +63,5 @@ def demo(tmp_path_factory):
 def example(demo):
     """Gives the content of the examples' report, for a question."""
     config = load_config(EXAMPLES).model_copy(update={"data_dir": demo.data_dir})
-    with closing(DataDir(config).open_store()) as store:
+    with closing(open_store(config)) as store:
         yield lambda **question: content_of(store, config, **question)

@@ -7,18 +7,19 @@ from contextlib import ExitStack, closing, contextmanager
 from logpipe.causes.clustering import Clusterer
 from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
+from logpipe.enrich.enricher import Enricher
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.pipeline.agent import Agent
 from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.destination import open_store
 from logpipe.pipeline.health.status import status_of
 from logpipe.pipeline.ingestion import ingest
 from logpipe.pipeline.parsing import parse_file
 from logpipe.pipeline.session import open_session
 from logpipe.schema import EVENT_DATASETS
 from logpipe.stores.query import AllOf, Query
-from logpipe.tail.documents import enricher_for
 from logpipe.tail.inputs import resolve
-from logpipe.tail.pacing import Patience
+from logpipe.tail.pacing import Timeouts
 from tests.support.command import eventually
 from tests.support.logs import number_of
 
@@ -49,12 +50,12 @@ class Pipeline:
         return ingest(self.config, self.inputs, **options)
 
     @contextmanager
-    def running(self, **patience):
+    def running(self, **timeouts):
         """Yields the agent. Leaving the block stops it as SIGTERM does, and raises what it raised."""
         stop = threading.Event()
         with open_session(self.config, self.inputs) as session, ThreadPoolExecutor(1) as pool:
             self.session = session
-            agent = Agent(session, self.inputs, Patience(**QUICK | patience))
+            agent = Agent(session, self.inputs, Timeouts(**QUICK | timeouts))
             outcome = pool.submit(agent.run, stop.is_set)
             try:
                 eventually(lambda: agent.health or outcome.done())
@@ -64,7 +65,7 @@ class Pipeline:
                 outcome.result()
 
     def events(self, datasets=EVENT_DATASETS):
-        with closing(DataDir(self.config).open_store()) as store:
+        with closing(open_store(self.config)) as store:
             return list(store.search(Query(datasets, AllOf(()))))[::-1]
 
     def numbers(self):
@@ -75,7 +76,7 @@ class Pipeline:
         return [(each["snapshot.time"][11:19], each["snapshot.rows"]) for each in self.events((SNAPSHOT,))]
 
     def parsed(self, *paths):
-        enricher = enricher_for(self.config, Clusterer(load_rules(())).assign)
+        enricher = Enricher(self.config, Clusterer(load_rules(())).assign)
         return bodies(event for path in paths for event in parse_file(str(path), self.inputs[0], enricher))
 
     def counters(self):

@@ -113,12 +113,12 @@ def test_a_live_file_goes_before_the_backlog(pipeline, logs, monkeypatch, writte
     live = write(logs / "live", USERLOG(5000), None if written == "before the start" else days_ago(1))
     turns, take = [], FileCursor.take
 
-    def note_and_take(reading, *arguments):
+    def note_and_take(cursor, *arguments):
         if not turns and written == "while it waits":
             append(live, USERLOG(5001))
-        turns.append(reading.origin.name)
+        turns.append(cursor.origin.name)
         time.sleep(0.1)  # lets the next scan fall due
-        take(reading, *arguments)
+        take(cursor, *arguments)
 
     monkeypatch.setattr(FileCursor, "take", note_and_take)
     with pipeline.running():

@@ -12,16 +12,15 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from logpipe.causes.agent_catalogue import Catalogue
+from logpipe.causes.agent_catalogue import AgentCatalogue
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import DataDirError, StoreUnavailableError
 from logpipe.parsers.stream import Stream
 from logpipe.pipeline.session import Session
-from logpipe.sources.content import Content
+from logpipe.sources.content import FileContent
 from logpipe.stores.embedded.store import EmbeddedStore
-from logpipe.tail import cursor as reading
-from logpipe.tail.checkpoint import Checkpoint
-from logpipe.tail.checkpoints import Checkpoints
+from logpipe.tail import cursor
+from logpipe.tail.checkpoints import Checkpoint, Checkpoints
 from tests.support.logs import LOGS, USERLOG, append, beside, compress, copytruncate, write
 from tests.tailing.harness import bodies, wait_until_equal
 
@@ -29,13 +28,13 @@ SEEDS = range(int(os.environ.get("LOGPIPE_TEST_SEEDS", "6")))
 STEPS = {"append": 6, "tear": 6, "rotate": 2, "copytruncate": 2, "compress": 2, "truncate": 1, "delete": 1}
 
 STAGES = {
-    "read": (Content, "read", OSError),
+    "read": (FileContent, "read", OSError),
     "identify": (Checkpoints, "of", DataDirError),
     "parse": (Stream, "feed", RuntimeError),
     "redact": (Enricher, "redact", MemoryError),
     "label": (Enricher, "label", RuntimeError),
-    "cluster": (Catalogue, "assign", DataDirError),
-    "serialise": (reading, "body_of", TypeError),
+    "cluster": (AgentCatalogue, "assign", DataDirError),
+    "serialise": (cursor, "body_of", TypeError),
     "checkpoint": (Checkpoint, "dump", RuntimeError),
     "commit": (Checkpoints, "save", DataDirError),
     "spool": (Session, "keep", DataDirError),

@@ -6,7 +6,7 @@ import pytest
 
 from logpipe.parsers.base import unparsed
 from logpipe.parsers.registry import FORMATS
-from logpipe.tail.batch import Batch
+from logpipe.tail.batch import WriteBatch
 from tests.support.logs import (
     BATCH,
     BLAH,
@@ -163,7 +163,7 @@ def test_an_interrupted_replace_is_never_taken_for_done(pipeline, logs, monkeypa
     log = write(logs / BLAH.name, BLAH(*range(3900)))
     ingest_with(pipeline, logs, host="wrong.example.org")
     log = compress(log.rename(beside(log, ".1"))) if compressed else log
-    commit, done = Batch.commit, []
+    commit, done = WriteBatch.commit, []
 
     def commit_and_die(batch):
         done.extend([True] if batch.writes else [])
@@ -172,7 +172,7 @@ def test_an_interrupted_replace_is_never_taken_for_done(pipeline, logs, monkeypa
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Batch, "commit", commit_and_die)
+        patch.setattr(WriteBatch, "commit", commit_and_die)
         ingest_with(pipeline, logs, replace=True)
     assert not ingest_with(pipeline, logs, host="wrong.example.org").is_complete
     if commits == 1:

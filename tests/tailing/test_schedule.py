@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from logpipe.pipeline.workers.messages import Job
+from logpipe.pipeline.workers.messages import Task
 from logpipe.pipeline.workers.schedule import Schedule
 from logpipe.sources.discovery import Found
 from tests.support.logs import ACCT, GRIDMANAGER, REPORT, append, write
@@ -27,11 +27,11 @@ PAIRS = {
 
 
 def add(schedule, number, path):
-    schedule.add(Job(number, Found(str(path), path.stat()), 0))
+    schedule.add(Task(number, Found(str(path), path.stat()), 0))
 
 
-def numbers(jobs):
-    return [job.ids_after for job in jobs]
+def numbers(tasks):
+    return [task.ids_after for task in tasks]
 
 
 @pytest.mark.parametrize("pair", PAIRS)

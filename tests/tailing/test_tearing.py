@@ -8,7 +8,7 @@ from logpipe.errors import DataDirError
 from logpipe.parsers.base import SNAPSHOT, Sample
 from logpipe.parsers.registry import FORMATS, choose
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
-from logpipe.tail.batch import Batch
+from logpipe.tail.batch import WriteBatch
 from tests.support.command import eventually
 from tests.support.logs import (
     BATCH,
@@ -231,7 +231,7 @@ def test_nul_bytes_do_not_hold_up_a_file_that_never_rests(pipeline, logs):
 
 def test_a_file_is_not_taken_for_empty_when_the_state_cannot_be_written(pipeline, logs, monkeypatch):
     log = write(logs / BATCH.name, BATCH(0))
-    commit, failures = Batch.commit, []
+    commit, failures = WriteBatch.commit, []
 
     def fail_once_between_generations(batch):
         if not failures and batch.has(f"{log.stat().st_dev}:{log.stat().st_ino}"):
@@ -241,7 +241,7 @@ def test_a_file_is_not_taken_for_empty_when_the_state_cannot_be_written(pipeline
 
     with pipeline.running():
         eventually(lambda: any(row.signature for row in pipeline.session.checkpoints.current()))
-        monkeypatch.setattr(Batch, "commit", fail_once_between_generations)
+        monkeypatch.setattr(WriteBatch, "commit", fail_once_between_generations)
         fill_in(log, 0, BATCH(1))
         pipeline.wait_for([0, 1])
     assert failures

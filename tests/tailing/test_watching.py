@@ -8,7 +8,7 @@ import pytest
 
 from logpipe.pipeline.tracker import Tracker
 from logpipe.sources.watcher import Watcher
-from logpipe.tail.follower import Step
+from logpipe.tail.follower import Readiness
 from tests.support.command import eventually
 from tests.support.logs import BATCH, GRIDMANAGER, USERLOG, append, beside, write
 
@@ -124,8 +124,8 @@ def test_a_folder_that_cannot_be_listed_is_reported_and_the_rest_is_read(tail, l
 
 
 def test_an_agent_comes_to_rest_whatever_lies_in_the_folder(pipeline, logs, monkeypatch):
-    steps, next_step = [], Tracker.next_step
-    monkeypatch.setattr(Tracker, "next_step", lambda tracker: steps.append(next_step(tracker)) or steps[-1])
+    steps, readiness = [], Tracker.readiness
+    monkeypatch.setattr(Tracker, "readiness", lambda tracker: steps.append(readiness(tracker)) or steps[-1])
     contents = [b"", b"prose\n", b"\x1f\x8b\x08", bytes(100), BATCH(0) + b"half", BATCH(1) + bytes(9), GRIDMANAGER(2)]
     for index, content in enumerate(contents):
         write(logs / f"file{index}", content)
@@ -136,5 +136,5 @@ def test_an_agent_comes_to_rest_whatever_lies_in_the_folder(pipeline, logs, monk
     pipeline.data_dir = logs / "data"
     pipeline.configure({"paths": [logs]})
     with pipeline.running():
-        eventually(lambda: steps[-4:] == [Step.IDLE] * 4)
+        eventually(lambda: steps[-4:] == [Readiness.IDLE] * 4)
     assert pipeline.numbers() == [-1, 0, 1, 2, 3]

@@ -31,16 +31,18 @@ def dead_letters(
     """List the documents that the store rejected, with its reasons."""
     from logpipe.delivery.dead_letters import DeadLetters
     from logpipe.pipeline.datadir import DataDir
-    from logpipe.pipeline.placement import Placer
+    from logpipe.pipeline.deduplication import Deduplicator
+    from logpipe.pipeline.destination import make_writable, open_store
 
-    directory = DataDir(options.settings(config_file, data_dir, es, index_prefix))
+    config = options.settings(config_file, data_dir, es, index_prefix)
+    directory = DataDir(config)
     directory.require_state()
     with closing(directory.read_state()) as state:
         letters = DeadLetters(state)
         if replay:
-            with closing(directory.open_store()) as store:
-                directory.make_writable(store)
-                delivered = letters.replay(store, Placer(store))
+            with closing(open_store(config)) as store:
+                make_writable(directory, store)
+                delivered = letters.replay(store, Deduplicator(store))
             log.info("replayed %s; %s left", counted(delivered, "document"), f"{len(letters):,}")
         elif not len(letters):
             log.info("no dead letters")
@@ -57,13 +59,13 @@ def expire(
 ) -> None:
     """Delete the whole months that are older than the config's [retention] table allows."""
     from logpipe.pipeline.datadir import DataDir
-    from logpipe.pipeline.session import destination_of
+    from logpipe.pipeline.destination import destination_of, open_store
 
     config = options.settings(config_file, data_dir, es, index_prefix)
     if not config.retention:
         raise UsageError('nothing expires without a [retention] table in --config, such as "yarn.queue" = "90d"')
     directory = DataDir(config)
-    with closing(directory.open_store()) as store:
+    with closing(open_store(config)) as store:
         for dataset, seconds in config.retention.items():
             months = store.expire(dataset, max(int((time.time() - seconds) * 1000), 0))
             say(f"{dataset}: deleted {counted(months, 'month')}")

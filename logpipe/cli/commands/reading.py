@@ -38,14 +38,14 @@ def parse(
 
     from logpipe.causes.clustering import Clusterer
     from logpipe.causes.rules import load_rules
+    from logpipe.enrich.enricher import Enricher
     from logpipe.parsers.base import UNPARSED
     from logpipe.pipeline.parsing import STANDARD_INPUT, parse_file
     from logpipe.sources.names import as_text
-    from logpipe.tail.documents import enricher_for
     from logpipe.tail.inputs import choose_inputs, resolve
 
     config = settings(config_file)
-    enricher = enricher_for(config, Clusterer(load_rules(config.holds.rules)).assign)
+    enricher = Enricher(config, Clusterer(load_rules(config.holds.rules)).assign)
     flags = {"format": dataset, "columns": columns, "timezone": timezone, "year": year, "site": site, "host": host}
     failed = False
     for file in files:
@@ -95,7 +95,7 @@ def ingest(
     from logpipe.cli.render import ingest as ingest_output
     from logpipe.config.loading import with_flags
     from logpipe.pipeline import ingestion
-    from logpipe.pipeline.health.files import surveyed
+    from logpipe.pipeline.health.files import open_inspector
 
     config = settings(config_file, data_dir, es, index_prefix)
     config = config.model_copy(update={"spool": with_flags(config.spool, {"give_up_after": give_up_after})})
@@ -103,8 +103,8 @@ def ingest(
         config, paths, parser_cfg, format=dataset, columns=columns, timezone=timezone, year=year, site=site, host=host
     )
     if dry_run:
-        with surveyed(config, replace) as survey:
-            files = list(survey.of(inputs))
+        with open_inspector(config, replace) as inspector:
+            files = list(inspector.of(inputs))
         ingest_output.print_plan(files, as_json)
         raise Exit(int(any(file.state == "failed" for file in files)))
     with ingest_output.progress_bar(inputs) as progress:

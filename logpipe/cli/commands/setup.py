@@ -52,10 +52,11 @@ def setup(
 
 def _set_up_store(config: "Config") -> None:
     from logpipe.pipeline.datadir import DataDir
+    from logpipe.pipeline.destination import make_writable, open_store
 
     directory = DataDir(config)
-    with closing(directory.open_store()) as store:
-        directory.make_writable(store)
+    with closing(open_store(config)) as store:
+        make_writable(directory, store)
         for line in store.setup():
             say(line)
 

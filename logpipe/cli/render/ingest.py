@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from logpipe.cli.render.terminal import Size, print_json, print_table, printable, say
 from logpipe.phrases import byte_size, counted
 from logpipe.pipeline.health.files import FileStatus
-from logpipe.pipeline.ingestion import Progress
-from logpipe.pipeline.summary import Named, Summary
+from logpipe.pipeline.ingestion import FileList, IngestSummary, Progress
 from logpipe.sources.discovery import Found
 from logpipe.tail.inputs import Input, scan
 
@@ -51,7 +50,7 @@ def progress_bar(inputs: Sequence[Input]) -> Iterator[Progress | None]:
         yield show
 
 
-def print_summary(summary: Summary, as_json: bool) -> None:
+def print_summary(summary: IngestSummary, as_json: bool) -> None:
     if as_json:
         print_json(_as_json(summary), indent=True)
     else:
@@ -80,7 +79,7 @@ def print_plan(files: Sequence[FileStatus], as_json: bool) -> None:
     say(f"Would read {byte_size(size)} from {counted(len(to_read), 'file')}; {done:,} have nothing new.")
 
 
-def _print_summary(summary: Summary) -> None:
+def _print_summary(summary: IngestSummary) -> None:
     if rows := [(name, files, summary.events[name]) for name, files in sorted(summary.files.items()) if files]:
         print_table(("Format", "Files", "New events"), rows)
         say()
@@ -97,7 +96,7 @@ def _print_summary(summary: Summary) -> None:
         print_table(("Held jobs", "Category", "Top hold causes"), ranked)
 
 
-def _print_named(title: str, named: Named) -> None:
+def _print_named(title: str, named: FileList) -> None:
     if named.count:
         say()
         say(title.format(counted(named.count, "file")) + ":")
@@ -107,8 +106,8 @@ def _print_named(title: str, named: Named) -> None:
             say(f"  and {named.count - _NAMED_IN_TEXT:,} more, which `logpipe status` lists")
 
 
-def _as_json(summary: Summary) -> dict[str, object]:
-    def listed(named: Named) -> dict[str, object]:
+def _as_json(summary: IngestSummary) -> dict[str, object]:
+    def listed(named: FileList) -> dict[str, object]:
         return {"count": named.count, "files": [{"path": path, "reason": reason} for path, reason in named.first]}
 
     return {

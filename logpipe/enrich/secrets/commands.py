@@ -9,7 +9,7 @@ from logpipe.enrich.secrets.values import (
     GLANCE,
     QUOTE,
     QUOTES,
-    Kind,
+    SecretFinder,
     Span,
     end_of_value,
     secret_at,
@@ -47,9 +47,9 @@ def _password_after(option: re.Match[str]) -> Iterator[Span]:
             yield start, end
 
 
-def _program(hints: str, name: str, option: str) -> Kind:
+def _program(hints: str, name: str, option: str) -> SecretFinder:
     command = re.compile(rf"\b(?:{name})(?={_NEXT})({QUOTES}{_ARGUMENTS})")
-    return Kind(tuple(hints.split("|")), partial(_passwords, command, re.compile(rf"""(?<=[\s"']){option}""")))
+    return SecretFinder(tuple(hints.split("|")), partial(_passwords, command, re.compile(rf"""(?<=[\s"']){option}""")))
 
 
 def _with_value(flag: str) -> str:
@@ -92,5 +92,5 @@ COMMANDS = (
     _program("ldap", "ldap(?:search|add|modify|delete|whoami|passwd)", _with_value("-w")),
     _program("redis-cli", "redis-cli", _with_value("-a")),
     _program("ipmitool|sqlcmd|zip ", "ipmitool|sqlcmd|zip|unzip", _with_value("-P")),
-    *(Kind(tuple(hints.split("|")), partial(_after, re.compile(lead))) for hints, lead in _LEADS.items()),
+    *(SecretFinder(tuple(hints.split("|")), partial(_after, re.compile(lead))) for hints, lead in _LEADS.items()),
 )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from logpipe.enrich.secrets.values import Kind, Span
+from logpipe.enrich.secrets.values import SecretFinder, Span
 
 _MARKER = re.compile(r"(BEGIN|END)[ +](?:[A-Z0-9]{1,12}[ +]){0,3}PRIVATE[ +]KEY(?:[ +]BLOCK)?(?: ?-++)?")
 _LONGEST_KEY = 2**14
@@ -70,6 +70,8 @@ def lines_of_open_key(text: str) -> Iterator[Span]:
 
 
 KEYS = (
-    Kind(("private key", "private+key"), _marked),
-    Kind(("ibadanbgkq", "ibaak", "mhccaqee", "mighagea", "mc4caqaw", "b3blbnnzac1", "private-lines"), _unmarked),
+    SecretFinder(("private key", "private+key"), _marked),
+    SecretFinder(
+        ("ibadanbgkq", "ibaak", "mhccaqee", "mighagea", "mc4caqaw", "b3blbnnzac1", "private-lines"), _unmarked
+    ),
 )

@@ -11,7 +11,7 @@ from logpipe.enrich.secrets.values import (
     GLANCE,
     QUOTE,
     QUOTES,
-    Kind,
+    SecretFinder,
     Span,
     end_of,
     end_of_value,
@@ -238,4 +238,4 @@ def _end_of_phrase(mention: _Mention, class_: _Class, start: int, end: int) -> i
     return end
 
 
-NAMED = Kind(_HINTS, _find)
+NAMED = SecretFinder(_HINTS, _find)

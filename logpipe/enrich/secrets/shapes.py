@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from logpipe.enrich.secrets.values import GAP, QUOTE, QUOTES, REDACTED, Kind, Span, is_mixed, looks_random
+from logpipe.enrich.secrets.values import GAP, QUOTE, QUOTES, REDACTED, SecretFinder, Span, is_mixed, looks_random
 
 _SESSION = r"\[[A-Za-z]{1,40}+\\? ?=[^\]\n]{0,1024}+\]"
 _CLAIM_KEY = re.compile(
@@ -88,10 +88,10 @@ def _headers(text: str, lower: str) -> Iterator[Span]:
 
 
 SHAPES = (
-    Kind((">#", "#["), partial(_matches, _CLAIM_KEY)),
-    Kind(("eyj", "eyai", "ewog"), _web_tokens),
-    Kind(("://",), _users_in_urls),
-    Kind(("bearer",), _bearer_tokens),
-    Kind(("authorization", "authorisation", "cookie"), _headers),
-    *(Kind((hint,), partial(_matches, re.compile(pattern, re.ASCII))) for hint, pattern in _ISSUED.items()),
+    SecretFinder((">#", "#["), partial(_matches, _CLAIM_KEY)),
+    SecretFinder(("eyj", "eyai", "ewog"), _web_tokens),
+    SecretFinder(("://",), _users_in_urls),
+    SecretFinder(("bearer",), _bearer_tokens),
+    SecretFinder(("authorization", "authorisation", "cookie"), _headers),
+    *(SecretFinder((hint,), partial(_matches, re.compile(pattern, re.ASCII))) for hint, pattern in _ISSUED.items()),
 )

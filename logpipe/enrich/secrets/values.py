@@ -9,7 +9,7 @@ REDACTED = "[REDACTED]"
 Span = tuple[int, int]
 
 
-class Kind(NamedTuple):
+class SecretFinder(NamedTuple):
     """One kind of secret, and how to find it."""
 
     hints: tuple[str, ...]

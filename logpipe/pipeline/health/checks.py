@@ -12,7 +12,8 @@ from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
 from logpipe.errors import LogpipeError
 from logpipe.pipeline.datadir import DataDir
-from logpipe.pipeline.health.files import surveyed
+from logpipe.pipeline.destination import open_store
+from logpipe.pipeline.health.files import open_inspector
 from logpipe.pipeline.poller import lasting_problem, note_name, trial
 from logpipe.tail.inputs import Input
 
@@ -57,18 +58,18 @@ def _inputs(config: Config, inputs: Sequence[Input]) -> Iterator[Finding]:
     if not inputs:
         yield "warning", "no inputs: give a path, or add an [[input]] to the config"
     formats_of: dict[str, set[str]] = {}
-    with surveyed(config) as survey:
+    with open_inspector(config) as inspector:
         for source in inputs:
             if source.is_polled:
                 agent_runs = DataDir(config).agent_pid() is not None
-                yield from _polled(source, survey.state.note(note_name(source)), agent_runs)
+                yield from _polled(source, inspector.state.note(note_name(source)), agent_runs)
                 # An empty queue shows no format.
                 formats_of.setdefault(source.host, set()).update(
                     _HOLD_SOURCES if any("condor_" in word for word in source.config.command) else ()
                 )
                 continue
             formats: Counter[str] = Counter()
-            for file in survey.of_one(source, inputs):
+            for file in inspector.of_one(source, inputs):
                 if file.state == "failed":
                     yield "error", f"{file.path}: {file.reason}"
                 elif file.format:
@@ -109,5 +110,5 @@ def _polled(source: Input, agents_last_run: dict[str, Any] | None, agent_runs: b
 
 
 def _store(config: Config) -> Iterator[Finding]:
-    with closing(DataDir(config).open_store()) as store:
+    with closing(open_store(config)) as store:
         yield "ok", store.describe()

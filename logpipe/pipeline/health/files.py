@@ -13,26 +13,26 @@ from logpipe.delivery.state import State
 from logpipe.errors import InputError
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.destination import destination_of, open_store
 from logpipe.pipeline.poller import note_name
-from logpipe.pipeline.session import destination_of, is_there, unchanged_row
+from logpipe.pipeline.session import is_there, unchanged_row
 from logpipe.sources.compact import Seen
-from logpipe.sources.content import Content
-from logpipe.sources.discovery import Found, Passed, describe, identity
+from logpipe.sources.content import FileContent
+from logpipe.sources.discovery import Found, Skipped, describe, identity
 from logpipe.sources.names import as_text
-from logpipe.tail.checkpoint import Checkpoint
-from logpipe.tail.checkpoints import Checkpoints, FileRow
+from logpipe.tail.checkpoints import Checkpoint, Checkpoints, FileRow
 from logpipe.tail.context import settings_of
 from logpipe.tail.follower import EMPTY
-from logpipe.tail.identification import New, UnknownFormatError, identify
+from logpipe.tail.identification import NewFile, UnknownFormatError, identify
 from logpipe.tail.inputs import Input, scan
 
-Standing = Literal["read", "behind", "new", "skipped", "failed", "gone"]
+FileState = Literal["read", "behind", "new", "skipped", "failed", "gone"]
 
 
 @dataclass(frozen=True)
 class FileStatus:
     path: str
-    state: Standing
+    state: FileState
     reason: str | None = None
     format: str | None = None
     offset: int = 0
@@ -44,7 +44,7 @@ class FileStatus:
     ignored_bytes: int = 0
 
 
-class Survey:
+class FileInspector:
     def __init__(self, state: State, destination: str | None, replace: bool = False) -> None:
         self.state = state
         self._checkpoints = Checkpoints(state)
@@ -61,7 +61,7 @@ class Survey:
             yield self._last_run(source)
         settings = settings_of(source, self._destination or "")
         for item in scan(source, inputs):
-            if isinstance(item, Passed):
+            if isinstance(item, Skipped):
                 yield _not_read(item.path, item.reason, item.failed)
             elif self._seen.add(identity(item.stat)):
                 row = unchanged_row(item, settings, self._checkpoints)
@@ -88,7 +88,7 @@ class Survey:
     def _examine(self, found: Found, source: Input) -> FileStatus:
         try:
             with Path(found.path).open("rb", buffering=0) as file:
-                content = Content(file, source.config.max_expansion)
+                content = FileContent(file, source.config.max_expansion)
                 known = identify(found.path, os.fstat(file.fileno()), content, source, self._checkpoints)
                 size = content.size()
         except OSError as error:
@@ -97,7 +97,7 @@ class Survey:
             return _not_read(found.path, str(error), failed=found.named or not isinstance(error, UnknownFormatError))
         if known is None:
             return _not_read(found.path, EMPTY, failed=False)
-        if isinstance(known, New):
+        if isinstance(known, NewFile):
             return FileStatus(as_text(found.path), "new", format=known.form.label, lag_bytes=size - known.start)
         point = known.checkpoint
         if known.conflict and not self._replace:
@@ -109,15 +109,15 @@ class Survey:
 
 
 @contextmanager
-def surveyed(config: Config, replace: bool = False) -> Iterator[Survey]:
+def open_inspector(config: Config, replace: bool = False) -> Iterator[FileInspector]:
     directory = DataDir(config)
-    with closing(directory.read_state()) as state, closing(directory.open_store()) as store:
+    with closing(directory.read_state()) as state, closing(open_store(config)) as store:
         destination = destination_of(directory, state, store)
         # A server is not asked, so that `status` works while it is down.
         is_local = destination and not directory.uses_server
         if destination and is_local and (not directory.store_path.exists() or has_lost_any(state, store, destination)):
             destination = None
-        yield Survey(state, destination.token if destination else None, replace)
+        yield FileInspector(state, destination.token if destination else None, replace)
 
 
 def _not_read(path: str, reason: str, failed: bool) -> FileStatus:
@@ -135,7 +135,7 @@ def _as_stored(row: FileRow, path: str, size: int = 0, named: bool = False) -> F
 
 
 def _with_progress(
-    path: str, state: Standing, point: Checkpoint, lag: int = 0, reason: str | None = None
+    path: str, state: FileState, point: Checkpoint, lag: int = 0, reason: str | None = None
 ) -> FileStatus:
     label = FORMATS[point.format].label
     counts = point.events, point.unparsed, point.dropped, point.ignored_bytes

@@ -25,7 +25,7 @@ def health_of(source: Input, tracker: Tracker) -> InputHealth:
     followers = [follower for follower in tracker.open.values() if follower.source is source]
     unopened = sum(found.stat.st_size for found, owner in tracker.waiting.values() if owner is source)
     return InputHealth(
-        files=sum(view.settled.values()) + sum(follower.reading is not None for follower in followers),
+        files=sum(view.settled.values()) + sum(follower.cursor is not None for follower in followers),
         failing_files=len(view.failing),
         lag_bytes=unopened + sum(follower.lag_bytes() for follower in followers),
         events=view.counts["read"],

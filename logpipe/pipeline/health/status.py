@@ -7,7 +7,7 @@ from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.spool import Backlog
 from logpipe.parsers.times import iso
 from logpipe.pipeline.datadir import DataDir
-from logpipe.pipeline.health.files import surveyed
+from logpipe.pipeline.health.files import open_inspector
 from logpipe.tail.inputs import resolve
 
 COUNTERS = {
@@ -28,8 +28,8 @@ def status_of(config: Config) -> dict[str, Any]:
     """Looks at the files afresh, as the last agent was told to, so it is right also while none runs."""
     directory = DataDir(config)
     directory.require_state()
-    with surveyed(config) as survey:
-        state = survey.state
+    with open_inspector(config) as inspector:
+        state = inspector.state
         agent = state.note("agent") or {"inputs": [], "max_spool_bytes": config.spool.max_size}
         inputs = [resolve(InputConfig(**each), "", directory.path) for each in agent["inputs"]]
         counters, error = state.counters(), state.note("last_error")
@@ -45,5 +45,5 @@ def status_of(config: Config) -> dict[str, Any]:
             },
             "dead_letters": len(DeadLetters(state)),
             "last_error": error and {"time": iso(error.pop("time_ms")), **error},
-            "files": [*survey.of(inputs), *survey.others()],
+            "files": [*inspector.of(inputs), *inspector.others()],
         }

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import orjson
 
-from logpipe.causes.agent_catalogue import Catalogue
-from logpipe.causes.records import Entry, entry_of
+from logpipe.causes.agent_catalogue import AgentCatalogue
+from logpipe.causes.records import CatalogueEntry, entry_of
 from logpipe.causes.rules import Rules
 from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.spool import BulkRequest, Spool
@@ -18,7 +18,7 @@ from logpipe.parsers.base import Fields
 from logpipe.parsers.base import State as ParserState
 from logpipe.parsers.times import iso
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
-from logpipe.tail.checkpoint import Checkpoint
+from logpipe.tail.checkpoints import Checkpoint
 from logpipe.tail.documents import body_of
 
 _PAGE_OF_FILES = "SELECT id, problem, checkpoint FROM files WHERE id > ? ORDER BY id LIMIT 100"
@@ -31,13 +31,13 @@ class StateScrubber:
         self.changed: Counter[str] = Counter()
         """By part of the state."""
         self._state = state
-        self._catalogue = Catalogue(state, rules)
+        self._catalogue = AgentCatalogue(state, rules)
         self._cleaner = cleaner
         self._dry_run = dry_run
 
     def documents(self) -> Iterator[Fields]:
-        for parcel in self._parcels():
-            yield from (orjson.loads(write.body) for write in parcel.writes if write.body)
+        for request in self._requests():
+            yield from (orjson.loads(write.body) for write in request.writes if write.body)
         yield from (orjson.loads(letter.write.body) for letter in DeadLetters(self._state) if letter.write.body)
         yield from self._entries()
 
@@ -61,14 +61,14 @@ class StateScrubber:
         if self._state.execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             raise DataDirError(f"another process is reading {self._state.path}; let it end, and scrub again")
 
-    def _parcels(self) -> Iterator[BulkRequest]:
+    def _requests(self) -> Iterator[BulkRequest]:
         spool, position = Spool(self._state), 0
-        while parcel := spool.next_after(position):
-            position = parcel.last
-            yield parcel
+        while request := spool.next_after(position):
+            position = request.last
+            yield request
 
     def _entries(self) -> list[Fields]:
-        return [Entry(iso(0), *pair).row() for pair in self._catalogue.local().values()]
+        return [CatalogueEntry(iso(0), *pair).row() for pair in self._catalogue.local().values()]
 
     def _clean(self, body: bytes, open_secrets: dict[str, ParserState]) -> bytes:
         document = orjson.loads(body or b"{}")
@@ -77,13 +77,13 @@ class StateScrubber:
         return body if clean == document else body_of(clean)
 
     def _scrub_spool(self, open_secrets: dict[str, ParserState]) -> None:
-        for parcel in self._parcels():
-            writes = [write._replace(body=self._clean(write.body, open_secrets)) for write in parcel.writes]
-            if changed := sum(new != old for new, old in zip(writes, parcel.writes, strict=True)):
+        for request in self._requests():
+            writes = [write._replace(body=self._clean(write.body, open_secrets)) for write in request.writes]
+            if changed := sum(new != old for new, old in zip(writes, request.writes, strict=True)):
                 self.changed["spool"] += changed
                 if not self._dry_run:
                     with self._state.transaction():
-                        Spool(self._state).settle(parcel.first, parcel.last, writes)
+                        Spool(self._state).settle(request.first, request.last, writes)
 
     def _scrub_dead_letters(self) -> None:
         """A server quotes a value without its context, so the quotation goes if the document no longer has it."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
 from logpipe.pipeline.datadir import DataDir
+from logpipe.pipeline.destination import open_store
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
 from logpipe.pipeline.scrubbing.local import StateScrubber
 from logpipe.pipeline.scrubbing.stored import StoreScrubber, datasets_in_order
@@ -34,7 +35,7 @@ def scrub(config: Config, dry_run: bool) -> Scrubbed:
     has_state = directory.state_path.exists()
     with (
         directory.locked() if has_state and not dry_run else nullcontext(),
-        closing(directory.open_store()) as store,
+        closing(open_store(config)) as store,
         closing(directory.read_state()) as state,
     ):
         cleaner = Cleaner(rules)

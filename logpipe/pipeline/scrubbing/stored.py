@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from logpipe.delivery.reconcile import write_all
+from logpipe.delivery.bulk import write_all
 from logpipe.enrich.redaction import suspects
 from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields, State

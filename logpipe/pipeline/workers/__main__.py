@@ -12,22 +12,22 @@ from typing import Any
 from logpipe.causes.model import Assignment
 from logpipe.causes.rules import load_rules
 from logpipe.delivery.state import State
+from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS
-from logpipe.pipeline.datadir import DataDir
-from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Log, Replace, Setup
+from logpipe.pipeline.destination import open_store
+from logpipe.pipeline.workers.messages import AssignCause, Commit, Done, Log, Replace, Task, WorkerSetup
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.compact import Seen
-from logpipe.sources.content import Content
-from logpipe.tail.batch import Batch, Load
+from logpipe.sources.content import FileContent
+from logpipe.tail.batch import PackedBatch, WriteBatch
 from logpipe.tail.checkpoints import Checkpoints
 from logpipe.tail.context import ReaderContext
 from logpipe.tail.cursor import FileCursor
-from logpipe.tail.documents import enricher_for
-from logpipe.tail.identification import Known, New
+from logpipe.tail.identification import KnownFile, NewFile
 from logpipe.tail.inputs import Input
-from logpipe.tail.one_pass import OnePassReader, Position, Result
+from logpipe.tail.one_pass import FileProgress, FileResult, OnePassReader
 from logpipe.tail.recovery import Recovery
 
 _REMEMBERED_SIGNATURES = 10_000
@@ -49,52 +49,54 @@ class Worker(ReaderContext):
     """A desk that asks the parent for all that needs the lock."""
 
     def __init__(self, parent: Connection) -> None:
-        setup: Setup = parent.recv()
+        setup: WorkerSetup = parent.recv()
         gc.set_threshold(setup.gc_threshold)
-        enricher = enricher_for(setup.config, self._assign)
-        recovery = Recovery(DataDir(setup.config).open_store, setup.unknown_before)
-        super().__init__(Checkpoints(State(setup.state_path)), Batch(self._keep), enricher, setup.destination, recovery)
+        enricher = Enricher(setup.config, self._assign)
+        recovery = Recovery(lambda: open_store(setup.config), setup.unknown_before)
+        super().__init__(
+            Checkpoints(State(setup.state_path)), WriteBatch(self._keep), enricher, setup.destination, recovery
+        )
         self._parent = parent
         self._inputs = setup.inputs
         self._rules = load_rules(setup.config.holds.rules)
         self._assignments: dict[str, Assignment] = {}
         self._edition = 0
         self._holds: list[Fields] = []
-        self._results: list[Result] = []
-        self._position: Position | None = None
+        self._results: list[FileResult] = []
+        self._position: FileProgress | None = None
         self.observe = self._holds.append
         self.replace = self._replace if setup.replace else None
 
     def run(self) -> None:
-        sweep = OnePassReader(self, self.batch.commit, self)
-        jobs: list[Job] = self._parent.recv()
+        reader = OnePassReader(self, self.batch.commit, self)
+        tasks: list[Task] = self._parent.recv()
         while True:
-            for job in jobs:
-                self.checkpoints.number_after(job.ids_after)
-                sweep.add(job.found, self._inputs[job.source])
-            sweep.finish()
+            for task in tasks:
+                self.checkpoints.number_after(task.ids_after)
+                reader.add(task.found, self._inputs[task.source])
+            reader.finish()
             results, self._results = self._results, []
             returned = {result.path for result in results if result.reason == _FOR_THE_PARENT}
             read = [result for result in results if result.path not in returned]
-            jobs = self._ask(Done(read, [job for job in jobs if job.found.path in returned]))
+            tasks = self._ask(Done(read, [task for task in tasks if task.found.path in returned]))
 
-    def begin_reading(
-        self, path: str, source: Input, found: Known | New, content: Content, status: os.stat_result
+    def open_cursor(
+        self, path: str, source: Input, found: KnownFile | NewFile, content: FileContent, status: os.stat_result
     ) -> FileCursor:
-        form = found.form if isinstance(found, New) else FORMATS[found.checkpoint.format]
+        form = found.form if isinstance(found, NewFile) else FORMATS[found.checkpoint.format]
         if form.label in REVISED_DATASETS:
             raise InputError(_FOR_THE_PARENT)
-        return super().begin_reading(path, source, found, content, status)
+        return super().open_cursor(path, source, found, content, status)
 
-    def advanced(self, position: Position) -> None:
+    def advanced(self, position: FileProgress) -> None:
         self._position = position
 
-    def finished(self, result: Result) -> None:
+    def finished(self, result: FileResult) -> None:
         self._results.append(result)
         self._position = None
 
-    def _keep(self, load: Load) -> None:
-        edition = self._ask(Commit(load, self._holds, self._position))
+    def _keep(self, batch: PackedBatch) -> None:
+        edition = self._ask(Commit(batch, self._holds, self._position))
         self._holds.clear()
         if edition != self._edition or len(self._assignments) > _REMEMBERED_SIGNATURES:
             self._edition, self._assignments = edition, {}
@@ -102,10 +104,10 @@ class Worker(ReaderContext):
     def _assign(self, reason: str) -> Assignment:
         signature = self._rules.pattern(reason).signature
         if signature not in self._assignments:
-            self._assignments[signature] = self._ask(Cluster(reason))
+            self._assignments[signature] = self._ask(AssignCause(reason))
         return self._assignments[signature]
 
-    def _replace(self, known: Known, size: int, ids_given: Seen) -> bool:
+    def _replace(self, known: KnownFile, size: int, ids_given: Seen) -> bool:
         self.batch.commit()  # what was read before goes into the spool before the deletions, as in one process
         return bool(self._ask(Replace(known, size, ids_given)))
 

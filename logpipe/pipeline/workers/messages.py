@@ -1,4 +1,4 @@
-"""What a worker and its parent tell each other. The parent sends `Setup` and jobs, and then only answers."""
+"""What a worker and its parent tell each other. The parent sends `WorkerSetup` and jobs, and then only answers."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,13 +9,13 @@ from logpipe.delivery.receipts import Destination
 from logpipe.parsers.base import Fields
 from logpipe.sources.compact import Seen
 from logpipe.sources.discovery import Found
-from logpipe.tail.batch import Load
-from logpipe.tail.identification import Known
+from logpipe.tail.batch import PackedBatch
+from logpipe.tail.identification import KnownFile
 from logpipe.tail.inputs import Input
-from logpipe.tail.one_pass import Position, Result
+from logpipe.tail.one_pass import FileProgress, FileResult
 
 
-class Setup(NamedTuple):
+class WorkerSetup(NamedTuple):
     config: Config
     inputs: Sequence[Input]
     state_path: Path | None
@@ -25,23 +25,23 @@ class Setup(NamedTuple):
     gc_threshold: int
 
 
-class Job(NamedTuple):
+class Task(NamedTuple):
     ids_after: int
     """Its checkpoints are numbered from here, so they are in the order of the scan. No two jobs have the same."""
     found: Found
     source: int
-    """The place of its input in `Setup.inputs`."""
+    """The place of its input in `WorkerSetup.inputs`."""
 
 
 class Commit(NamedTuple):
     """Answered, once the load is on disk, with the catalogue's edition."""
 
-    load: Load
+    batch: PackedBatch
     holds: list[Fields]
-    position: Position | None
+    position: FileProgress | None
 
 
-class Cluster(NamedTuple):
+class AssignCause(NamedTuple):
     """Answered with the `Assignment` of a reason whose signature the worker has not met, or with the error."""
 
     reason: str
@@ -50,7 +50,7 @@ class Cluster(NamedTuple):
 class Replace(NamedTuple):
     """Answered as `Desk.replace` does."""
 
-    known: Known
+    known: KnownFile
     size: int
     ids_given: Seen
 
@@ -65,6 +65,6 @@ class Log(NamedTuple):
 class Done(NamedTuple):
     """All of the worker's jobs are committed. Answered with more, as soon as there are any."""
 
-    results: list[Result]
-    returned: list[Job]
+    results: list[FileResult]
+    returned: list[Task]
     """Left for the parent to read."""

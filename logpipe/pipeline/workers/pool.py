@@ -12,12 +12,12 @@ from multiprocessing.connection import Pipe, wait
 from logpipe.causes.model import Assignment
 from logpipe.errors import LogpipeError, WorkerError
 from logpipe.pipeline.session import Session
-from logpipe.pipeline.workers.messages import Cluster, Commit, Done, Job, Log, Replace, Setup
+from logpipe.pipeline.workers.messages import AssignCause, Commit, Done, Log, Replace, Task, WorkerSetup
 from logpipe.pipeline.workers.schedule import Schedule
 from logpipe.sources.discovery import Found
 from logpipe.sources.names import as_text
 from logpipe.tail.inputs import Input
-from logpipe.tail.one_pass import Listener, OnePassReader, Position
+from logpipe.tail.one_pass import FileProgress, OnePassReader, ProgressListener
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +26,8 @@ class _Process:
     """One worker, as its parent sees it."""
 
     def __init__(self) -> None:
-        self.jobs: list[Job] = []
-        self.position: Position | None = None
+        self.tasks: list[Task] = []
+        self.position: FileProgress | None = None
         self.connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -59,7 +59,7 @@ class _Process:
     def _ended(self) -> WorkerError:
         status = self._process.wait()
         how = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
-        files = [as_text(job.found.path) for job in self.jobs]
+        files = [as_text(task.found.path) for task in self.tasks]
         doing = f" while it had {files[0]}" if files else ""
         others = f" and {len(files) - 1} more" if files[1:] else ""
         return WorkerError(f"a worker ended with {how}{doing}{others}. Nothing is lost: the next ingest goes on")
@@ -69,7 +69,12 @@ class Pool:
     """Does what a `OnePassReader` does, in up to `size` processes."""
 
     def __init__(
-        self, session: Session, commit: Callable[[], None], listener: Listener, inputs: Sequence[Input], size: int
+        self,
+        session: Session,
+        commit: Callable[[], None],
+        listener: ProgressListener,
+        inputs: Sequence[Input],
+        size: int,
     ) -> None:
         self._session = session
         self._commit = commit
@@ -78,21 +83,21 @@ class Pool:
         self._size = size
         self._schedule = Schedule(size)
         self._workers: list[_Process] = []
-        self._returned: list[Job] = []
+        self._returned: list[Task] = []
 
     def add(self, found: Found, source: Input) -> None:
-        self._schedule.add(Job(self._session.checkpoints.reserve_ids(), found, self._inputs.index(source)))
+        self._schedule.add(Task(self._session.checkpoints.reserve_ids(), found, self._inputs.index(source)))
         while self._schedule.is_full:
             self._serve()
 
     def finish(self) -> None:
         while not self._schedule.is_finished:
             self._serve()
-        sweep = OnePassReader(self._session, self._commit, self._listener)
-        for job in sorted(self._returned):
-            sweep.add(job.found, self._inputs[job.source])
+        reader = OnePassReader(self._session, self._commit, self._listener)
+        for task in sorted(self._returned):
+            reader.add(task.found, self._inputs[task.source])
         self._returned.clear()
-        sweep.finish()
+        reader.finish()
 
     def close(self) -> None:
         for worker in self._workers:
@@ -106,18 +111,18 @@ class Pool:
                 self._answer(worker)
 
     def _hand_out(self) -> None:
-        idle = [worker for worker in self._workers if not worker.jobs]
-        while (idle or len(self._workers) < self._size) and (jobs := self._schedule.take()):
+        idle = [worker for worker in self._workers if not worker.tasks]
+        while (idle or len(self._workers) < self._size) and (tasks := self._schedule.take()):
             worker = idle.pop() if idle else self._start()
-            worker.jobs = jobs
-            worker.send(jobs)
+            worker.tasks = tasks
+            worker.send(tasks)
 
     def _start(self) -> _Process:
         session, worker = self._session, _Process()
         self._workers.append(worker)
         path, replace = session.state.path, session.replace is not None
         past = session.destination, session.recovery.unknown_before
-        worker.send(Setup(session.config, self._inputs, path, *past, replace, gc.get_threshold()[0]))
+        worker.send(WorkerSetup(session.config, self._inputs, path, *past, replace, gc.get_threshold()[0]))
         return worker
 
     def _answer(self, worker: _Process) -> None:
@@ -125,7 +130,7 @@ class Pool:
         match worker.receive():
             case Commit() as commit:
                 self._keep(worker, commit)
-            case Cluster(reason):
+            case AssignCause(reason):
                 worker.send(self._assignment(reason))
             case Replace(known, size, ids_given):
                 worker.send(session.replace and session.replace(known, size, ids_given))
@@ -146,7 +151,7 @@ class Pool:
     def _keep(self, worker: _Process, commit: Commit) -> None:
         session = self._session
         self._commit()  # the deletions of a replacement go first, and a full spool stops everything here
-        session.keep(commit.load)
+        session.keep(commit.batch)
         worker.send(session.catalogue.edition)
         for event in commit.holds:
             session.observe(event)
@@ -154,9 +159,9 @@ class Pool:
         self._show_progress()
 
     def _take_back(self, worker: _Process, done: Done) -> None:
-        for job in worker.jobs:
-            self._schedule.finish(job)
-        worker.jobs, worker.position = [], None
+        for task in worker.tasks:
+            self._schedule.finish(task)
+        worker.tasks, worker.position = [], None
         self._returned += done.returned
         for result in done.results:
             self._listener.finished(result)
@@ -165,4 +170,4 @@ class Pool:
     def _show_progress(self) -> None:
         if positions := [worker.position for worker in self._workers if worker.position]:
             paths, sizes, events = zip(*positions, strict=True)
-            self._listener.advanced(Position(paths[0], sum(sizes), sum(events)))
+            self._listener.advanced(FileProgress(paths[0], sum(sizes), sum(events)))

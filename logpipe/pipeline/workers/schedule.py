@@ -6,11 +6,11 @@ import os
 from itertools import islice
 from typing import NamedTuple
 
-from logpipe.pipeline.workers.messages import Job
+from logpipe.pipeline.workers.messages import Task
 from logpipe.sources.content import first_bytes
 from logpipe.sources.discovery import identity
 from logpipe.sources.names import are_related, stem
-from logpipe.sources.trail import HEAD_BYTES
+from logpipe.sources.spans import HEAD_BYTES
 from logpipe.tail.checkpoints import MAX_LOOKALIKES
 from logpipe.tail.copies import steady
 
@@ -20,15 +20,15 @@ _SHARE_BYTES = 2**20
 _COMPARED_BYTES = 256
 
 
-class _Entry(NamedTuple):
-    job: Job
+class _ScheduledFile(NamedTuple):
+    task: Task
     name: str
     is_compressed: bool
     head: bytes
     after: set[int]
     """The jobs that have to be read before it."""
 
-    def may_be_one_log_with(self, other: "_Entry") -> bool:
+    def may_be_one_log_with(self, other: "_ScheduledFile") -> bool:
         return self.is_compressed != other.is_compressed or are_related(self.name, other.name)
 
 
@@ -36,10 +36,10 @@ class _Lookalikes:
     """The unfinished jobs, by the heads of their files."""
 
     def __init__(self) -> None:
-        self._by_head: dict[bytes, dict[int, _Entry]] = {}
+        self._by_head: dict[bytes, dict[int, _ScheduledFile]] = {}
         self._short: set[bytes] = set()
 
-    def add(self, entry: _Entry, number: int) -> set[int]:
+    def add(self, entry: _ScheduledFile, number: int) -> set[int]:
         """Return the latest earlier jobs whose files begin like this one, and may be the same log."""
         head = entry.head
         if len(head) < _COMPARED_BYTES:
@@ -47,14 +47,14 @@ class _Lookalikes:
         self._by_head.setdefault(head, {})
         candidates = self._by_head if head in self._short else (head, *self._short)
         alike = [self._by_head[other] for other in candidates if other.startswith(head) or head.startswith(other)]
-        latest = (pair for jobs in alike for pair in islice(reversed(jobs.items()), MAX_LOOKALIKES))
+        latest = (pair for tasks in alike for pair in islice(reversed(tasks.items()), MAX_LOOKALIKES))
         earlier = {other_number for other_number, other in latest if entry.may_be_one_log_with(other)}
         self._by_head[head][number] = entry
         return earlier
 
     def remove(self, head: bytes, number: int) -> None:
-        jobs = self._by_head.get(head, {})
-        if jobs.pop(number, None) and not jobs:
+        tasks = self._by_head.get(head, {})
+        if tasks.pop(number, None) and not tasks:
             del self._by_head[head]
             self._short.discard(head)
 
@@ -67,8 +67,8 @@ class Schedule:
 
     def __init__(self, workers: int) -> None:
         self._workers = workers
-        self._waiting: dict[int, _Entry] = {}
-        self._unfinished: dict[int, _Entry] = {}
+        self._waiting: dict[int, _ScheduledFile] = {}
+        self._unfinished: dict[int, _ScheduledFile] = {}
         self._lookalikes = _Lookalikes()
         self._by_identity: dict[str, int] = {}
 
@@ -80,9 +80,9 @@ class Schedule:
     def is_finished(self) -> bool:
         return not self._unfinished
 
-    def add(self, job: Job) -> None:
-        number, (path, status, _) = job.ids_after, job.found
-        entry = _Entry(job, stem(path), *_glance_at(path), set())
+    def add(self, task: Task) -> None:
+        number, (path, status, _) = task.ids_after, task.found
+        entry = _ScheduledFile(task, stem(path), *_glance_at(path), set())
         if status.st_size:
             entry.after.update(self._lookalikes.add(entry, number))
         if identity(status) in self._by_identity:  # by another link, and changed since
@@ -90,23 +90,23 @@ class Schedule:
         self._by_identity[identity(status)] = number
         self._waiting[number] = self._unfinished[number] = entry
 
-    def take(self) -> list[Job]:
+    def take(self) -> list[Task]:
         """The next share, to be read in its order. It is empty if all that waits has to wait for another worker."""
         most = min(_SHARE_FILES, math.ceil(len(self._waiting) / self._workers))
-        share: dict[int, Job] = {}
+        share: dict[int, Task] = {}
         size = 0
         for number, entry in self._waiting.items():
             if all(earlier in share or earlier not in self._unfinished for earlier in entry.after):
-                share[number] = entry.job
-                size += entry.job.found.stat.st_size
+                share[number] = entry.task
+                size += entry.task.found.stat.st_size
                 if len(share) == most or size >= _SHARE_BYTES:
                     break
         for number in share:
             del self._waiting[number]
         return list(share.values())
 
-    def finish(self, job: Job) -> None:
-        number, file = job.ids_after, identity(job.found.stat)
+    def finish(self, task: Task) -> None:
+        number, file = task.ids_after, identity(task.found.stat)
         entry = self._unfinished.pop(number)
         if self._by_identity.get(file) == number:
             del self._by_identity[file]

@@ -18,7 +18,7 @@ from logpipe.stores.elastic.replies import DISK_ADVICE, dig, is_disk_full, reaso
 MAX_REQUEST_BYTES = 5_000_000
 MAX_ID_BYTES = 512
 REQUESTS_IN_FLIGHT = 2
-"""For each call. The courier makes two at once."""
+"""For each call. The sender makes two at once."""
 
 _REQUEST_WRITES = 3000
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from logpipe.errors import InputError
 from logpipe.parsers.base import SNAPSHOT, Fields
-from logpipe.sources.content import Content
+from logpipe.sources.content import FileContent
 from logpipe.sources.names import live_path
 from logpipe.tail.copies import agree_from, begin_alike, opened, share_line
 from logpipe.tail.documents import lineage
@@ -48,8 +48,8 @@ def are_of_one_log(stored: Fields, new: Fields) -> bool:
     return len(lineages) == 1 or live_path(stored["log.file.path"]) == live_path(new["log.file.path"])
 
 
-class Memory:
-    """What a `Comparer` has learnt that stays true."""
+class ComparisonCache:
+    """What a `RecordComparer` has learnt that stays true."""
 
     def __init__(self) -> None:
         self.different_logs: set[Pair] = set()
@@ -57,16 +57,16 @@ class Memory:
         """For two files, the latest snapshot whose rows they have in common."""
 
 
-class Comparer:
+class RecordComparer:
     """Judges the documents of one request, by their files where these are still there. Close it afterwards."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, cache: ComparisonCache) -> None:
+        self._cache = cache
         self._stack = ExitStack()
-        self._files: dict[str, Content | None] = {}
+        self._files: dict[str, FileContent | None] = {}
         self._alike: set[Pair] = set()
-        if len(memory.different_logs) + len(memory.shared_snapshot) > _REMEMBERED:
-            memory.different_logs, memory.shared_snapshot = set(), {}
+        if len(cache.different_logs) + len(cache.shared_snapshot) > _REMEMBERED:
+            cache.different_logs, cache.shared_snapshot = set(), {}
 
     def is_same_record(self, stored: Fields, new: Fields) -> bool:
         one_log = are_of_one_log(stored, new)
@@ -74,12 +74,12 @@ class Comparer:
             return True
         pair = stored.get("log.file.fingerprint", ""), new.get("log.file.fingerprint", "")
         if new["event.dataset"] == SNAPSHOT and not one_log:  # a marker says nothing, so it follows its rows
-            return self._memory.shared_snapshot.get(pair) == str(new["snapshot.time"])
+            return self._cache.shared_snapshot.get(pair) == str(new["snapshot.time"])
         is_same = self._by_the_files(stored, new, pair) if "log.file.path" in new else None
         if is_same is None:
             is_same = one_log or not _contradict(stored, new)
         if is_same and "snapshot.time" in new:
-            self._memory.shared_snapshot[pair] = new["snapshot.time"]
+            self._cache.shared_snapshot[pair] = new["snapshot.time"]
         return is_same
 
     def close(self) -> None:
@@ -89,7 +89,7 @@ class Comparer:
     def _by_the_files(self, stored: Fields, new: Fields, pair: Pair) -> bool | None:
         """None if they cannot tell, since one of them is gone or holds something else by now."""
         is_pair = pair[0] != pair[1]  # the generations of a log can share a fingerprint
-        if is_pair and pair in self._memory.different_logs:
+        if is_pair and pair in self._cache.different_logs:
             return False
         if is_pair and pair in self._alike and not differ(stored, new):
             return True
@@ -102,14 +102,14 @@ class Comparer:
             if not (one and other and all(share_line(one, other, each) for each in offsets)):
                 return None
             if not begin_alike(one, other):
-                self._memory.different_logs.add(pair)
+                self._cache.different_logs.add(pair)
                 return False
             self._alike.add(pair)
             return not differ(stored, new) or agree_from(one, other, offset)
         except (OSError, InputError):
             return None
 
-    def _file(self, path: str) -> Content | None:
+    def _file(self, path: str) -> FileContent | None:
         if path not in self._files:
             self._files[path] = self._stack.enter_context(opened(path))
         return self._files[path]

@@ -19,7 +19,14 @@ import orjson
 from logpipe.delivery.spool import Change, Result, Revision
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import DAY_MS, iso
-from logpipe.pipeline.sameness import Comparer, Memory, are_of_one_log, differ, is_part_of, would_reveal
+from logpipe.pipeline.comparison import (
+    ComparisonCache,
+    RecordComparer,
+    are_of_one_log,
+    differ,
+    is_part_of,
+    would_reveal,
+)
 from logpipe.stores.base import Address, Outcome, Store, Verdict, Write
 from logpipe.tail.documents import body_of, digest_of, lineage
 
@@ -28,12 +35,12 @@ _DUPLICATE = Outcome(Verdict.DUPLICATE)
 _PUT_OFF = (Verdict.RETRY, Verdict.BLOCKED)
 
 
-class Placer:
+class Deduplicator:
     """Applies changes in their order, and may be called from two threads if the store allows it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._memory = Memory()
+        self._cache = ComparisonCache()
 
     def __call__(self, changes: Sequence[Change]) -> list[Result]:
         ids = [change.id for change in changes]
@@ -53,8 +60,8 @@ class Placer:
             if outcome.verdict is not Verdict.DUPLICATE
         }
         if rest := {position: change for position, change in enumerate(changes) if position not in results}:
-            with closing(Comparer(self._memory)) as comparer:
-                results |= _Rehearsal(self._store, comparer).perform(rest)
+            with closing(RecordComparer(self._cache)) as comparer:
+                results |= _ConflictResolver(self._store, comparer).perform(rest)
         return [results[position] for position in range(len(changes))]
 
 
@@ -71,10 +78,10 @@ class _Slot:
     """Of the change that `write` comes of."""
 
 
-class _Rehearsal:
+class _ConflictResolver:
     """Plays changes through on the fetched documents, and then sends one write for each document that has changed."""
 
-    def __init__(self, store: Store, comparer: Comparer) -> None:
+    def __init__(self, store: Store, comparer: RecordComparer) -> None:
         self._store = store
         self._comparer = comparer
         self._slots: dict[Address, _Slot] = {}
@@ -83,7 +90,7 @@ class _Rehearsal:
         documents = {position: orjson.loads(change.body or b"{}") for position, change in changes.items()}
         self._fetch(Address(*change[1:4]) for change in changes.values())
         pairs = zip(changes.values(), documents.values(), strict=True)
-        away = [(change, new) for change, new in pairs if not self._is_at_home(change, new)]
+        away = [(change, new) for change, new in pairs if not self._is_under_own_id(change, new)]
         while wanted := [address for change, new in away if (address := self._next_to_fetch(change, new))]:
             self._fetch(wanted)
         slots = {position: self._apply(position, change, documents[position]) for position, change in changes.items()}
@@ -101,7 +108,7 @@ class _Rehearsal:
             found = self._store.fetch(wanted)
             self._slots |= {address: _Slot(address, found.get(address), address in found) for address in wanted}
 
-    def _is_at_home(self, change: Change, new: Fields) -> bool:
+    def _is_under_own_id(self, change: Change, new: Fields) -> bool:
         """The usual case, which needs no further look: the record is stored under its own id."""
         stored = self._slots[Address(*change[1:4])].document
         return bool(stored and new and are_of_one_log(stored, new) and not differ(stored, new))
@@ -126,7 +133,7 @@ class _Rehearsal:
 
     def _apply(self, position: int, change: Change, new: Fields) -> _Slot:
         home = self._slots[Address(*change[1:4])]
-        slots = [home] if self._is_at_home(change, new) else self._candidates(change, new)
+        slots = [home] if self._is_under_own_id(change, new) else self._candidates(change, new)
         if change.action == "delete":
             slot = _slot_to_empty(change, slots)
             if slot:

@@ -18,8 +18,8 @@ def fault_in_words(error: Exception) -> str:
     return f"logpipe failed with {type(error).__name__}"
 
 
-def careful(form: Format) -> Format:
-    return replace(form, parser=partial(_CarefulParser, form))
+def tolerant(form: Format) -> Format:
+    return replace(form, parser=partial(_TolerantParser, form))
 
 
 def one_by_one(
@@ -40,7 +40,7 @@ def one_by_one(
         yield from found
 
 
-class _CarefulParser:
+class _TolerantParser:
     """Offers a parser that has failed one more line at a time, and gives up only the record that it fails on."""
 
     def __init__(self, form: Format, context: Context, state: State) -> None:

@@ -11,7 +11,7 @@ from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
 
-from logpipe.sources.content import Content
+from logpipe.sources.content import FileContent
 
 HEAD_BYTES = 1024
 _TAIL_BYTES = 256
@@ -26,7 +26,7 @@ Steady = Callable[[bytes], bytes]
 """Blanks the bytes of a head that its writer rewrites in place."""
 
 
-class Mark(NamedTuple):
+class SpanHashes(NamedTuple):
     """A trail as it is stored: hashes only, since a log can hold secrets."""
 
     start: int
@@ -37,7 +37,7 @@ class Mark(NamedTuple):
     """Of all bytes after the head."""
 
 
-class Trail:
+class ReadSpan:
     """What has been read of a file, from `start` to `end`."""
 
     def __init__(self, start: int, steady: Steady | None = None) -> None:
@@ -47,21 +47,23 @@ class Trail:
         self._checksum = 0
 
     @classmethod
-    def resume(cls, mark: Mark, content: Content, steady: Steady | None, suspect: bool) -> "Trail | None":
+    def resume(
+        cls, hashes: SpanHashes, content: FileContent, steady: Steady | None, suspect: bool
+    ) -> "ReadSpan | None":
         """The trail that left `mark`, if `content` still has it.
 
         Both ends are always compared. The bytes between them are too in a small file, and in a `suspect` one
         (a copy, or one that changed without growing) unless it is huge.
         """
-        if mark.start and content.read(0, 1) + content.read(mark.start - 1, 1) != b"\0\0":
+        if hashes.start and content.read(0, 1) + content.read(hashes.start - 1, 1) != b"\0\0":
             return None  # the hole has been filled, so there is something before the start
-        trail = cls(mark.start, steady)
-        trail.end, trail._checksum = mark.end, mark.checksum
-        trail._head, trail._tail = trail._ends_in(content)
-        if trail.mark() != mark:
+        span = cls(hashes.start, steady)
+        span.end, span._checksum = hashes.end, hashes.checksum
+        span._head, span._tail = span._ends_in(content)
+        if span.hashes() != hashes:
             return None
-        whole = mark.end - mark.start <= (_EVER_WHOLE_BYTES if suspect else _ALWAYS_WHOLE_BYTES)
-        return None if whole and trail._checksum_of(content) != mark.checksum else trail
+        whole = hashes.end - hashes.start <= (_EVER_WHOLE_BYTES if suspect else _ALWAYS_WHOLE_BYTES)
+        return None if whole and span._checksum_of(content) != hashes.checksum else span
 
     def extend(self, data: bytes) -> None:
         room = HEAD_BYTES - len(self._head)
@@ -71,12 +73,12 @@ class Trail:
         self._checksum = zlib.crc32(rest, self._checksum)
         self.end += len(data)
 
-    def ends_match(self, content: Content) -> bool:
+    def ends_match(self, content: FileContent) -> bool:
         head, tail = self._ends_in(content)
         return tail == self._tail and self._steady(head) == self._steady(self._head)
 
-    def mark(self) -> Mark:
-        return Mark(self.start, self.end, _digest(self._steady(self._head)), _digest(self._tail), self._checksum)
+    def hashes(self) -> SpanHashes:
+        return SpanHashes(self.start, self.end, _digest(self._steady(self._head)), _digest(self._tail), self._checksum)
 
     def head_key(self) -> str | None:
         """What a copy that is at least as long finds this file by. It is among that copy's `head_keys`."""
@@ -87,12 +89,12 @@ class Trail:
     def start_key(self) -> str:
         return start_key(self._steady(self._head))
 
-    def _ends_in(self, content: Content) -> tuple[bytes, bytes]:
+    def _ends_in(self, content: FileContent) -> tuple[bytes, bytes]:
         head_end = min(self.end, self.start + HEAD_BYTES)
         tail_start = max(head_end, self.end - _TAIL_BYTES)
         return content.read(self.start, head_end - self.start), content.read(tail_start, self.end - tail_start)
 
-    def _checksum_of(self, content: Content) -> int:
+    def _checksum_of(self, content: FileContent) -> int:
         checksum = 0
         for offset in range(self.start + HEAD_BYTES, self.end, _ALWAYS_WHOLE_BYTES):
             checksum = zlib.crc32(content.read(offset, min(_ALWAYS_WHOLE_BYTES, self.end - offset)), checksum)
