@@ -1,7 +1,8 @@
 """The one schema. Index templates, the field reference and query checks all follow from it."""
 
-from logpipe.parsers import downtime, registry
+from logpipe.parsers import registry
 from logpipe.parsers.base import SNAPSHOT, UNPARSED
+from logpipe.parsers.downtime import replies
 from logpipe.parsers.fields import Field
 
 HEARTBEAT = "logpipe.heartbeat"
@@ -15,7 +16,7 @@ ACCOUNTING_FINDING = "logpipe.accounting_finding"
 ACCOUNTING_SUMMARY = "logpipe.accounting_summary"
 _ACCOUNTING = (ACCOUNTING_JOB, ACCOUNTING_FINDING, ACCOUNTING_SUMMARY)
 
-REVISED_DATASETS = (downtime.DATASET,)
+REVISED_DATASETS = (replies.DATASET,)
 """Parsed records that are edited at their source. They are stored under a natural key, undated, and overwritten."""
 
 EVENT_DATASETS = (*(name for name in registry.DATASETS if name not in REVISED_DATASETS), UNPARSED)

@@ -20,7 +20,7 @@ SNAPSHOT = "logpipe.snapshot"
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """What a parser cannot learn from the bytes."""
+    """Tells a parser what it cannot learn from the bytes, such as the file's name and time zone."""
 
     name: str
     """The file's base name, less rotation and compression suffixes."""
@@ -58,6 +58,8 @@ class Record:
 
 
 class Parser(Protocol):
+    """Turns one file's bytes into records. Each format has one such class."""
+
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         """Return the whole records in `data`, which starts at `offset`, and how many bytes were used.
 
@@ -78,9 +80,12 @@ class Sample:
 
 @dataclass(frozen=True, slots=True)
 class Format:
+    """Tells the pipeline how to recognise one kind of file, and which parser reads it."""
+
     name: str
     """Stored in checkpoints, so it never changes."""
     datasets: tuple[str, ...]
+    """The values of `event.dataset` that it gives, each of the form `system.kind`."""
     recognise: Callable[[Sample], bool]
     parser: Callable[[Context, State], Parser]
     open_ended: bool = False

@@ -8,6 +8,8 @@ FieldType = Literal["keyword", "text", "long", "double", "boolean", "date"]
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """Declares one field of an event. The index templates, the query checks and docs/fields.md follow from it."""
+
     name: str
     """Dotted. A name that ends in `.*` stands for any key below it."""
     type: FieldType

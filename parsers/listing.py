@@ -9,7 +9,7 @@ from .text import decode
 from .times import MONTHS, Clock, iso, to_utc, with_offset
 
 NEAR_THE_TOP = 10
-"""Output starts within this many telling lines. Further down, it is taken for a quotation in some other text."""
+"""Output starts within this many lines, noise aside. Further down, it is taken for a quotation in some other text."""
 
 _TIME = r"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d)(?:[.,]\d{1,9})?(?: (?P<half>[AP]M))?"
 _ZONE = r"(?: ?(?P<zone>[A-Z]{1,5}|[+-]\d\d(?::?\d\d)?))?"
@@ -67,9 +67,9 @@ def _convert(match: re.Match[str], zone: tzinfo, fold: int) -> int:
 
 
 def lose_row(state: State) -> None:
-    """Part of a listing was passed over. Its marker then counts a row that no store has, and so shows the gap.
+    """Note that part of a listing was skipped. Its marker then counts one row more than any store has.
 
-    With no listing open, that goes for the rows that follow with no title of their own.
+    That mismatch is how the analyses see the gap. If no listing is open, the note goes to the next untitled one.
     """
     state.get("listing", state)["lost"] = 1
 

@@ -3,9 +3,6 @@
 from . import apel, downtime, htcondor, lsf, slurm, yarn
 from .base import Format, Sample
 from .fields import COMMON_FIELDS
-from .slurm import check_columns
-
-__all__ = ["DATASETS", "FIELDS", "FORMATS", "check_columns", "choose"]
 
 # The first format that recognises a file gets it. LSF leads, since a job's output can imitate any other format.
 _SYSTEMS = (lsf, htcondor, yarn, slurm, apel, downtime)

@@ -1,7 +1,8 @@
-"""Lines, text and numbers, read the same way by every format."""
+"""Reads lines, numbers and the extent of JSON values, in the same way for every format."""
 
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -26,6 +27,12 @@ _PROMPT = re.compile(
     r"|[A-Za-z~/][\w.:~/-]{0,200}|)"
     r"(?P<sign>[$#%>])(?: |$)"
 )
+
+MAX_NESTING = 64
+"""Lists and objects within one job, itself included. HTCondor and Slurm need fewer than ten."""
+
+# A string ends with its line at the latest, so that one lost quote does not turn the rest of the file inside out.
+_UP_TO_BRACKETS = re.compile(rb'(?>[^"{}\[\]]++|"(?>[^"\\\n]++|\\.?)*+"?)*+(?:([{\[]++)|([}\]]++))')
 
 
 def decode(raw: bytes) -> str:
@@ -95,3 +102,23 @@ def finite(text: str) -> float:
     if not math.isfinite(number):
         raise ValueError(f"{text[:40]!r} is not a finite number")
     return number
+
+
+def scan_json(data: bytes, start: int, limit: int = sys.maxsize) -> tuple[int | None, int]:
+    """Find the end of the JSON object or list at `start` without parsing it, and say how deeply it nests.
+
+    The end is None if it lies beyond `data` or `limit`.
+    """
+    position, depth, deepest = start + 1, 1, 1
+    while match := _UP_TO_BRACKETS.match(data, position, limit):
+        position = match.end()
+        if match[2]:
+            depth -= len(match[2])
+            if depth <= 0:
+                return position + depth, deepest
+        elif data[match.start(1) - 1] == ord("\n") and not match[0][: -len(match[1])].rstrip().endswith(b":"):
+            return match.start(1), deepest  # nested values are indented, so this object was cut off by the next
+        else:
+            depth += len(match[1])
+            deepest = max(deepest, depth)
+    return None, deepest

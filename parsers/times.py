@@ -8,9 +8,12 @@ from functools import lru_cache
 from .base import Context, State
 
 DAY_MS = 86_400_000
+END_MS = 253_402_300_800_000
+"""The end of the year 9999. All stored times lie from 0 to just before it."""
+UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+"""The units of durations such as `5m`, in the config, in queries and in a search server's settings."""
 MONTHS = {name: number for number, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
 
-_END_OF_9999_MS = 253_402_300_800_000
 _OUT_OF_ORDER_MS = 60_000
 _EPOCH, _MILLISECOND = datetime.fromisoformat("1970-01-01"), timedelta(milliseconds=1)
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?")
@@ -23,7 +26,7 @@ Clock = tuple[int, int, int, int, int]
 
 
 def checked(time_ms: int) -> int:
-    if not 0 <= time_ms < _END_OF_9999_MS:
+    if not 0 <= time_ms < END_MS:
         raise ValueError("a time lies outside the years 1970 to 9999")
     return time_ms
 
@@ -37,6 +40,18 @@ def iso(time_ms: int) -> str:
     """The one spelling of a date field. Its width is fixed, so text order is time order."""
     second = checked(time_ms) // 1000
     return f"{_iso_hour(second // 3600)}{_SECONDS[second % 3600]}{_MILLISECONDS[time_ms % 1000]}"
+
+
+def iso_or_none(time_ms: int | None) -> str | None:
+    return None if time_ms is None else iso(time_ms)
+
+
+def total_seconds(
+    days: str | None, hours: str | None, minutes: str, seconds: str, fraction: str | None = None
+) -> float:
+    """Add up the parts of a duration such as `2-03:04:05.5`, as a pattern's groups give them."""
+    whole = ((int(days or 0) * 24 + int(hours or 0)) * 60 + int(minutes)) * 60 + int(seconds)
+    return float(f"{whole}{fraction}") if fraction else whole
 
 
 def to_utc(zone: tzinfo, year: int, clock: Clock, fold: int = 0) -> int:
@@ -57,7 +72,7 @@ def with_offset(offset: str, year: int, clock: Clock) -> int:
 
 
 def year_of(zone: tzinfo, time_ms: int) -> int:
-    return datetime.fromtimestamp(min(time_ms, _END_OF_9999_MS - DAY_MS) / 1000, zone).year
+    return datetime.fromtimestamp(min(time_ms, END_MS - DAY_MS) / 1000, zone).year
 
 
 def latest_year(zone: tzinfo, clock: Clock, anchor_ms: int) -> int:

@@ -16,7 +16,7 @@ from logpipe.config.tables import Config, InputConfig
 from logpipe.enrich.redaction import redact
 from logpipe.errors import UsageError
 from logpipe.parsers.base import Context
-from logpipe.parsers.registry import check_columns
+from logpipe.parsers.slurm.layout import check_columns
 from logpipe.sources.discovery import Found, Selection, Skipped
 from logpipe.sources.names import as_text
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..base import Context, Fields, State
-from ..times import iso
+from ..times import iso, total_seconds
 
 INTEGER = r"-?[0-9]{1,18}+"
 NUMBER = rf"{INTEGER}(?:\.[0-9]++)?"
@@ -59,13 +59,7 @@ def duration(text: str) -> float | None:
     match = _DURATION.fullmatch(text)
     if not match:
         return number(text) if _NUMBER.fullmatch(text) else None
-    days, hours, minutes, seconds, fraction = match.groups()
-    whole = int(minutes) * 60 + int(seconds)
-    if hours:
-        whole += int(hours) * 3600
-    if days:
-        whole += int(days) * 86_400
-    return float(f"{whole}{fraction}") if fraction else whole
+    return total_seconds(*match.groups())
 
 
 def names(job_id: str, name: str | None, user: str | None, group: str | None, queue: str | None) -> Fields:

@@ -1,12 +1,19 @@
-"""What each registry's entry says of one host."""
+"""Reads a registry's XML, which is not trusted, and finds in it one entry for each downtime and host."""
 
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC
 from typing import NamedTuple
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from ..times import MONTHS, checked, to_utc
+
+MAX_NESTING = 32
+"""The registries need seven levels."""
+
+# XML forbids these, but one that was pasted into a description must not cost every other entry.
+_FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 _EPOCH = re.compile(r"[0-9]{1,12}")
 _OSG_TIME = re.compile(
@@ -14,8 +21,44 @@ _OSG_TIME = re.compile(
 )
 
 
-class Entry(NamedTuple):
-    """The texts, as written."""
+class _ShallowTreeBuilder(TreeBuilder):
+    """Builds the element tree, and refuses XML that is nested too deeply."""
+
+    depth = 0
+
+    def enter(self, tag: str, attributes: dict[str, str]) -> None:
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            raise ValueError(f"the XML is nested deeper than the limit of {MAX_NESTING} levels")
+        self.start(tag, attributes)
+
+    def leave(self, tag: str) -> None:
+        self.depth -= 1
+        self.end(tag)
+
+
+def _refuse_dtd(*_declaration: object) -> None:
+    raise ValueError("the XML has a DTD, which can declare entities and is refused; the registries send none")
+
+
+def parse_xml(text: str) -> Element:
+    """Raises ValueError. Expat is driven directly, since only then does it stop at once when a handler objects."""
+    builder = _ShallowTreeBuilder()
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartDoctypeDeclHandler = _refuse_dtd
+    parser.StartElementHandler = builder.enter
+    parser.EndElementHandler = builder.leave
+    parser.CharacterDataHandler = builder.data
+    try:
+        parser.Parse(_FORBIDDEN.sub(" ", text), True)
+    except expat.ExpatError as error:
+        raise ValueError(f"the XML is damaged or cut short: {error}") from error
+    return builder.close()
+
+
+class DowntimeEntry(NamedTuple):
+    """The texts that a registry gives for one downtime of one host, as they are written."""
 
     id: str
     host: str
@@ -29,11 +72,13 @@ class Entry(NamedTuple):
 
 
 class Registry(NamedTuple):
+    """Describes the XML of one registry, which is GOCDB or OSG Topology."""
+
     name: str
     entry_tag: str
     other_tags: tuple[str, ...]
     """What else the root of a sound reply may hold."""
-    entries: Callable[[Element], Iterator[Entry]]
+    entries: Callable[[Element], Iterator[DowntimeEntry]]
     time: Callable[[str], int]
 
 
@@ -41,9 +86,9 @@ def _text(element: Element, path: str) -> str:
     return (element.findtext(path) or "").strip()
 
 
-def _gocdb_entries(downtime: Element) -> Iterator[Entry]:
+def _gocdb_entries(downtime: Element) -> Iterator[DowntimeEntry]:
     """The flat rendering repeats the downtime for each service, and the nested one lists them."""
-    shared = Entry(
+    shared = DowntimeEntry(
         id=downtime.get("ID", "").strip(),
         host="",
         site="",
@@ -65,8 +110,8 @@ def _gocdb_time(text: str) -> int:
     return checked(int(text) * 1000)
 
 
-def _osg_entries(downtime: Element) -> Iterator[Entry]:
-    yield Entry(
+def _osg_entries(downtime: Element) -> Iterator[DowntimeEntry]:
+    yield DowntimeEntry(
         id=_text(downtime, "ID"),
         host=_text(downtime, "ResourceFQDN"),
         site=_text(downtime, "ResourceGroup/GroupName"),

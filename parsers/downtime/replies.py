@@ -8,10 +8,8 @@ from ..base import SNAPSHOT, Context, Fields, Format, Record, Sample, State, Tim
 from ..listing import NEAR_THE_TOP, date_line
 from ..text import decode
 from ..times import iso
-from . import tree
-from .dates import latest_time_in
-from .entries import REGISTRIES, Entry, Registry
-from .reach import is_paged, reach
+from .entries import REGISTRIES, DowntimeEntry, Registry, parse_xml
+from .reach import is_paged, latest_time_in, reach
 
 DATASET = "downtime.declared"
 
@@ -35,7 +33,7 @@ _PAGED = "this reply may be one page of several: fetch the others too, or narrow
 
 
 class ReplyParser:
-    """Leaves a reply unused until it is whole. Its state has the last date line, and each registry's last time."""
+    """Parses saved replies, each once it is whole. The state has the last date line, and each registry's last time."""
 
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
@@ -66,7 +64,7 @@ class ReplyParser:
             return []
         text = decode(raw).rstrip()
         try:
-            root = tree.parse(text)
+            root = parse_xml(text)
             if root.tag not in REGISTRIES:
                 raise ValueError("the XML is not a list of downtimes from GOCDB or OSG Topology")
         except ValueError as error:
@@ -151,7 +149,7 @@ def _records(offset: int, registry: Registry, root: Element, about: Fields) -> t
     return list(records.values()), list(ends_ms.values()), unreadable_ids
 
 
-def _record(offset: int, registry: Registry, entry: Entry) -> tuple[Record, int]:
+def _record(offset: int, registry: Registry, entry: DowntimeEntry) -> tuple[Record, int]:
     host = entry.host.lower().removesuffix(".")
     if not entry.id or not host:
         raise ValueError("it names no host" if entry.id else "it has no id")
@@ -183,7 +181,7 @@ def _time(registry: Registry, which: str, text: str) -> int:
         raise ValueError(f"its {which} is unreadable: {error}") from error
 
 
-def _spelt_out(entry: Entry) -> str:
+def _spelt_out(entry: DowntimeEntry) -> str:
     return " ".join(f"{name}={value!r}" for name, value in entry._asdict().items() if value)
 
 

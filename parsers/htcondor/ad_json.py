@@ -6,9 +6,8 @@ from itertools import islice
 import orjson
 
 from ..base import Context, Format, Record, Sample, State
-from ..json_text import MAX_NESTING, scan
 from ..listing import NEAR_THE_TOP
-from ..text import decode
+from ..text import MAX_NESTING, decode, scan_json
 from .ad_records import DATASET, AdRecords
 from .ads import ATTRIBUTES, Value
 from .terminal import content_lines
@@ -44,7 +43,7 @@ class JsonAdParser:
             if used == len(data):
                 break
             is_object = data.startswith(b"{", used)
-            end, nesting = scan(data, used) if is_object else (_end_of_text(data, used), 0)
+            end, nesting = scan_json(data, used) if is_object else (_end_of_text(data, used), 0)
             if end is None and not final:
                 break
             raw = data[used:end]

@@ -8,7 +8,7 @@ from itertools import islice
 from ..base import Context, Fields, Format, Record, Sample, State, TimeSource, present, unparsed
 from ..listing import NEAR_THE_TOP, Listing, date_line
 from ..text import MAX_PIECES, lines
-from ..times import Clock, iso, latest_year, to_utc
+from ..times import Clock, iso, latest_year, to_utc, total_seconds
 from .ads import pilot_fields, summary
 from .ce import named_in
 from .logs import STAMP, StampReader
@@ -84,8 +84,7 @@ def _job(match: re.Match[str], time: str | None) -> Fields:
         "htcondor.size_mb": float(match["size"]),
     }
     if match["run"]:
-        hours, minutes, seconds = map(int, match["run"].split(":"))
-        fields["job.wall_seconds"] = ((int(match["days"]) * 24 + hours) * 60 + minutes) * 60 + seconds
+        fields["job.wall_seconds"] = total_seconds(match["days"], *match["run"].split(":"))
     return fields | pilot_fields(executable, arguments[:-1])  # the terminal's width may have cut the last word
 
 

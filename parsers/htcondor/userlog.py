@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
 from ..listing import NEAR_THE_TOP, sampled_lines
-from ..times import iso
+from ..times import iso, total_seconds
 from .ads import ATTRIBUTE, literal
 from .ce import CeByJob, endpoint, grid_fields
 from .logs import STAMP, StampReader, blocks, stray
@@ -60,8 +60,7 @@ def _terminate(text: str, body: list[str], time: str) -> Fields:
     elif match := _SIGNAL.search(details):
         fields |= {"job.status": "failed", "job.signal": int(match[1])}
     if match := _TOTAL_USAGE.search(details):
-        units = (86_400, 3600, 60, 1) * 2
-        fields["job.cpu_seconds"] = sum(int(count) * unit for count, unit in zip(match.groups(), units, strict=True))
+        fields["job.cpu_seconds"] = total_seconds(*match.groups()[:4]) + total_seconds(*match.groups()[4:])
     return fields
 
 

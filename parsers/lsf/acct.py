@@ -6,7 +6,7 @@ from itertools import islice
 from ..base import Context, Record, Sample, State, unparsed
 from ..text import MAX_PIECES, finite, is_prompt, lines, storable
 from ..times import checked
-from .job import Job
+from .job import LsfJob
 
 _FINISH_LINE = re.compile(rb'\n"JOB_FINISH" +"[0-9]')
 _SCHEDULER_LINE = re.compile(rb'\n"(?:JOB_(?:NEW|START|START_ACCEPT|EXECUTE|STATUS2?|FINISH2|CLEAN)|MBD_START)" ')
@@ -38,6 +38,8 @@ def recognise(sample: Sample) -> bool:
 
 
 class AcctParser:
+    """Parses lsb.acct. Each JOB_FINISH line is one record, and other record types are ignored."""
+
     def __init__(self, context: Context, state: State) -> None:
         self._state = state
 
@@ -107,12 +109,12 @@ def _unquoted(cell: str, what: str) -> str:
     return cell[1:-1].replace('""', '"')
 
 
-def _read_job(line: str) -> Job:
+def _read_job(line: str) -> LsfJob:
     is_short = len(line) < MAX_PIECES
     cells = _Cells(_CELL.findall(line) if is_short else (cell[0] for cell in islice(_CELL.finditer(line), MAX_PIECES)))
     if cells[0] != '"JOB_FINISH"':
         raise ValueError("it does not start with a record type")
-    job = Job(
+    job = LsfJob(
         source="acct",
         version=cells.text(1, "version"),
         end_ms=cells.time(2, "event time"),
@@ -131,7 +133,7 @@ def _read_job(line: str) -> Job:
     return job
 
 
-def _read_rest(job: Job, cells: _Cells) -> None:
+def _read_rest(job: LsfJob, cells: _Cells) -> None:
     """The fields after the two host lists."""
     if len(cells) == 33 and _INTEGER.fullmatch(cells[28]):
         cells.insert(28, '""')  # OpenLava has no time event

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..base import Fields, present
 from ..text import storable
-from ..times import iso
+from ..times import iso_or_none
 
 JOB_DATASET = "lsf.job"
 ACCT_DATASET = "lsf.acct"
@@ -38,7 +38,9 @@ def size_bytes(number: str, unit: str) -> int:
 
 
 @dataclass(slots=True)
-class Job:
+class LsfJob:
+    """Collects what one LSF record says about a job, and turns that into an event."""
+
     source: str
     id: str
     status: str = ""
@@ -97,9 +99,9 @@ class Job:
                 "job.exec_hosts": hosts,
                 "job.nodes": len(hosts) or None,
                 "job.cores": cores or self.cores_requested,
-                "job.submit_time": _date(self.submit_ms),
-                "job.start_time": _date(self.start_ms),
-                "job.end_time": _date(self.end_ms),
+                "job.submit_time": iso_or_none(self.submit_ms),
+                "job.start_time": iso_or_none(self.start_ms),
+                "job.end_time": iso_or_none(self.end_ms),
                 "job.wall_seconds": self._wall_seconds(),
                 "job.cpu_seconds": self.cpu_seconds,
                 "lsf.run_seconds": self.run_seconds,
@@ -130,10 +132,6 @@ class Job:
             self.suspend_reason,
         )
         return f"Job {self.id} {status} ({self.status}): {', '.join(filter(None, causes))}".removesuffix(": ")
-
-
-def _date(time_ms: int | None) -> str | None:
-    return None if time_ms is None else iso(time_ms)
 
 
 def _count_slots(slots: Sequence[str]) -> tuple[list[str], int]:

@@ -8,9 +8,8 @@ from ..listing import Listing, date_line
 from ..text import decode, is_prompt, lines
 from .job import JOB_DATASET, JOB_ID
 from .long_record import HEADER_START, read_record
-from .saved import plain
-from .stamps import STAMP, Stamps
-from .wrapping import Wrapped
+from .stamps import STAMP, RecordTimes
+from .wrapping import WrappedRecord, plain
 
 _HEADER_LINE = re.compile(b"\n" + HEADER_START.pattern.encode())
 # Only a line at the margin that has no stamp can start or end a record.
@@ -42,11 +41,12 @@ def _has_no_job(sample: Sample) -> bool:
     return answered
 
 
-class ListingParser:
-    """Leaves an open record unused until its end is in sight, so the state holds only the snapshot.
+class LongListingParser:
+    """Parses the output of `bjobs -l`, `bhist -l` and `bacct -l`.
 
-    `state["dated"]` is the time on the last date line. `state["queue_seen"]` is true once bjobs has answered, and
-    false while the snapshot holds only other text, such as history or an error.
+    An open record stays unused until its end is in sight, so the state holds only the snapshot. `state["dated"]` is the
+    time on the last date line. `state["queue_seen"]` is true once bjobs has answered, and false while the snapshot
+    holds only other text, such as history or an error.
     """
 
     def __init__(self, context: Context, state: State) -> None:
@@ -81,13 +81,13 @@ class ListingParser:
         return records + self._close(), whole
 
     def _record(self, raw: bytes, offset: int) -> Record:
-        stamps = Stamps(self._context, self._state.get("dated"))
+        stamps = RecordTimes(self._context, self._state.get("dated"))
         self._state.setdefault("queue_seen", False)
         try:
             job = read_record(raw, stamps)
             event = job.event()
         except ValueError as error:
-            wrapped = Wrapped(raw)  # a password that is cut over two lines of the command would escape redaction
+            wrapped = WrappedRecord(raw)  # a password that is cut over two lines of the command would escape redaction
             text = (wrapped.header() + decode(wrapped.body)).rstrip()
             return unparsed(offset, len(raw), text, f"cannot read this LSF job: {error}")
         record = Record(offset, len(raw), decode(raw.partition(b"\n")[0]).rstrip(), stamps.latest_ms, [event])

@@ -2,10 +2,10 @@
 
 import re
 
-from .job import JOB_ID, NUMBER, Job, size_bytes
-from .stamps import STAMP, Stamps
+from .job import JOB_ID, NUMBER, LsfJob, size_bytes
+from .stamps import STAMP, RecordTimes
 from .timeline import follow
-from .wrapping import Wrapped
+from .wrapping import WrappedRecord
 
 # A blank that falls on a cut can be lost for good, so the header's are all optional.
 HEADER_START = re.compile(rf"Job (?:Id )?<({JOB_ID})>,")
@@ -29,9 +29,9 @@ _NOT_A_REASON = re.compile(
 )
 
 
-def read_record(raw: bytes, stamps: Stamps) -> Job:
+def read_record(raw: bytes, stamps: RecordTimes) -> LsfJob:
     """Raises ValueError for a record that cannot be understood."""
-    record = Wrapped(raw)
+    record = WrappedRecord(raw)
     job = _read_header(record.header())
     listed_status = job.status
     for stamp, text in record.stamped():
@@ -43,7 +43,7 @@ def read_record(raw: bytes, stamps: Stamps) -> Job:
     return job
 
 
-def _read_header(header: str) -> Job:
+def _read_header(header: str) -> LsfJob:
     start = HEADER_START.match(header)
     if not start:
         raise ValueError("its first line is damaged")
@@ -57,7 +57,7 @@ def _read_header(header: str) -> Job:
     if command_end < 0:
         raise ValueError("its header ends inside the Command")
     items = dict(_ITEM.findall(header, items_at, command.start()))
-    return Job(
+    return LsfJob(
         source="bjobs" if "Status" in items else "bhist",
         id=start[1],
         status=items.get("Status", "").strip(),
@@ -69,7 +69,7 @@ def _read_header(header: str) -> Job:
     )
 
 
-def _read_sections(job: Job, record: Wrapped, stamps: Stamps) -> None:
+def _read_sections(job: LsfJob, record: WrappedRecord, stamps: RecordTimes) -> None:
     body = record.body
     if job.source == "bhist" and (summary := _SUMMARY.search(body)):
         stamps.read(summary[1].decode())
@@ -87,7 +87,7 @@ def _read_sections(job: Job, record: Wrapped, stamps: Stamps) -> None:
             _read_usage(job, table[1].split())
 
 
-def _read_usage(job: Job, cells: list[bytes]) -> None:
+def _read_usage(job: LsfJob, cells: list[bytes]) -> None:
     if len(cells) < 7:
         raise ValueError("the line under CPU_T has fewer than seven values")
     if _USAGE_CPU.fullmatch(cells[0]):
@@ -96,7 +96,7 @@ def _read_usage(job: Job, cells: list[bytes]) -> None:
         job.memory_bytes = size_bytes(memory[1].decode(), memory[2].decode())
 
 
-def _reasons(record: Wrapped, title: re.Pattern[bytes]) -> str | None:
+def _reasons(record: WrappedRecord, title: re.Pattern[bytes]) -> str | None:
     found = title.search(record.body)
     if not found:
         return None

@@ -2,8 +2,8 @@
 
 import re
 
-from .job import COUNT, JOB_ID, NUMBER, TERM_REASON, Job, size_bytes
-from .stamps import STAMP, Stamps
+from .job import COUNT, JOB_ID, NUMBER, TERM_REASON, LsfJob, size_bytes
+from .stamps import STAMP, RecordTimes
 
 _LINE_END = r"[ \t\r]*\n"
 SCRIPT_START = rf"Your job looked like:{_LINE_END}{_LINE_END}-{{60}}"
@@ -60,12 +60,12 @@ def is_notice(subject: str) -> bool:
     return _NOTICE.search(subject) is not None
 
 
-def read_report(text: str, stamps: Stamps) -> Job:
+def read_report(text: str, stamps: RecordTimes) -> LsfJob:
     """Raises ValueError for a report that cannot be understood."""
     subject = _SUBJECT.match(text.partition("\n\n")[0])
     if not subject:
         raise ValueError("its Subject ends in neither Done nor Exited")
-    job = Job("report", subject[1], "DONE" if subject[4] == "Done" else "EXIT", name=subject[2], cluster=subject[3])
+    job = LsfJob("report", subject[1], "DONE" if subject[4] == "Done" else "EXIT", name=subject[2], cluster=subject[3])
     head = ending = text[subject.end() :]
     if script := _SCRIPT_START.search(text, subject.end()):
         head, ending = text[subject.end() : script.start()], ""
@@ -78,7 +78,7 @@ def read_report(text: str, stamps: Stamps) -> Job:
     return job
 
 
-def _read_head(job: Job, head: str, stamps: Stamps) -> None:
+def _read_head(job: LsfJob, head: str, stamps: RecordTimes) -> None:
     if submitted := _SUBMITTED.search(head):
         job.submit_host, job.user, job.cluster = submitted[1], submitted[2], job.cluster or submitted[3]
         job.submit_ms = stamps.read(submitted[4]) if submitted[4] else None
@@ -93,7 +93,7 @@ def _read_head(job: Job, head: str, stamps: Stamps) -> None:
     job.end_ms = times.get("Terminated", times.get("Results reported"))
 
 
-def _read_outcome(job: Job, ending: str) -> None:
+def _read_outcome(job: LsfJob, ending: str) -> None:
     outcome = _OUTCOME.search(ending)
     if not outcome:
         return
@@ -104,7 +104,7 @@ def _read_outcome(job: Job, ending: str) -> None:
         job.signal = int(signal) if _SIGNAL_NUMBER.fullmatch(signal) else _SIGNALS.get(signal)
 
 
-def _read_usage(job: Job, usage: str) -> None:
+def _read_usage(job: LsfJob, usage: str) -> None:
     if cpu := _CPU_TIME.search(usage):
         job.cpu_seconds = float(cpu[1])
     if run := _RUN_TIME.search(usage):

@@ -7,8 +7,8 @@ from ..base import Context, Record, Sample, State, unparsed
 from ..text import decode
 from .job import JOB_ID
 from .report_text import OUTCOME, SCRIPT_END, SCRIPT_START, is_notice, read_report
-from .saved import plain, unpadded
-from .stamps import Stamps
+from .stamps import RecordTimes
+from .wrapping import plain, unpadded
 
 MAX_REPORT_BYTES = 4 * 2**20
 """A report with no closing line is cut here."""
@@ -28,7 +28,7 @@ def recognise(sample: Sample) -> bool:
 
 
 class ReportParser:
-    """Has no state: it uses up a job's output as it comes, and leaves a report unused until it is whole."""
+    """Parses job reports. It keeps no state: it skips a job's own output, and waits until a report is whole."""
 
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
@@ -47,12 +47,12 @@ class ReportParser:
 
     def _records(self, raw: bytes, offset: int) -> list[Record]:
         cleaned = plain(raw)
-        text = decode(unpadded(cleaned, witness=cleaned.partition(b"\n")[0]))
+        text = decode(unpadded(cleaned, sample_line=cleaned.partition(b"\n")[0]))
         # All reports from one host have the same first line; the subject has the job id.
         key = "\n".join(text.split("\n", 2)[:2])
         if is_notice(key):
             return []
-        stamps = Stamps(self._context)
+        stamps = RecordTimes(self._context)
         try:
             event = read_report(text, stamps).event()
         except ValueError as error:

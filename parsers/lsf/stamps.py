@@ -12,7 +12,7 @@ _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _CALENDAR_CYCLE_YEARS = 28
 
 
-class Stamps:
+class RecordTimes:
     """Converts the stamps of one record, in their order. `listed_ms` is the time on the date line above it."""
 
     def __init__(self, context: Context, listed_ms: int | None = None) -> None:

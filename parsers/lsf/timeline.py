@@ -2,8 +2,8 @@
 
 import re
 
-from .job import COUNT, NUMBER, TERM_REASON, Job
-from .stamps import Stamps
+from .job import COUNT, NUMBER, TERM_REASON, LsfJob
+from .stamps import RecordTimes
 
 _KIND = re.compile(
     r"(?:\[[0-9]+\])?(?:"
@@ -30,7 +30,7 @@ _CPU_TIME = re.compile(rf"TheCPUtimeusedis(?:({NUMBER})second|unknown)")
 _REASON = re.compile(TERM_REASON)
 
 
-def follow(job: Job, stamps: Stamps, stamp: str, text: str) -> None:
+def follow(job: LsfJob, stamps: RecordTimes, stamp: str, text: str) -> None:
     """Bring `job` up to date with one stamped paragraph."""
     line = _KIND.match(text)
     if line and line["forecast"]:
@@ -57,7 +57,7 @@ def follow(job: Job, stamps: Stamps, stamp: str, text: str) -> None:
             job.status = status
 
 
-def _submit(job: Job, line: re.Match[str], time_ms: int) -> None:
+def _submit(job: LsfJob, line: re.Match[str], time_ms: int) -> None:
     job.status = "PSUSP" if line["hold"] else "PEND"
     job.submit_ms, job.submit_host = time_ms, line["host"]
     job.queue = job.queue or line["queue"]
@@ -65,13 +65,13 @@ def _submit(job: Job, line: re.Match[str], time_ms: int) -> None:
         job.cores_requested = int(requested[1])
 
 
-def _revive(job: Job, status: str) -> None:
+def _revive(job: LsfJob, status: str) -> None:
     """Forget how an earlier run of a requeued job ended."""
     job.status = status
     job.end_ms = job.exit_code = job.signal = job.term_reason = None
 
 
-def _end(job: Job, line: re.Match[str], time_ms: int) -> None:
+def _end(job: LsfJob, line: re.Match[str], time_ms: int) -> None:
     job.status = "DONE" if line["done"] else "EXIT"
     if not line["completed"] or job.end_ms is None:
         job.end_ms = time_ms
@@ -85,6 +85,6 @@ def _end(job: Job, line: re.Match[str], time_ms: int) -> None:
         job.term_reason = reason[0]
 
 
-def _read_cpu_time(job: Job, text: str) -> None:
+def _read_cpu_time(job: LsfJob, text: str) -> None:
     if used := _CPU_TIME.search(text):
         job.cpu_seconds = float(used[1]) if used[1] else None

@@ -1,11 +1,13 @@
-"""Undoes the wrapping of a long listing, which cuts after column 79, even inside a word or a character."""
+"""Restores LSF's text: it removes what terminals and editors add, and undoes LSF's own wrapping.
+
+A long listing is cut after column 79, even inside a word or a character.
+"""
 
 import re
 from functools import cached_property
 from itertools import pairwise
 
-from ..text import MAX_PIECES, decode
-from .saved import plain, unpadded
+from ..text import MAX_PIECES, decode, without_colours
 from .stamps import STAMP
 
 _WIDTH = 79
@@ -17,15 +19,31 @@ _STAMPED = re.compile(rb"\n(%s): (%s)" % (STAMP.encode(), _CONTINUED))
 _INDENT = re.compile(rb"\n( +)[^ \n]")
 
 
-class Wrapped:
-    """One record: its header, its stamped paragraphs, and the `body` that holds them and the sections."""
+def plain(raw: bytes) -> bytes:
+    """Undo CRLF line ends, a terminal's colours, and the no-break spaces of text copied from a web page."""
+    raw = without_colours(raw)
+    if b"\r" in raw:
+        raw = raw.replace(b"\r\n", b"\n").removesuffix(b"\r")
+    return raw if raw.isascii() else raw.replace(b"\xc2\xa0", b" ")
+
+
+def unpadded(text: bytes, sample_line: bytes) -> bytes:
+    """Remove blanks that were added to every line. LSF ends `sample_line` without one, so it shows how many."""
+    added = len(sample_line) - len(sample_line.rstrip(b" \t"))
+    if not added:
+        return text
+    return b"\n".join(line[: max(len(line) - added, len(line.rstrip(b" \t")))] for line in text.split(b"\n"))
+
+
+class WrappedRecord:
+    """One record of a long listing, from which the header and the dated paragraphs can be read unwrapped."""
 
     def __init__(self, raw: bytes) -> None:
         text = plain(raw)
         if len(text) > MAX_PIECES:
             text = b"\n".join(text.split(b"\n", MAX_PIECES)[:MAX_PIECES])
         header_lines = _header(text).split(b"\n")
-        text = unpadded(text, witness=next(line for line in reversed(header_lines) if not line.isspace()))
+        text = unpadded(text, sample_line=next(line for line in reversed(header_lines) if not line.isspace()))
         self._header = _header(text)
         self.body = text[len(self._header) :]
         self._stamped: list[tuple[bytes, bytes]] = _STAMPED.findall(self.body)

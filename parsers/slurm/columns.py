@@ -11,7 +11,9 @@ Cells = dict[str, str]
 """A row, by the columns' full names in upper case. A cell that holds no value is an empty string."""
 
 
-class Kind(NamedTuple):
+class ColumnKind(NamedTuple):
+    """Describes the values that one kind of column can hold."""
+
     pattern: re.Pattern[str] | None
     """None stands for free text."""
     words: int = 1
@@ -23,12 +25,12 @@ class Kind(NamedTuple):
         return self.pattern is None or self.pattern.fullmatch(cell) is not None
 
 
-def kind(pattern: str, words: int = 1, optional: bool = False) -> Kind:
-    return Kind(re.compile(pattern), words, optional)
+def kind(pattern: str, words: int = 1, optional: bool = False) -> ColumnKind:
+    return ColumnKind(re.compile(pattern), words, optional)
 
 
-TEXT = Kind(None)
-OPTIONAL_TEXT = Kind(None, optional=True)
+TEXT = ColumnKind(None)
+OPTIONAL_TEXT = ColumnKind(None, optional=True)
 WORD = kind(r"\S++")
 OTHER = kind(r"\S++", optional=True)
 COUNT = kind(r"\d[\d.KM-]*+\+?|N/A")
@@ -40,33 +42,35 @@ TIME = kind(
 )
 
 
-class Row(NamedTuple):
+class ParsedRow(NamedTuple):
+    """The fields of one row, and its own time if it has one."""
+
     fields: Fields
     time_ms: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Tool:
-    """One of Slurm's commands."""
+class SlurmTool:
+    """Describes the table of one Slurm command: its columns, its header, and how a row is read."""
 
     dataset: str
-    kinds: Mapping[str, Kind]
+    kinds: Mapping[str, ColumnKind]
     """The columns that are read, or that a cut name could be mistaken for."""
     keys: tuple[str, ...]
     """A table needs one of these columns."""
     is_header: Callable[[Collection[str]], bool]
-    read: Callable[[Cells, Context, State], Row]
+    read: Callable[[Cells, Context, State], ParsedRow]
     """Raises ValueError. The state lasts as long as the table."""
     blank_sets: Callable[[str], Sequence[Collection[str]]] | None = None
     """For a command that rules its tables: the sets of columns that can be blank in a row, likeliest first."""
 
     def full_name(self, printed: str) -> str:
-        """Headers are cut to their column's width. A prefix of two names goes to one that it nearly completes."""
+        """Complete a header that was cut to its column's width. If several names fit, one nearly whole wins."""
         name = printed.upper()
         owners = sorted((known for known in self.kinds if known.startswith(name)), key=len) if name else []
         if len(owners) == 1 or (owners and len(owners[0]) <= len(name) + 2):
             return owners[0]
         return "NODELIST" if name.startswith("NODEL") else name
 
-    def kind_of(self, name: str) -> Kind:
+    def kind_of(self, name: str) -> ColumnKind:
         return self.kinds.get(name, OTHER)

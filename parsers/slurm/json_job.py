@@ -7,9 +7,8 @@ from ..text import decode
 from ..times import checked
 from . import values
 from .squeue import DATASET, time_fields
-from .states import exit_fields, state_fields
 
-Job = dict[str, Any]
+_JsonJob = dict[str, Any]
 
 _TEXTS = {
     "job.name": "name",
@@ -25,9 +24,9 @@ _NOT_SET = (2**32 - 2, 2**32 - 1)
 """Slurm's NO_VAL and INFINITE, which some releases print as plain numbers."""
 
 
-def job_event(job: Job) -> Fields:
+def job_event(job: _JsonJob) -> Fields:
     """Raises ValueError."""
-    state = state_fields(_state(job), text(job, "state_description") or text(job, "state_reason"))
+    state = values.state_fields(_state(job), text(job, "state_description") or text(job, "state_reason"))
     status = state.get("job.status")
     memory = _number(job, "memory_per_node") or _number(job, "memory_per_cpu") or None
     event = {
@@ -61,19 +60,19 @@ def _number(item: object, key: str) -> int | None:
     return value if type(value) is int and 0 <= value < 2**63 and value not in _NOT_SET else None
 
 
-def _time(job: Job, key: str) -> int | None:
+def _time(job: _JsonJob, key: str) -> int | None:
     seconds = _number(job, key)
     return checked(seconds * 1000) if seconds else None
 
 
-def _state(job: Job) -> str:
+def _state(job: _JsonJob) -> str:
     """A list holds the base state and then flags, two of which the table shows in its place."""
     state = job.get("job_state")
     names = [name for name in (state if isinstance(state, list) else [state]) if isinstance(name, str)]
     return next((flag for flag in ("COMPLETING", "CONFIGURING") if flag in names), names[0] if names else "")
 
 
-def _job_id(job: Job) -> str:
+def _job_id(job: _JsonJob) -> str:
     if array := _number(job, "array_job_id"):
         if tasks := text(job, "array_task_string"):
             return f"{array}_[{tasks}]"
@@ -90,4 +89,4 @@ def _exit(status: str | None, outcome: object) -> Fields:
     """Before 23.11 it is one number of unknown meaning, which is left out."""
     if not isinstance(outcome, dict):
         return {}
-    return exit_fields(status, _number(outcome, "return_code"), _number(outcome.get("signal"), "id"))
+    return values.exit_fields(status, _number(outcome, "return_code"), _number(outcome.get("signal"), "id"))

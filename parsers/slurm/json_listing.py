@@ -8,9 +8,8 @@ from typing import Any
 import orjson
 
 from ..base import Context, Format, Record, Sample, State, present, unparsed
-from ..json_text import MAX_NESTING, scan
 from ..listing import Listing, date_line
-from ..text import decode
+from ..text import MAX_NESTING, decode, scan_json
 from .json_job import job_event, text
 from .squeue import DATASET
 from .terminal import BANNER, first_lines
@@ -30,14 +29,15 @@ _SLURM = re.compile(rb'"(?:Slurm|slurm|last_backfill)"\s*+:\s*+[{\d]')
 
 _CUT_SHORT = "the JSON document is cut short"
 
-Step = tuple[list[Record], int] | None
+_Step = tuple[list[Record], int] | None
 """Some records and where they end, or None if that is beyond the data."""
-Reader = Callable[[int, bytes], list[Record]]
+_ReadValue = Callable[[int, bytes], list[Record]]
 
 
-class JsonParser:
-    """The state's `place` is `document` or `jobs` within a document, and absent between two.
+class SlurmJsonParser:
+    """Parses Slurm's JSON documents, one job at a time.
 
+    The state's `place` is `document` or `jobs` within a document, and absent between two.
     `answered` is true once the document has a list of jobs, and `doubt` once it reports an error or is damaged.
     """
 
@@ -61,7 +61,7 @@ class JsonParser:
             records += self._give_up(offset + len(data), b"", _CUT_SHORT)
         return records, len(data) if final else used
 
-    def _outside(self, data: bytes, start: int, offset: int, final: bool) -> Step:
+    def _outside(self, data: bytes, start: int, offset: int, final: bool) -> _Step:
         if data.startswith(b"{", start):
             return self._document(data, start, offset, final)
         end = data.find(b"\n", start) + 1
@@ -74,11 +74,11 @@ class JsonParser:
             self._state["banner"] = banner[1]
         return [], end or len(data)
 
-    def _document(self, data: bytes, start: int, offset: int, final: bool) -> Step:
+    def _document(self, data: bytes, start: int, offset: int, final: bool) -> _Step:
         # What one search for an end has covered is not searched again, or damaged text could take quadratic time.
         if offset + start >= self._state.get("searched", 0):
             limit = start + MAX_AWAITED_BYTES
-            end, _ = scan(data, start, limit)
+            end, _ = scan_json(data, start, limit)
             is_long = end is None and len(data) >= limit
             if end is None and not is_long and not final:
                 return None
@@ -90,7 +90,7 @@ class JsonParser:
         self._state |= {"place": "document", "answered": False, "doubt": False, **about}
         return [], start + 1
 
-    def _member(self, data: bytes, start: int, offset: int, final: bool) -> Step:
+    def _member(self, data: bytes, start: int, offset: int, final: bool) -> _Step:
         if data.startswith(b"}", start):
             return self._close(offset + start), start + 1
         if key := _KEY.match(data, start):
@@ -104,8 +104,8 @@ class JsonParser:
                 return [], scalar.end()
         return self._damaged(data, start, offset, final, "the JSON document is damaged or cut short")
 
-    def _value(self, data: bytes, start: int, offset: int, final: bool, read: Reader) -> Step:
-        end, _ = scan(data, start)
+    def _value(self, data: bytes, start: int, offset: int, final: bool, read: _ReadValue) -> _Step:
+        end, _ = scan_json(data, start)
         if end is None and not final:
             return None
         raw = data[start:end]
@@ -126,13 +126,12 @@ class JsonParser:
                 self._listing.describe({"slurm.cluster": cluster[:255]})
         return []
 
-    def _job(self, data: bytes, start: int, offset: int, final: bool) -> Step:
+    def _job(self, data: bytes, start: int, offset: int, final: bool) -> _Step:
         if data.startswith(b"]", start):
             self._state["place"] = "document"
             return [], start + 1
-        if data.startswith(b"{", start) and not data.endswith(
-            b"\n", 0, start
-        ):  # in the margin, it is the next document
+        # A brace at the start of a line opens the next document, and not a job.
+        if data.startswith(b"{", start) and not data.endswith(b"\n", 0, start):
             return self._value(data, start, offset, final, self._row)
         return self._damaged(data, start, offset, final, "the list of jobs is damaged or cut short")
 
@@ -156,7 +155,7 @@ class JsonParser:
         unread = state.get("refused") and not markers[0].events[0]["snapshot.rows"]
         return self._leave([] if state["doubt"] or unread else markers)
 
-    def _damaged(self, data: bytes, start: int, offset: int, final: bool, problem: str) -> Step:
+    def _damaged(self, data: bytes, start: int, offset: int, final: bool, problem: str) -> _Step:
         """Give up the rest of this document, which ends where a line next starts in the margin."""
         following = _NEXT_OUTPUT.search(data, max(start - 1, 0) if self._state.get("place") else start)
         if not following and not final:
@@ -188,7 +187,7 @@ def _is_whole(data: bytes, end: int | None) -> bool:
 
 
 def _load(raw: bytes) -> Any:
-    if raw.count(b"[") + raw.count(b"{") > MAX_NESTING and scan(raw, 0)[1] > MAX_NESTING:
+    if raw.count(b"[") + raw.count(b"{") > MAX_NESTING and scan_json(raw, 0)[1] > MAX_NESTING:
         raise ValueError(f"it is nested deeper than the limit of {MAX_NESTING} levels")
     return orjson.loads(decode(raw))
 
@@ -200,4 +199,4 @@ def _recognise(sample: Sample) -> bool:
     return bool(has_jobs or has_none) and any(line.lstrip().startswith("{") for line in first_lines(sample))
 
 
-FORMAT = Format("slurm.json", (DATASET,), _recognise, JsonParser, listing=True)
+FORMAT = Format("slurm.json", (DATASET,), _recognise, SlurmJsonParser, listing=True)

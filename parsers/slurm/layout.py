@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 from itertools import pairwise
 
 from ..text import MAX_PIECES
-from .columns import OTHER, Cells, Kind, Tool
+from .columns import OTHER, Cells, ColumnKind, SlurmTool
 from .sacct import SACCT
 from .spaced import SpacedRow, Span, spans
 from .squeue import SQUEUE
@@ -29,15 +30,17 @@ _NAME_COLUMNS = ("NAME", "JOBNAME")
 
 
 @dataclass(frozen=True)
-class Layout:
-    tool: Tool
+class TableLayout:
+    """The columns of one table, and the delimiter, ruler or header that shows where its cells end."""
+
+    tool: SlurmTool
     names: tuple[str, ...]
     header: str = ""
     """Empty where the operator named the columns."""
     delimiter: str = ""
     ruler: tuple[Span, ...] = ()
 
-    def ruled_by(self, line: str) -> "Layout | None":
+    def ruled_by(self, line: str) -> "TableLayout | None":
         """This layout with the runs of dashes in `line`, if that is its ruler."""
         if self.delimiter or len(line) > _LONGEST_HEADER or not _RULER.fullmatch(line):
             return None
@@ -61,7 +64,7 @@ class Layout:
         return cells
 
     @cached_property
-    def _kinds(self) -> list[Kind]:
+    def _kinds(self) -> list[ColumnKind]:
         return [self.tool.kind_of(name) for name in self.names]
 
     @cached_property
@@ -162,7 +165,7 @@ def _cut(row: str, ruler: Sequence[Span]) -> list[str] | None:
     return None if row[: ruler[0][0]].strip() or row[ruler[-1][1] + shift :].strip() else cells
 
 
-def from_header(line: str) -> Layout | None:
+def from_header(line: str) -> TableLayout | None:
     """The layout that `line` is the header of, if it is one."""
     if len(line) > _LONGEST_HEADER or not ("JOBID" in line or "JobID" in line or "Account" in line):
         return None
@@ -175,10 +178,34 @@ def from_header(line: str) -> Layout | None:
     if any(name[:1].islower() for name in printed):  # a sentence about the columns
         return None
     tool = next((tool for tool in TOOLS.values() if tool.is_header(printed)), None)
-    return Layout(tool, tuple(map(tool.full_name, printed)), line, delimiter) if tool else None
+    return TableLayout(tool, tuple(map(tool.full_name, printed)), line, delimiter) if tool else None
 
 
-def from_names(tool: Tool, columns: Sequence[str]) -> Layout:
+def from_names(tool: SlurmTool, columns: Sequence[str]) -> TableLayout:
     # To the operator, `NODELIST (REASON)` can be one name. It is two columns.
     printed = " ".join(_OLD_SHARE_NAME.sub(r"\1", name) for name in columns).split()
-    return Layout(tool, tuple(map(tool.full_name, printed)))
+    return TableLayout(tool, tuple(map(tool.full_name, printed)))
+
+
+def check_columns(dataset: str | None, columns: Sequence[str]) -> str | None:
+    """Say why the names given to `--columns` cannot be used, or return None.
+
+    A column that is not read may have any name, unless that looks like a typo.
+    """
+    tool = TOOLS.get(dataset or "")
+    if tool is None:
+        return f"columns need one of the formats {', '.join(sorted(TOOLS))}"
+    if not all(name.strip() for name in columns):
+        return "a column has no name"
+    names = from_names(tool, columns).names
+    if len(names) > MAX_COLUMNS:
+        return f"there are more columns than the limit of {MAX_COLUMNS}"
+    for name in names:
+        if not NAME.fullmatch(name):
+            return f"{name!r} is not a column name: give the names that the header would have"
+        alike = [known for known in tool.kinds if known[0] == name[0]]
+        if name not in alike and (near := get_close_matches(name, alike, n=1, cutoff=0.87)):
+            return f"{dataset} has no column {name!r}; did you mean {near[0]}?"
+    if not any(key in names for key in tool.keys):
+        return f"the columns of {dataset} must include {' or '.join(tool.keys)}"
+    return None

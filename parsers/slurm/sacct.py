@@ -6,9 +6,9 @@ from datetime import tzinfo
 from itertools import product
 
 from ..base import Context, Fields, State
+from ..times import iso_or_none
 from . import values
-from .columns import COUNT, DURATION, MEMORY, OPTIONAL_TEXT, OTHER, TEXT, TIME, WORD, Cells, Row, Tool, kind
-from .states import exit_fields, state_fields
+from .columns import COUNT, DURATION, MEMORY, OPTIONAL_TEXT, OTHER, TEXT, TIME, WORD, Cells, ParsedRow, SlurmTool, kind
 
 DATASET = "slurm.acct"
 TIME_COLUMNS = ("END", "START", "SUBMIT")
@@ -52,7 +52,7 @@ def _blank_sets(row: str) -> Sequence[Collection[str]]:
     return [step | {"REQMEM"}, step, step | {"REQMEM", "MAXRSS"}, _ON_JOBS_ONLY, step | {"REQMEM", "ACCOUNT"}]
 
 
-def _read(cells: Cells, context: Context, _table: State) -> Row:
+def _read(cells: Cells, context: Context, _table: State) -> ParsedRow:
     elapsed = _seconds(cells, "ELAPSED", 1)
     submitted = values.moment(cells.get("SUBMIT", ""), context.zone)
     start, end = _start_and_end(cells, context.zone, elapsed)
@@ -69,9 +69,9 @@ def _read(cells: Cells, context: Context, _table: State) -> Row:
         "slurm.account": cells.get("ACCOUNT"),
         "slurm.qos": cells.get("QOS"),
         "slurm.cluster": cells.get("CLUSTER"),
-        "job.submit_time": values.date(submitted),
-        "job.start_time": values.date(start),
-        "job.end_time": values.date(end),
+        "job.submit_time": iso_or_none(submitted),
+        "job.start_time": iso_or_none(start),
+        "job.end_time": iso_or_none(end),
         "job.wall_seconds": elapsed,
         "job.wall_limit_seconds": _seconds(cells, "TIMELIMIT", 60),
         "job.cpu_seconds": values.duration(cells.get("TOTALCPU", "")),
@@ -83,7 +83,7 @@ def _read(cells: Cells, context: Context, _table: State) -> Row:
         "slurm.req_mem_bytes": requested,
         "slurm.req_mem_per": per if requested else None,
     }
-    return Row(fields, end or start or submitted)
+    return ParsedRow(fields, end or start or submitted)
 
 
 def _identity(cells: Cells) -> Fields:
@@ -109,11 +109,11 @@ def _whole_step(step: str) -> str:
 def _outcome(cells: Cells) -> Fields:
     printed, exit_code = cells.get("STATE", ""), cells.get("EXITCODE", "")
     cancelled = _CANCELLED_BY.match(printed)
-    fields = state_fields("CANCELLED" if cancelled else printed)
+    fields = values.state_fields("CANCELLED" if cancelled else printed)
     if cancelled and cancelled[1]:
         fields["slurm.cancelled_by_uid"] = int(cancelled[1])
     if match := _EXIT_CODE.fullmatch(exit_code):
-        fields |= exit_fields(fields.get("job.status"), int(match[1]), int(match[2]))
+        fields |= values.exit_fields(fields.get("job.status"), int(match[1]), int(match[2]))
     return fields | {"slurm.exit_code_raw": exit_code}
 
 
@@ -142,4 +142,4 @@ def _start_and_end(cells: Cells, zone: tzinfo, elapsed: float | None) -> tuple[i
     return min(passes, key=lambda pair: abs(pair[1] - pair[0] - elapsed * 1000))
 
 
-SACCT = Tool(DATASET, _KINDS, ("JOBID", "JOBIDRAW"), _is_header, _read, _blank_sets)
+SACCT = SlurmTool(DATASET, _KINDS, ("JOBID", "JOBIDRAW"), _is_header, _read, _blank_sets)

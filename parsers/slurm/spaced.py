@@ -7,8 +7,8 @@ the words are shared out among the columns, by the kind of value that each colum
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from .columns import Kind
-from .states import FULL_NAMES
+from .columns import ColumnKind
+from .values import FULL_NAMES
 
 MAX_WORDS = 500
 
@@ -24,7 +24,9 @@ def spans(line: str) -> list[Span]:
 
 
 class SpacedRow:
-    def __init__(self, row: str, names: Sequence[str], kinds: Sequence[Kind]) -> None:
+    """Searches for a way to share out one row's words among the columns, so that each gets a value of its kind."""
+
+    def __init__(self, row: str, names: Sequence[str], kinds: Sequence[ColumnKind]) -> None:
         if len(row.split(None, MAX_WORDS)) > MAX_WORDS:
             raise ValueError(f"it has more words than the limit of {MAX_WORDS}")
         self._row = row

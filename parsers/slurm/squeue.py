@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from ..base import Context, Fields, State
+from ..times import iso_or_none
 from . import values
-from .columns import COUNT, DURATION, MEMORY, OPTIONAL_TEXT, OTHER, TEXT, TIME, WORD, Cells, Row, Tool, kind
-from .states import ENDED, WAITING, state_fields
+from .columns import COUNT, DURATION, MEMORY, OPTIONAL_TEXT, OTHER, TEXT, TIME, WORD, Cells, ParsedRow, SlurmTool, kind
 
 DATASET = "slurm.queue"
 
@@ -41,13 +41,13 @@ def _is_header(names: Collection[str]) -> bool:
     return not is_lsf and not _OWN_NAMES.isdisjoint(map(SQUEUE.full_name, names))
 
 
-def _read(cells: Cells, context: Context, _table: State) -> Row:
+def _read(cells: Cells, context: Context, _table: State) -> ParsedRow:
     if not _ID.fits(cells["JOBID"]):
         raise ValueError("its JOBID is not a job id")
     nodes, reason = _nodes_and_reason(cells)
-    state = state_fields(cells.get("STATE") or cells.get("ST", ""), reason)
+    state = values.state_fields(cells.get("STATE") or cells.get("ST", ""), reason)
     times = (values.moment(cells.get(name, ""), context.zone) for name in ("SUBMIT_TIME", "START_TIME", "END_TIME"))
-    return Row(
+    return ParsedRow(
         {
             "event.action": "queue_entry",
             **values.id_fields(cells["JOBID"]),
@@ -88,10 +88,10 @@ def _nodes_and_reason(cells: Cells) -> tuple[str, str]:
 def time_fields(status: str | None, submitted: int | None, start: int | None, end: int | None) -> Fields:
     """Until a job starts or ends, squeue shows a forecast."""
     return {
-        "job.submit_time": values.date(submitted),
-        "slurm.expected_start_time" if status in WAITING else "job.start_time": values.date(start),
-        "job.end_time": values.date(end) if status in ENDED else None,
+        "job.submit_time": iso_or_none(submitted),
+        "slurm.expected_start_time" if status in values.WAITING else "job.start_time": iso_or_none(start),
+        "job.end_time": iso_or_none(end) if status in values.ENDED else None,
     }
 
 
-SQUEUE = Tool(DATASET, _KINDS, ("JOBID",), _is_header, _read)
+SQUEUE = SlurmTool(DATASET, _KINDS, ("JOBID",), _is_header, _read)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from ..base import Context, Fields, State
-from .columns import WORD, Cells, Row, Tool, kind
+from .columns import WORD, Cells, ParsedRow, SlurmTool, kind
 
 DATASET = "slurm.share"
 
@@ -49,7 +49,7 @@ def _blank_sets(row: str) -> Sequence[Collection[str]]:
     return _BLANK_SETS
 
 
-def _read(cells: Cells, _context: Context, table: State) -> Row:
+def _read(cells: Cells, _context: Context, table: State) -> ParsedRow:
     account = cells["ACCOUNT"].lstrip(" ")
     if not account:
         raise ValueError("its Account is blank")
@@ -71,7 +71,7 @@ def _read(cells: Cells, _context: Context, table: State) -> Row:
         "slurm.share.raw_usage": _long(cells.get("RAWUSAGE", "")),
         **{field: _float(cells.get(name, "")) for name, field in _FLOATS.items()},
     }
-    return Row(fields | _level_flags(cells.get("LEVELFS", "")))
+    return ParsedRow(fields | _level_flags(cells.get("LEVELFS", "")))
 
 
 def _parent(ancestors: list[list[int | str]], depth: int, account: str) -> int | str | None:
@@ -99,4 +99,4 @@ def _level_flags(text: str) -> Fields:
     return {"slurm.share.level_fs_infinite": level is None, "slurm.share.over_served": level is not None and level < 1}
 
 
-SSHARE = Tool(DATASET, _KINDS, ("ACCOUNT",), _is_header, _read, _blank_sets)
+SSHARE = SlurmTool(DATASET, _KINDS, ("ACCOUNT",), _is_header, _read, _blank_sets)

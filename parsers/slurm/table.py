@@ -6,9 +6,8 @@ from functools import partial
 from ..base import Context, Format, Record, Sample, State, present, unparsed
 from ..listing import Listing, date_line
 from ..text import lines
-from .columns import Tool
-from .layout import TOOLS, Layout, from_header, from_names
-from .options import check_columns
+from .columns import SlurmTool
+from .layout import TOOLS, TableLayout, check_columns, from_header, from_names
 from .sacct import SACCT, TIME_COLUMNS
 from .terminal import BANNER, FAILURE, first_lines, is_noise
 
@@ -17,13 +16,14 @@ _NUMBER = re.compile(r"(?<!\S)[0-9]++(?:[._]\S++|:\d\d)?(?!\S)")
 _NO_HEADER = "the table has no header: print it with one, or name its columns with --columns"
 
 
-class TableParser:
-    """The state holds the last `header` and its `ruler`, the time on the last date line, and the open `table`.
+class SlurmTableParser:
+    """Parses the tables of one Slurm command.
 
+    The state holds the last `header` and its `ruler`, the time on the last date line, and the open `table`.
     A table knows its `cluster`, and whether it has `answered` with a row or is in `doubt`.
     """
 
-    def __init__(self, tool: Tool, context: Context, state: State) -> None:
+    def __init__(self, tool: SlurmTool, context: Context, state: State) -> None:
         self._context = context
         self._state = state
         self._layout = from_header(state.get("header", ""))
@@ -62,7 +62,7 @@ class TableParser:
             return self._row(offset, size, line)
         return []
 
-    def _header(self, offset: int, layout: Layout) -> list[Record]:
+    def _header(self, offset: int, layout: TableLayout) -> list[Record]:
         if self._is_unheaded():  # columns were named, but this output has a header after all
             self._state.setdefault("banner", self._state.get("table", {}).get("cluster"))
             self._doubt()
@@ -120,7 +120,7 @@ class TableParser:
         self._open(offset, self._layout)
         return markers
 
-    def _open(self, offset: int, layout: Layout) -> State:
+    def _open(self, offset: int, layout: TableLayout) -> State:
         table = self._state["table"] = {"cluster": self._state.pop("banner", None)}
         self._state["begun"] = True
         self._listing(layout).open(offset, self._state.get("dated"), present({"slurm.cluster": table["cluster"]}))
@@ -147,21 +147,23 @@ class TableParser:
             return [unparsed(0, 0, "no table was found in this file", self._problem)]
         return self._close()
 
-    def _listing(self, layout: Layout) -> Listing:
+    def _listing(self, layout: TableLayout) -> Listing:
         return Listing(layout.tool.dataset, self._context, self._state)
 
 
-def _is_history(layout: Layout) -> bool:
+def _is_history(layout: TableLayout) -> bool:
     """Whether the rows tell what happened when, and not what there was when the command ran."""
     return layout.tool is SACCT and any(name in layout.names for name in TIME_COLUMNS)
 
 
-def _recognise(tool: Tool, sample: Sample) -> bool:
+def _recognise(tool: SlurmTool, sample: Sample) -> bool:
     first = next(filter(None, map(from_header, first_lines(sample))), None)
     return first is not None and first.tool is tool
 
 
 FORMATS = tuple(
-    Format(dataset, (dataset,), partial(_recognise, tool), partial(TableParser, tool), open_ended=True, listing=True)
+    Format(
+        dataset, (dataset,), partial(_recognise, tool), partial(SlurmTableParser, tool), open_ended=True, listing=True
+    )
     for dataset, tool in TOOLS.items()
 )

@@ -26,9 +26,9 @@ def is_noise(line: str) -> bool:
 
 def first_lines(sample: Sample) -> Iterator[str]:
     """The first sampled lines, less noise, dates and failed runs, of which a cron job may write any number."""
-    telling = (
+    content = (
         line
         for line in sampled_lines(sample)
         if not (is_noise(line) or BANNER.match(line) or FAILURE.match(line) or date_line(line, UTC))
     )
-    return islice(telling, NEAR_THE_TOP)
+    return islice(content, NEAR_THE_TOP)

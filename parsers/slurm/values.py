@@ -1,4 +1,4 @@
-"""The values in Slurm's cells. One that is absent, cut or unreadable gives None."""
+"""Reads the values in Slurm's cells: numbers, times, ids, nodes and states. An absent or cut one gives None."""
 
 import re
 from datetime import tzinfo
@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 
 from ..base import Fields
-from ..times import iso, to_utc
+from ..times import to_utc, total_seconds
 
 MAX_NODES = 16_384
 """A longer node list is not expanded."""
@@ -25,6 +25,48 @@ _TASKS = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d{0,9}))?)?", re.ASCII)
 _NODE_PATTERN = re.compile(r"(?>[\w.-]++|\[[\d,-]++\])++", re.ASCII)
 _NODE_RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
+WAITING = ("pending", "held")
+ENDED = ("completed", "failed", "removed")
+
+_CODES_BY_STATUS = {
+    "pending": {"PENDING": "PD", "REQUEUED": "RQ", "REQUEUE_FED": "RF", "EXPEDITING": "EXPEDITING"},
+    "held": {"REQUEUE_HOLD": "RH", "RESV_DEL_HOLD": "RD", "SPECIAL_EXIT": "SE"},
+    "running": {
+        "RUNNING": "R",
+        "CONFIGURING": "CF",
+        "COMPLETING": "CG",
+        "RESIZING": "RS",
+        "SIGNALING": "SI",
+        "STAGE_OUT": "SO",
+    },
+    "suspended": {"SUSPENDED": "S", "STOPPED": "ST"},
+    "completed": {"COMPLETED": "CD"},
+    "failed": {
+        "FAILED": "F",
+        "TIMEOUT": "TO",
+        "NODE_FAIL": "NF",
+        "OUT_OF_MEMORY": "OOM",
+        "BOOT_FAIL": "BF",
+        "DEADLINE": "DL",
+        "PREEMPTED": "PR",
+    },
+    "removed": {"CANCELLED": "CA", "REVOKED": "RV"},
+}
+_STATUS = {state: status for status, codes in _CODES_BY_STATUS.items() for state in codes}
+_PREFIXES = {state[:length] for state in _STATUS for length in range(2, len(state) + 1)}
+_OWNERS = {prefix: [state for state in _STATUS if state.startswith(prefix)] for prefix in _PREFIXES}
+
+FULL_NAMES = {
+    **{prefix: owners[0] for prefix, owners in _OWNERS.items() if len(owners) == 1},
+    **{code: state for codes in _CODES_BY_STATUS.values() for state, code in codes.items()},
+    "OO": "OUT_OF_MEMORY",
+}
+"""Every spelling that can be only one state: its name, its name cut short, or its code."""
+
+_HOLD = re.compile(r"JobHeld(?:User|Admin)$|JobHoldMaxRequeue$|job requeued in held state$|.*requeued held$")
+_REASON_CODE = re.compile(r"([^\s,]++)(?:,|$)")
+_OUT_OF_MEMORY_MARK = 125
+
 
 def count(text: str) -> int | None:
     """Slurm writes 2048 nodes or CPUs as `2K`."""
@@ -39,11 +81,7 @@ def scaled(number: int | None, unit: int) -> int | None:
 def duration(text: str) -> float | None:
     """Seconds. Two parts are minutes and seconds."""
     match = _DURATION.fullmatch(text)
-    if not match:
-        return None
-    days, hours, minutes, seconds, fraction = match.groups()
-    whole = ((int(days or 0) * 24 + int(hours or 0)) * 60 + int(minutes)) * 60 + int(seconds)
-    return float(f"{whole}{fraction}") if fraction else whole
+    return total_seconds(*match.groups()) if match else None
 
 
 def memory(text: str, bare_unit: int) -> int | None:
@@ -69,10 +107,6 @@ def moment(text: str, zone: tzinfo, fold: int = 0) -> int | None:
         return to_utc(zone, year, (month, day, hour, minute, second), fold)
     except ValueError:
         return None
-
-
-def date(time_ms: int | None) -> str | None:
-    return None if time_ms is None else iso(time_ms)
 
 
 def id_fields(job_id: str) -> Fields:
@@ -133,3 +167,25 @@ def _range(text: str) -> tuple[range, int]:
     if not match or not (numbers := range(int(match[1]), int(match[2] or match[1]) + 1)):
         raise ValueError("not a range of nodes")
     return numbers, len(match[1])
+
+
+def state_fields(printed: str, reason: str = "") -> Fields:
+    if not printed:
+        return {}
+    state = FULL_NAMES.get(printed.removesuffix("+"), printed)
+    status = "held" if state == "PENDING" and _HOLD.match(reason) else _STATUS.get(state, "unknown")
+    fields = {"slurm.state": state, "job.status": status}
+    if status in WAITING and reason not in ("", "None"):
+        fields["job.pending_reason"] = reason
+        if code := _REASON_CODE.match(reason):
+            fields["slurm.reason_code"] = code[1]
+        if status == "held":
+            fields["hold.reason"] = reason
+    return fields
+
+
+def exit_fields(status: str | None, code: int | None, signal: int | None) -> Fields:
+    """A job that has not ended shows zeros, which say nothing."""
+    if status not in ENDED or signal == _OUT_OF_MEMORY_MARK:
+        return {}
+    return {"job.signal": signal} if signal else {"job.exit_code": code}

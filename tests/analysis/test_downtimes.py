@@ -11,7 +11,7 @@ import pytest
 
 from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.incidents import find_incidents
-from logpipe.parsers.downtime import DATASET
+from logpipe.parsers.downtime.replies import DATASET
 from logpipe.parsers.times import iso
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.ingestion import ingest

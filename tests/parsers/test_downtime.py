@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 from logpipe.parsers.base import SNAPSHOT
-from logpipe.parsers.downtime.tree import MAX_NESTING
+from logpipe.parsers.downtime.entries import MAX_NESTING
 from logpipe.parsers.registry import FORMATS
 from tests.support.parsing import assert_chunking_is_invisible, damaged, events, markers, recognised, records
 

@@ -1,7 +1,8 @@
 import pytest
 from hypothesis import given, settings
 
-from logpipe.parsers.registry import FORMATS, check_columns
+from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.slurm.layout import check_columns
 from logpipe.parsers.slurm.spaced import MAX_WORDS
 from logpipe.parsers.slurm.values import MAX_NODES
 from tests.support.parsing import assert_chunking_is_invisible, damaged, events, markers, recognised, records

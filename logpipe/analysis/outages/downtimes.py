@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Downtime, Incident, grouped
 from logpipe.parsers.base import SNAPSHOT, Fields, present
-from logpipe.parsers.downtime import DATASET
-from logpipe.parsers.downtime.dates import without_dates
+from logpipe.parsers.downtime.reach import without_dates
+from logpipe.parsers.downtime.replies import DATASET
 from logpipe.parsers.times import iso
 from logpipe.sources.names import live_path
 from logpipe.stores.base import Store

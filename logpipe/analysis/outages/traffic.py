@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from logpipe.analysis.holds.model import ADS, SOURCES, USERLOG
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import HOUR_MS, Incident, Signal, jobs_in, span_of
-from logpipe.parsers import downtime
 from logpipe.parsers.base import SNAPSHOT, Fields
+from logpipe.parsers.downtime import replies
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, one_of, where
@@ -19,7 +19,7 @@ from logpipe.stores.window import ALWAYS, Window, credible, milliseconds
 _START = "job.start_time"
 _SUCCESS_FIELDS = (*HOST_FIELDS, "job.id", "ce.host", _START)
 _LISTINGS = where((SNAPSHOT,), one_of("snapshot.dataset", SOURCES))
-_NOT_A_REGISTRY = Not(Equals("snapshot.dataset", downtime.DATASET))
+_NOT_A_REGISTRY = Not(Equals("snapshot.dataset", replies.DATASET))
 
 
 class Traffic:
