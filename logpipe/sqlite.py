@@ -21,15 +21,15 @@ _NO_LOG = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 _PAUSES = (0.002, 0.01, 0.05, 0.2, 0.5, 1.0)
 
 
-class Stamp(NamedTuple):
-    """Changes when the file is replaced or written to."""
+class FileVersion(NamedTuple):
+    """Identifies one version of a file. It changes when the file is replaced or written to."""
 
     inode: int
     size: int
     modified_ns: int
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
+    def of(cls, path: Path) -> "FileVersion":
         try:
             status = path.stat()
         except FileNotFoundError:
@@ -38,7 +38,10 @@ class Stamp(NamedTuple):
 
 
 class _Writer(sqlite3.Connection):
-    """The last connection to close deletes the -wal and -shm files, unless it is read-only. So one of those is last."""
+    """A writing connection that leaves the -wal and -shm files behind for readers.
+
+    The last connection to close deletes them, unless it is read-only. So a read-only one, `last`, is closed after it.
+    """
 
     last: sqlite3.Connection
     found_log: bool
@@ -57,16 +60,16 @@ class _Unlocked(sqlite3.Connection):
     """Reads a file that nobody had open. It cannot keep a writer out, so closing it fails if one came."""
 
     path: Path
-    stamp: Stamp
+    version: FileVersion
 
     def close(self) -> None:
         super().close()
-        if Stamp.of(self.path) != self.stamp:
+        if FileVersion.of(self.path) != self.version:
             raise sqlite3.OperationalError("it changed while it was being read, so run the command again")
 
 
 def create(path: Path) -> None:
-    """Unless it exists. It is private, unless the manifest's group or everybody may read that."""
+    """Create the file unless it exists. It is private, unless the manifest's group or everybody may read that."""
     # Never open a file that exists: closing it would drop the locks that SQLite holds for this process.
     with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)
@@ -97,11 +100,11 @@ def snapshot(path: Path, timeout: float) -> sqlite3.Connection:
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF not in _NO_LOG or not os.access(path, os.R_OK):
                 raise
-            stamp = Stamp.of(path)
+            version = FileVersion.of(path)
             # A writer that is just opening the file has yet to set up the -shm file, which takes a moment.
-            if error.sqlite_errorname != "SQLITE_READONLY_RECOVERY" and not Stamp.of(Path(f"{path}-wal")).size:
+            if error.sqlite_errorname != "SQLITE_READONLY_RECOVERY" and not FileVersion.of(Path(f"{path}-wal")).size:
                 unlocked = _open(_Unlocked, path, "mode=ro&immutable=1", timeout)
-                unlocked.path, unlocked.stamp = path, stamp
+                unlocked.path, unlocked.version = path, version
                 return _begun(unlocked)
             time.sleep(pause)
     return _begun(_open(sqlite3.Connection, path, "mode=ro", timeout))

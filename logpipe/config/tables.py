@@ -41,11 +41,15 @@ def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "logpipe"
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
+    """The base of each table in the config file. It refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class InputConfig(Table):
+class InputConfig(ConfigTable):
+    """One `[[input]]` table: files, a command or a URL, and how to read them."""
+
     paths: Annotated[tuple[Location, ...], ONE_OR_MANY] = ()
     command: Command = ()
     url: Url | None = None
@@ -78,7 +82,9 @@ class InputConfig(Table):
         return self
 
 
-class ServerConfig(Table):
+class ServerConfig(ConfigTable):
+    """The `[elasticsearch]` table: how to reach the search server, if there is one."""
+
     url: Annotated[tuple[SecretStr, ...], NoDecode, COMMA_SEPARATED] = ()
     cloud_id: str | None = None
     api_key: SecretStr | None = None
@@ -107,26 +113,34 @@ class ServerConfig(Table):
         )
 
 
-class SpoolConfig(Table):
+class SpoolConfig(ConfigTable):
+    """The `[spool]` table: how much may wait for the store, and how long `ingest` keeps trying."""
+
     max_size: Annotated[ByteSize, Field(gt=0)] = ByteSize(2**30)
     give_up_after: Duration = 30.0
 
 
-class PrivacyConfig(Table):
+class PrivacyConfig(ConfigTable):
+    """The `[privacy]` table: whether secrets are removed, and whether users get pseudonyms."""
+
     redact_secrets: bool = True
     hash_users_key: Annotated[SecretStr, Field(min_length=16)] | None = None
 
 
-class MetricsConfig(Table):
+class MetricsConfig(ConfigTable):
+    """The `[metrics]` table: where an agent serves /metrics and /health."""
+
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     address: str = "127.0.0.1"
 
 
-class HoldsConfig(Table):
+class HoldsConfig(ConfigTable):
+    """The `[holds]` table: the operator's own rule files for the causes of holds."""
+
     rules: Annotated[tuple[Location, ...], NoDecode, ONE_OR_MANY] = ()
 
 
-class OutagesConfig(Table):
+class OutagesConfig(ConfigTable):
     """docs/outages.md gives the reason for each value."""
 
     min_jobs: Annotated[int, Field(ge=1)] = 5
@@ -141,13 +155,17 @@ class OutagesConfig(Table):
     baseline: Annotated[Duration, Field(ge=7200, le=90 * 86_400)] = 86_400.0
 
 
-class QueuesConfig(Table):
+class QueuesConfig(ConfigTable):
+    """The `[queues]` table: the limits by which a queue counts as blocked or starved."""
+
     limits: dict[Name, Annotated[int, Field(gt=0)]] = {}
     held_timeout: Duration = 7200.0
     starved_critical_after: Duration = 3600.0
 
 
-class SpecConfig(Table):
+class SpecConfig(ConfigTable):
+    """One `[[accounting.spec]]` table: a CE's benchmark value, and the days on which it holds."""
+
     ce: Name
     type: Annotated[str, Field(pattern="(?i)^(HEPSPEC|HEPscore23|Si2k)$")]
     value: Annotated[float, Field(gt=0, le=9_999_999)]
@@ -161,7 +179,9 @@ class SpecConfig(Table):
         return self
 
 
-class AccountingConfig(Table):
+class AccountingConfig(ConfigTable):
+    """One `[[accounting]]` table: a site's APEL configuration, and where its messages are."""
+
     site: Name | None = None
     client_cfg: Location | None = None
     parser_cfg: Location | None = None
@@ -170,6 +190,8 @@ class AccountingConfig(Table):
 
 
 class Config(BaseSettings):
+    """All settings, from the TOML file and the `LOGPIPE_*` variables."""
+
     model_config = SettingsConfigDict(
         env_prefix="LOGPIPE_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
     )

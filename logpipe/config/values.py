@@ -13,11 +13,11 @@ from pydantic import (
     Field,
 )
 
+from logpipe.parsers.times import UNIT_SECONDS
 from logpipe.stores.base import INDEX_PREFIX
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)?")
 _HOST = re.compile(r"[\w.-]+|\[?[0-9a-fA-F]*(?::[0-9a-fA-F.]*){2,7}]?", re.ASCII)
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
@@ -30,7 +30,7 @@ def _seconds(value: object) -> float:
     match = _DURATION.fullmatch(str(value).strip())
     if not match or not float(match[1]):
         raise ValueError(f"{value!r} is not a duration such as 30s, 5m, 12h or 7d")
-    return float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+    return float(match[1]) * UNIT_SECONDS[match[2] or "s"]
 
 
 def _zone(name: str) -> str:

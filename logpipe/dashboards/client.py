@@ -5,7 +5,6 @@ from collections.abc import Container
 from dataclasses import replace
 from urllib.parse import unquote
 
-import orjson
 from elastic_transport import ConnectionTimeout, HttpHeaders, TlsError, TransportError
 
 from logpipe.config.tables import ServerConfig
@@ -14,7 +13,7 @@ from logpipe.errors import LogpipeError, UsageError
 from logpipe.network import first_cause
 from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.nodes import nodes_from
-from logpipe.stores.elastic.replies import dig, one_line
+from logpipe.stores.elastic.replies import dig, json_object, one_line
 
 _HOST = r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9a-fA-F:]+\]"
 _URL = re.compile(rf"https?://(?:{_HOST})(?::(?P<port>[0-9]{{1,5}}))?(?P<path>(?:/[\w.~%-]*)*)", re.ASCII)
@@ -27,12 +26,13 @@ class KibanaError(LogpipeError):
     """Kibana or OpenSearch Dashboards cannot be reached, or refuses."""
 
 
-class Client:
+class KibanaClient:
+    """Sends requests to Kibana or OpenSearch Dashboards, and explains their failures."""
+
     def __init__(self, url: str, server: ServerConfig) -> None:
         (node,) = nodes_from(_settings(_checked(url), server))
         self.url = node.url
-        self._shown = node.shown
-        self._authorization = node.authorization
+        self._node = node
         self._timeout = server.timeout_seconds
         # Below the transport, which sends no forms. It follows no redirect, so the credentials go nowhere else.
         self._http = node.transport.node_pool.get()
@@ -42,13 +42,13 @@ class Client:
     ) -> Json | None:
         """The reply's JSON object, or None if its status is in `allow`. `doing` completes "cannot ..."."""
         sent = HttpHeaders({"accept": "application/json", **(headers or {})})
-        if self._authorization:
-            sent["authorization"] = self._authorization
+        if self._node.authorization:
+            sent["authorization"] = self._node.authorization
         try:
             meta, raw = self._http.perform_request("POST" if body else "GET", path, body, sent, self._timeout)
         except TransportError as error:
-            raise KibanaError(f"cannot {doing}: {self._shown} {self._no_answer(error)}") from None
-        reply = self._decoded(raw)
+            raise KibanaError(f"cannot {doing}: {self._node.shown} {self._no_answer(error)}") from None
+        reply = json_object(self._node.without_secret(raw))
         if meta.status == 200 and reply is not None:
             return reply
         if meta.status in allow:
@@ -56,27 +56,17 @@ class Client:
         message = dig(reply, "message")
         said = f" ({one_line(message)})" if message else ""
         advice = self._advice(meta.status, meta.headers.get("location") or "", reply)
-        raise KibanaError(f"cannot {doing}: {self._shown} answered {meta.status}{said}; {advice}")
+        raise KibanaError(f"cannot {doing}: {self._node.shown} answered {meta.status}{said}; {advice}")
 
     def close(self) -> None:
         self._http.close()
-
-    def _decoded(self, raw: bytes) -> Json | None:
-        if self._authorization:
-            # Some gateways quote the header that they refuse.
-            raw = raw.replace(self._authorization.partition(" ")[2].encode(), b"[hidden]")
-        try:
-            reply = orjson.loads(raw)
-        except orjson.JSONDecodeError:
-            return None
-        return reply if isinstance(reply, dict) else None
 
     def _advice(self, status: int, location: str, reply: Json | None) -> str:
         if 300 <= status < 400:
             target = one_line(location.partition("?")[0])
             return f"it redirects to {target}, and the credentials are not sent on; give the URL that needs no redirect"
         if status == 401:
-            verb = "check" if self._authorization else "give"
+            verb = "check" if self._node.authorization else "give"
             return f"{verb} the credentials: elasticsearch.api_key, or username and password"
         if status == 403:
             return "the credentials lack the right to manage saved objects there"

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from urllib3 import encode_multipart_formdata
 
-from logpipe.dashboards.client import NOT_KIBANA, Client, KibanaError
+from logpipe.dashboards.client import NOT_KIBANA, KibanaClient, KibanaError
 from logpipe.dashboards.definition import DASHBOARDS
 from logpipe.dashboards.objects import Product, link_to, ndjson
 from logpipe.errors import UsageError
@@ -45,7 +45,9 @@ class Place:
         return f"/s/{self.space}" if self.space not in (None, "default") else ""
 
 
-class Outcome(NamedTuple):
+class ImportResult(NamedTuple):
+    """What an import of the dashboards did, for `setup` to print."""
+
     server: str
     """Such as `Kibana 9.1.0`."""
     objects: int
@@ -55,7 +57,7 @@ class Outcome(NamedTuple):
     """To the first dashboard."""
 
 
-def import_dashboards(client: Client, prefix: str, place: Place) -> Outcome:
+def import_dashboards(client: KibanaClient, prefix: str, place: Place) -> ImportResult:
     product, server = _identify(client)
     if product == "kibana":
         _check_space(client, place)
@@ -77,10 +79,10 @@ def import_dashboards(client: Client, prefix: str, place: Place) -> Outcome:
         raise KibanaError(f"cannot {doing}: {client.url} named no failure, but did not confirm all {sent} objects")
     in_tenant = f"?security_tenant={quote(place.tenant, safe='')}" if place.tenant else ""
     link = f"{client.url}{place.path}/app/dashboards{in_tenant}{link_to(prefix, DASHBOARDS[0])}"
-    return Outcome(server, sent, failures, link)
+    return ImportResult(server, sent, failures, link)
 
 
-def _identify(client: Client) -> tuple[Product, str]:
+def _identify(client: KibanaClient) -> tuple[Product, str]:
     doing = "ask for Kibana's version"
     status = client.request(doing, "/api/status")
     version = re.match(r"([0-9]{1,4})\.([0-9]{1,4})\.[0-9]{1,4}", str(dig(status, "version", "number")))
@@ -99,7 +101,7 @@ def _identify(client: Client) -> tuple[Product, str]:
     return "kibana", f"Kibana {version[0]}"
 
 
-def _check_space(client: Client, place: Place) -> None:
+def _check_space(client: KibanaClient, place: Place) -> None:
     """The import does not ask whether its space exists."""
     if place.tenant:
         raise UsageError(f"{client.url} is Kibana, which has no tenants; use --space")
@@ -108,7 +110,7 @@ def _check_space(client: Client, place: Place) -> None:
         raise KibanaError(f"{client.url} has no space {place.space}; create it under Stack Management, Spaces")
 
 
-def _check_tenant(client: Client, place: Place) -> None:
+def _check_tenant(client: KibanaClient, place: Place) -> None:
     """For a tenant that it does not know, the server would silently take another."""
     if place.space:
         raise UsageError(f"{client.url} is OpenSearch Dashboards, which has no spaces; use --tenant")

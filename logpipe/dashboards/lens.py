@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from logpipe.dashboards.fields import kind_of
-from logpipe.dashboards.model import TIMESTAMP, Chart, Json, Metric, Number, Table, Terms, lucene
+from logpipe.dashboards.model import TIMESTAMP, Chart, Json, Measure, Number, Table, Terms, lucene
 
 _OPERATIONS = {"distinct": "unique_count", "latest": "last_value"}
 _MAIN, _DOTS = "main", "dots"
@@ -114,11 +114,11 @@ def _terms(terms: Terms, *others: Terms) -> Json:
     return _column(label, "terms", terms.field, kind_of(terms.field), "ordinal", params, is_group=True)
 
 
-def _metrics(metrics: Sequence[Metric]) -> Json:
+def _metrics(metrics: Sequence[Measure]) -> Json:
     return {f"metric{number}": _metric(metric) for number, metric in enumerate(metrics)}
 
 
-def _metric(metric: Metric) -> Json:
+def _metric(metric: Measure) -> Json:
     kind = kind_of(metric.field) if metric.operation in ("min", "max", "latest") else "number"
     is_latest = metric.operation == "latest"
     params = {"sortField": TIMESTAMP, "showArrayValues": True} if is_latest else {"emptyAsNull": False}

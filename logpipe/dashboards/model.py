@@ -24,7 +24,9 @@ ALL_TIME = View("all-time", "regardless of time", None)
 VIEWS = (EVENTS, LISTINGS, ALL_TIME)
 
 
-class Metric(NamedTuple):
+class Measure(NamedTuple):
+    """A figure that a panel shows for each group, such as a count or a sum."""
+
     label: str
     operation: Literal["count", "distinct", "sum", "average", "min", "max", "latest"] = "count"
     field: str = ""
@@ -33,6 +35,8 @@ class Metric(NamedTuple):
 
 
 class Terms(NamedTuple):
+    """Groups documents by the values of a field."""
+
     label: str
     field: str
     size: int = 20
@@ -52,6 +56,8 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class _Panel:
+    """Holds what every kind of panel has."""
+
     id: str
     """Part of the saved object's id. An import cannot remove the object of an id that was given up."""
     title: str
@@ -64,20 +70,24 @@ class _Panel:
 
 @dataclass(frozen=True, kw_only=True)
 class Number(_Panel):
-    metric: Metric
+    """A panel with one large figure, or one for each value of `per`."""
+
+    metric: Measure
     per: Terms | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Chart(_Panel):
-    metrics: tuple[Metric, ...]
+    """A panel with bars or lines, over time or by rank."""
+
+    metrics: tuple[Measure, ...]
     split: tuple[Terms, ...] = ()
     """A series for each value or, with several, for each combination. Lens takes the first one's settings."""
     ranks: Terms | None = None
     """Horizontal bars for these values, in place of a time axis."""
     lines: bool = False
     """In place of stacked bars."""
-    dots: Metric | None = None
+    dots: Measure | None = None
     """Drawn against an axis of its own."""
     axis_title: str = ""
     """Needed where several metrics share the axis."""
@@ -93,13 +103,15 @@ class Chart(_Panel):
 
 @dataclass(frozen=True, kw_only=True)
 class Table(_Panel):
+    """A panel with a row for each combination of the groups' values."""
+
     groups: tuple[Terms, ...]
-    metrics: tuple[Metric, ...]
+    metrics: tuple[Measure, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Documents(_Panel):
-    """A saved search, newest first."""
+    """A panel that lists documents, newest first. It is stored as a saved search."""
 
     columns: tuple[str, ...]
 
@@ -108,6 +120,8 @@ Panel = Number | Chart | Table | Documents
 
 
 class Row(NamedTuple):
+    """Panels that stand side by side on a dashboard."""
+
     height: int
     panels: tuple[Panel, ...]
     """They share the width evenly."""
@@ -115,6 +129,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Dashboard:
+    """One page of panels."""
+
     id: str
     title: str
     description: str

@@ -6,7 +6,7 @@ from typing import Literal
 
 import orjson
 
-from logpipe.dashboards import lens, portable
+from logpipe.dashboards import lens, opensearch
 from logpipe.dashboards.definition import DASHBOARDS
 from logpipe.dashboards.fields import FORMATS, fields
 from logpipe.dashboards.model import TIMESTAMP, VIEWS, Dashboard, Documents, Json, Panel, View, lucene
@@ -22,7 +22,7 @@ _KIBANA_STAMPS = {
     "lens": "8.9.0",
     "dashboard": "8.9.0",
 }
-_PORTABLE_STAMPS = {"index-pattern": "7.6.0", "search": "7.9.3", "visualization": "7.10.0", "dashboard": "7.9.3"}
+_OPENSEARCH_STAMPS = {"index-pattern": "7.6.0", "search": "7.9.3", "visualization": "7.10.0", "dashboard": "7.9.3"}
 
 _GRID_WIDTH = 48
 _LINKS_HEIGHT = 5
@@ -58,6 +58,8 @@ _NO_SEARCH = _search_source({"query": "", "language": "kuery"})
 
 @dataclass(frozen=True)
 class _Renderer:
+    """Turns the definitions into saved objects for one product and one index prefix."""
+
     is_kibana: bool
     prefix: str
 
@@ -72,7 +74,7 @@ class _Renderer:
         stamps: Json = (
             {"coreMigrationVersion": "8.8.0", "typeMigrationVersion": _KIBANA_STAMPS[kind]}
             if self.is_kibana
-            else {"migrationVersion": {kind: _PORTABLE_STAMPS[kind]}}
+            else {"migrationVersion": {kind: _OPENSEARCH_STAMPS[kind]}}
         )
         head = {"type": kind, "id": _object_id(self.prefix, name)}
         return {**head, **stamps, "attributes": attributes, "references": references}
@@ -109,7 +111,7 @@ class _Renderer:
             attributes, names = {"visualizationType": drawn_as, "state": state}, lens.reference_names(state)
         else:
             kind = "visualization"
-            attributes |= _visualization(panel.title, portable.vis_state(panel))
+            attributes |= _visualization(panel.title, opensearch.vis_state(panel))
         view = {"type": "index-pattern", "id": _object_id(self.prefix, panel.view.id)}
         references = [view | {"name": name} for name in names]
         return self._object(kind, panel.id, self._named(panel.title, panel.description) | attributes, references)

@@ -22,7 +22,7 @@ from logpipe.errors import StoreError
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.times import iso
 from logpipe.schema import EVENT_DATASETS, HEARTBEAT
-from logpipe.stores.base import Address, Store, Verdict, month_of
+from logpipe.stores.base import Address, Store, Verdict, month_of, start_of_month
 from logpipe.stores.query import AllOf, OneOf, Query, Range
 
 log = logging.getLogger(__name__)
@@ -223,7 +223,7 @@ class Receipts:
             if not events:
                 return
             yield from (Address(dataset, month_of(each["@timestamp"]), each["event.id"]) for each in events)
-            before = f"{events[0]['@timestamp'][:7]}-01T00:00:00.000Z"
+            before = start_of_month(month_of(events[0]["@timestamp"]))
 
 
 def has_lost_any(state: State, store: Store, destination: Destination) -> bool:

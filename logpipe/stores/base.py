@@ -51,6 +51,11 @@ def month_of(timestamp: str) -> str:
     return f"{timestamp[:4]}.{timestamp[5:7]}"
 
 
+def start_of_month(month: str) -> str:
+    """The first moment of a month that is spelt `YYYY.MM`, as a date field spells it."""
+    return f"{month.replace('.', '-')}-01T00:00:00.000Z"
+
+
 ORDER_FIELDS = ("@timestamp", "log.offset", "event.id")
 
 
@@ -61,6 +66,8 @@ def order_of(document: Fields) -> tuple[str, float, str]:
 
 
 class Verdict(IntEnum):
+    """What became of one write, and so what the sender must do with it next."""
+
     STORED = auto()
     """Also a delete, whether or not the document was there."""
     DUPLICATE = auto()
@@ -73,6 +80,8 @@ class Verdict(IntEnum):
 
 
 class Outcome(NamedTuple):
+    """A store's answer to one write: the verdict, and the reason if it was not stored."""
+
     verdict: Verdict
     reason: str = ""
 
@@ -98,7 +107,7 @@ class ServerSettings:
 
 
 class Store(Protocol):
-    """Methods raise `StoreError` or one of its kinds.
+    """Keeps documents and finds them again. Its methods raise `StoreError` or one of its kinds.
 
     Several threads may read at once. For all else one thread uses a store at a time, not always the same one.
     """

@@ -1,4 +1,4 @@
-"""Writes side by side. The standard library's executor would not let the program end while one of them hangs."""
+"""Runs writes in daemon threads. The standard executor would keep the program from ending while one hangs."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -10,7 +10,7 @@ _Result = TypeVar("_Result")
 
 
 def begin(work: Callable[[_Task], _Result], task: _Task) -> Future[_Result]:
-    """In a thread of its own."""
+    """Start the work in a thread of its own."""
     future: Future[_Result] = Future()
 
     def run() -> None:

@@ -55,6 +55,8 @@ class Wildcard:
 
 @dataclass(frozen=True)
 class Range:
+    """A value of the field lies between two bounds. A bound of None leaves that end open."""
+
     field: str
     low: Value | None = None
     high: Value | None = None
@@ -64,24 +66,28 @@ class Range:
 
 @dataclass(frozen=True)
 class Exists:
+    """The field has a value."""
+
     field: str
 
 
 @dataclass(frozen=True)
 class Not:
+    """The condition does not hold."""
+
     condition: "Condition"
 
 
 @dataclass(frozen=True)
 class AllOf:
-    """With no conditions, everything matches."""
+    """Every condition holds. With no conditions, everything matches."""
 
     conditions: tuple["Condition", ...] = ()
 
 
 @dataclass(frozen=True)
 class AnyOf:
-    """With no conditions, nothing matches."""
+    """At least one condition holds. With no conditions, nothing matches."""
 
     conditions: tuple["Condition", ...] = ()
 
@@ -91,6 +97,8 @@ Condition = Equals | OneOf | Phrase | Wildcard | Range | Exists | Not | AllOf | 
 
 @dataclass(frozen=True)
 class Query:
+    """Asks for the documents of these datasets that meet the condition."""
+
     datasets: tuple[str, ...]
     condition: Condition
 

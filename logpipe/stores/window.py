@@ -1,24 +1,26 @@
 """The span of time that an analysis covers, and which stamps can be true."""
 
 import time
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from logpipe.parsers.base import Fields
-from logpipe.parsers.times import iso
+from logpipe.parsers.times import END_MS, iso
 from logpipe.stores.query import Range
 
 CLOCK_SKEW_MS = 600_000
 """Another host's clock may be this far ahead of ours."""
 
-_LAST_MS = 253_402_300_799_999
+_EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
 _RESET_CLOCKS_MS = 1_009_843_200_000
 """2002. A clock that has lost its time starts again in 1970, 1980, 2000 or 2001."""
 
 
+@lru_cache(maxsize=256)
 def milliseconds(timestamp: str) -> int:
-    """The reverse of `iso`."""
-    return round(datetime.fromisoformat(timestamp).timestamp() * 1000)
+    """The reverse of `iso`. Raises TypeError for a time that states no offset."""
+    return (datetime.fromisoformat(timestamp) - _EPOCH) // _MILLISECOND
 
 
 def future_ms() -> int:
@@ -43,12 +45,12 @@ class Window(NamedTuple):
 
     def so_far(self) -> "Window":
         """Without the future."""
-        return self._replace(until_ms=min(future_ms(), _LAST_MS if self.until_ms is None else self.until_ms))
+        return self._replace(until_ms=min(future_ms(), END_MS - 1 if self.until_ms is None else self.until_ms))
 
     def widened(self, margin_ms: int) -> "Window":
         return Window(
             None if self.since_ms is None else max(self.since_ms - margin_ms, 0),
-            None if self.until_ms is None else min(self.until_ms + margin_ms, _LAST_MS),
+            None if self.until_ms is None else min(self.until_ms + margin_ms, END_MS - 1),
         )
 
     def on(self, field: str = "@timestamp") -> Range:

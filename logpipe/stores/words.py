@@ -64,6 +64,8 @@ _SUBSTANCE = re.compile("[^_xzuv]")
 
 
 class _Kinds(dict[int, str]):
+    """A table for `str.translate` that works out each character's kind when it is first seen."""
+
     def __missing__(self, code: int) -> str:
         self[code] = kind = _kind(chr(code))
         return kind

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from logpipe.parsers.times import END_MS
 from logpipe.web.limits import BUCKETS
 
 _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
@@ -15,7 +16,6 @@ _STEPS = (
 _LONG_BUCKETS = tuple(_DAY * each for each in (30, 90, 365, 3650, 36_500))
 _MONTH_STEPS = (1, 2, 3, 6, *(12 * years for years in (1, 2, 5, 10, 20, 50, 100, 500, 1000)))
 _SHORTEST_MS = 10 * _MINUTE
-_YEAR_10000_MS = 253_402_300_800_000
 _TICKS = 9
 
 
@@ -72,7 +72,7 @@ class Axis:
         step_ms = next((step for step in _STEPS if self.end_ms - self.start_ms < step * _TICKS), None)
         if step_ms is None:
             return self._month_ticks()
-        times = range(self.start_ms + -self.start_ms % step_ms, min(self.end_ms, _YEAR_10000_MS), step_ms)
+        times = range(self.start_ms + -self.start_ms % step_ms, min(self.end_ms, END_MS), step_ms)
         return [Tick(self.x(time), _moment(time).strftime("%H:%M" if time % _DAY else "%-d %b")) for time in times]
 
     def _month_ticks(self) -> list[Tick]:

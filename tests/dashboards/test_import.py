@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from logpipe.config.tables import ServerConfig
-from logpipe.dashboards.client import Client, KibanaError
+from logpipe.dashboards.client import KibanaClient, KibanaError
 from logpipe.dashboards.importer import Place, import_dashboards
 from logpipe.errors import UsageError
 from tests.dashboards.searches import rendered
@@ -32,7 +32,7 @@ def dashboards():
 
 
 def imported(address, prefix="logpipe", space=None, tenant=None, **settings):
-    with closing(Client(address, ServerConfig(**settings))) as client:
+    with closing(KibanaClient(address, ServerConfig(**settings))) as client:
         return import_dashboards(client, prefix, Place(space, tenant))
 
 
@@ -174,7 +174,7 @@ def test_a_bad_space_or_tenant_is_wrong_usage(space, tenant):
 )
 def test_a_bad_url_is_wrong_usage_and_is_not_quoted(url):
     with pytest.raises(UsageError, match=r"^--kibana: write") as raised:
-        Client(url, ServerConfig())
+        KibanaClient(url, ServerConfig())
     assert "s3cret" not in str(raised.value)
 
 

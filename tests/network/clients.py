@@ -5,7 +5,7 @@ import ssl
 from contextlib import closing, contextmanager
 
 from logpipe.config.tables import ServerConfig
-from logpipe.dashboards.client import Client
+from logpipe.dashboards.client import KibanaClient
 from logpipe.pipeline.download import download
 from logpipe.stores.elastic.connection import Connection
 from tests.support.registry import Registry, reply
@@ -17,7 +17,7 @@ def search_server(url, **settings):
 
 
 def kibana(url, **settings):
-    with closing(Client(url, ServerConfig(**settings))) as client:
+    with closing(KibanaClient(url, ServerConfig(**settings))) as client:
         return client.request("ask", "/")
 
 

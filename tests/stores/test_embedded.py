@@ -22,7 +22,7 @@ from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits
 WRITER = """
 import itertools, sys
 from pathlib import Path
-from logpipe.stores.embedded import EmbeddedStore
+from logpipe.stores.embedded.store import EmbeddedStore
 from tests.stores.documents import document, fill
 
 store = EmbeddedStore(Path(sys.argv[1]))

@@ -10,9 +10,9 @@ from logpipe.errors import StoreError
 from logpipe.stores import months as rules
 from logpipe.stores.base import ServerSettings, Verdict
 from logpipe.stores.elastic.store import ElasticStore
-from logpipe.stores.embedded.partition import milliseconds
 from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
+from logpipe.stores.window import milliseconds
 from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits, query, write_of
 from tests.support.servers import call, remove_prefix, unique_prefix
 

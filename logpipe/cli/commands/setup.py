@@ -13,7 +13,7 @@ from logpipe.phrases import counted
 
 if TYPE_CHECKING:
     from logpipe.config.tables import Config
-    from logpipe.dashboards.importer import Outcome
+    from logpipe.dashboards.importer import ImportResult
 
 log = logging.getLogger(__name__)
 
@@ -62,16 +62,16 @@ def _set_up_store(config: "Config") -> None:
 
 
 def _with_dashboards(config: "Config", url: str, space: str | None, tenant: str | None) -> None:
-    from logpipe.dashboards.client import Client
+    from logpipe.dashboards.client import KibanaClient
     from logpipe.dashboards.importer import Place, import_dashboards
     from logpipe.stores.elastic.names import checked_prefix
 
     prefix, place = checked_prefix(config.index_prefix), Place(space, tenant)
-    with closing(Client(url, config.elasticsearch)) as client:
+    with closing(KibanaClient(url, config.elasticsearch)) as client:
         templates_are_fine = _try_templates(config)
-        outcome = import_dashboards(client, prefix, place)
-    _report(outcome)
-    raise Exit(int(bool(outcome.failures) or not templates_are_fine))
+        result = import_dashboards(client, prefix, place)
+    _report(result)
+    raise Exit(int(bool(result.failures) or not templates_are_fine))
 
 
 def _try_templates(config: "Config") -> bool:
@@ -91,12 +91,12 @@ def _try_templates(config: "Config") -> bool:
     return True
 
 
-def _report(outcome: "Outcome") -> None:
-    for failure in outcome.failures:
+def _report(result: "ImportResult") -> None:
+    for failure in result.failures:
         log.error("not imported: %s", failure)
-    if outcome.failures:
-        errors = counted(len(outcome.failures), "error")
-        log.error("%s reported %s, and may have stored none of the %d objects", outcome.server, errors, outcome.objects)
+    if result.failures:
+        errors = counted(len(result.failures), "error")
+        log.error("%s reported %s, and may have stored none of the %d objects", result.server, errors, result.objects)
     else:
-        say(f"dashboards: imported {outcome.objects} objects into {outcome.server}")
-        say(f"start at {outcome.link}")
+        say(f"dashboards: imported {result.objects} objects into {result.server}")
+        say(f"start at {result.link}")

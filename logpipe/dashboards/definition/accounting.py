@@ -3,7 +3,7 @@
 A summary is stamped with the start of its month, where a time range would mostly miss it, so those panels have none.
 """
 
-from logpipe.dashboards.model import ALL_TIME, Chart, Dashboard, Documents, Metric, Number, Row, Table, Terms
+from logpipe.dashboards.model import ALL_TIME, Chart, Dashboard, Documents, Measure, Number, Row, Table, Terms
 from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, ACCOUNTING_SUMMARY
 
 PUBLISHED = f"event.dataset:{ACCOUNTING_JOB} AND accounting.published:true"
@@ -15,13 +15,13 @@ _SITE = Terms("Site", "site.name", 100)
 _VO = Terms("VO", "vo.name")
 _FINDING = Terms("Finding", "accounting.finding", 50)
 
-_JOBS = Metric("Jobs published", "sum", "accounting.jobs")
-_LOST_JOBS = Metric("Jobs lost", "sum", "accounting.lost_jobs")
-_HOURS = Metric("HS06 wall hours published", "sum", "accounting.hs06_wall_hours")
-_LOST_HOURS = Metric("HS06 wall hours lost", "sum", "accounting.lost_hs06_wall_hours")
+_JOBS = Measure("Jobs published", "sum", "accounting.jobs")
+_LOST_JOBS = Measure("Jobs lost", "sum", "accounting.lost_jobs")
+_HOURS = Measure("HS06 wall hours published", "sum", "accounting.hs06_wall_hours")
+_LOST_HOURS = Measure("HS06 wall hours lost", "sum", "accounting.lost_hs06_wall_hours")
 
 
-def _in_latest_month(panel_id: str, title: str, metric: Metric) -> Number:
+def _in_latest_month(panel_id: str, title: str, metric: Measure) -> Number:
     description = "In the latest month that has jobs, whatever the time range."
     return Number(
         panel_id, title, _SUMMARIES, description=description, view=ALL_TIME, metric=metric, per=_MONTH._replace(size=1)
@@ -48,7 +48,7 @@ _FINDINGS_OVER_TIME = Chart(
     "When did accounting go wrong?",
     f"{CONFIRMED} AND accounting.severity:(critical OR warning)",
     description="Confirmed findings by which usage is lost or miscounted, at the job's end. One job can have several.",
-    metrics=(Metric("Findings"),),
+    metrics=(Measure("Findings"),),
     split=(_FINDING,),
 )
 _FIXES = Table(
@@ -57,7 +57,7 @@ _FIXES = Table(
     CONFIRMED,
     description="Critical means that usage is lost, and a warning that it is miscounted.",
     groups=(_FINDING, Terms("Severity", "accounting.severity"), _SITE, Terms("Fix", "accounting.fix", 10)),
-    metrics=(Metric("Jobs", "distinct", "job.id"),),
+    metrics=(Measure("Jobs", "distinct", "job.id"),),
 )
 _MONTHS = Table(
     "accounting-months",
@@ -69,9 +69,9 @@ _MONTHS = Table(
     metrics=(
         _JOBS,
         _LOST_JOBS,
-        Metric("Jobs withheld", "sum", "accounting.withheld_jobs"),
-        Metric("Jobs pending", "sum", "accounting.pending_jobs"),
-        Metric("Jobs unverified", "sum", "accounting.unverified_jobs"),
+        Measure("Jobs withheld", "sum", "accounting.withheld_jobs"),
+        Measure("Jobs pending", "sum", "accounting.pending_jobs"),
+        Measure("Jobs unverified", "sum", "accounting.unverified_jobs"),
         _HOURS,
         _LOST_HOURS,
     ),

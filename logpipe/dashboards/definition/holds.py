@@ -1,12 +1,23 @@
 """Why are jobs held?"""
 
-from logpipe.dashboards.model import ALL_TIME, TIMESTAMP, Chart, Dashboard, Documents, Metric, Number, Row, Table, Terms
+from logpipe.dashboards.model import (
+    ALL_TIME,
+    TIMESTAMP,
+    Chart,
+    Dashboard,
+    Documents,
+    Measure,
+    Number,
+    Row,
+    Table,
+    Terms,
+)
 from logpipe.schema import HOLD
 
 HOLDS = f"event.dataset:{HOLD}"
 IN_INCIDENT = f"{HOLDS} AND _exists_:incident.id"
 
-_COUNT = Metric("Holds")
+_COUNT = Measure("Holds")
 _STILL_HELD = "hold.active:true"
 _CATEGORY = Terms("Kind of cause", "hold.category")
 
@@ -23,7 +34,7 @@ HELD_NOW = Number(
     f"{HOLDS} AND {_STILL_HELD}",
     description="Holds that nothing has ended, whatever the time range.",
     view=ALL_TIME,
-    metric=Metric("Jobs, in any time range"),
+    metric=Measure("Jobs, in any time range"),
 )
 BY_INCIDENTS = Number(
     "holds-by-incidents",
@@ -48,10 +59,10 @@ _CAUSES = Table(
     groups=(Terms("Cause", "hold.cluster.template", 50), _CATEGORY, Terms("Id", "hold.cluster.id")),
     metrics=(
         _COUNT,
-        Metric("Still held", only=_STILL_HELD),
-        Metric("First", "min", TIMESTAMP),
-        Metric("Last", "max", TIMESTAMP),
-        Metric("Given name", "latest", "hold.cluster.name"),
+        Measure("Still held", only=_STILL_HELD),
+        Measure("First", "min", TIMESTAMP),
+        Measure("Last", "max", TIMESTAMP),
+        Measure("Given name", "latest", "hold.cluster.name"),
     ),
 )
 _BY_CE = Chart(
@@ -69,7 +80,7 @@ _BY_OWNER = Table(
     HOLDS,
     description="The queue is known for pilots that a listing or the history shows.",
     groups=(Terms("Submit host", "job.submit_host"), Terms("User", "user.name"), Terms("PanDA queue", "job.queue")),
-    metrics=(_COUNT, Metric("Still held", only=_STILL_HELD)),
+    metrics=(_COUNT, Measure("Still held", only=_STILL_HELD)),
 )
 _LIST = Documents(
     "holds-list",

@@ -1,7 +1,7 @@
 """Which CE failed, and which holds did it cause?"""
 
 from logpipe.dashboards.definition.holds import BY_INCIDENTS, HOLDS, IN_INCIDENT
-from logpipe.dashboards.model import ALL_TIME, TIMESTAMP, Chart, Dashboard, Documents, Metric, Number, Row, Terms
+from logpipe.dashboards.model import ALL_TIME, TIMESTAMP, Chart, Dashboard, Documents, Measure, Number, Row, Terms
 from logpipe.schema import DOWNTIME, INCIDENT
 
 INCIDENTS = f"event.dataset:{INCIDENT}"
@@ -19,7 +19,7 @@ OPEN_NOW = Number(
     _OPEN,
     description="Failing CEs and submit hosts that have not recovered, whatever the time range.",
     view=ALL_TIME,
-    metric=Metric("Incidents, in any time range"),
+    metric=Measure("Incidents, in any time range"),
 )
 OPEN_LIST = Documents(
     "incidents-open-list",
@@ -34,14 +34,14 @@ _TOTAL = Number(
     "How many incidents began?",
     INCIDENTS,
     description="At CEs and at submit hosts.",
-    metric=Metric("Incidents"),
+    metric=Measure("Incidents"),
 )
 _UNDECLARED = Number(
     "incidents-undeclared",
     "How many were not declared?",
     f"{INCIDENTS} AND incident.declared:false",
     description="Incidents that no outage in GOCDB or OSG's registry covers.",
-    metric=Metric("Incidents"),
+    metric=Measure("Incidents"),
 )
 _TIMELINE = Chart(
     "incidents-and-holds",
@@ -49,18 +49,18 @@ _TIMELINE = Chart(
     f"({HOLDS}) OR ({INCIDENTS})",
     description="Bars are holds. A dot is the start of an incident, and its height is how long that lasted.",
     metrics=(
-        Metric("Holds from incidents", only=IN_INCIDENT),
-        Metric("Other holds", only=f"{HOLDS} AND NOT _exists_:incident.id"),
+        Measure("Holds from incidents", only=IN_INCIDENT),
+        Measure("Other holds", only=f"{HOLDS} AND NOT _exists_:incident.id"),
     ),
     axis_title="Holds",
-    dots=Metric("Length of incident", "max", "incident.duration_seconds"),
+    dots=Measure("Length of incident", "max", "incident.duration_seconds"),
 )
 _FAILURES = Chart(
     "gridmanager-failures",
     "Which CEs did the gridmanagers fail to use?",
     _TROUBLE,
     description="Log lines of failed requests and of CEs that are down. One job's retries are several lines.",
-    metrics=(Metric("Log lines"),),
+    metrics=(Measure("Log lines"),),
     split=(Terms("CE", "ce.host", 10),),
 )
 _LIST = Documents(

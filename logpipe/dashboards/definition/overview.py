@@ -1,7 +1,7 @@
 """How do the sites fare, and the pipeline itself?"""
 
 from logpipe.dashboards.definition import accounting, holds, outages
-from logpipe.dashboards.model import ALL_TIME, TIMESTAMP, Chart, Dashboard, Documents, Metric, Row, Table, Terms
+from logpipe.dashboards.model import ALL_TIME, TIMESTAMP, Chart, Dashboard, Documents, Measure, Row, Table, Terms
 from logpipe.parsers.base import UNPARSED
 from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, EVENT_DATASETS, HEARTBEAT, HOLD, INCIDENT
 
@@ -15,10 +15,10 @@ _SITES = Table(
     description="By the site where jobs run. An incident that spans several sites is shown as missing.",
     groups=(Terms("Site", "site.name", 200, "a-z"),),
     metrics=(
-        Metric("Incidents", only=outages.INCIDENTS),
-        Metric("Holds", only=holds.HOLDS),
-        Metric("Jobs published", only=accounting.PUBLISHED),
-        Metric("Critical findings", only=f"{accounting.CONFIRMED} AND accounting.severity:critical"),
+        Measure("Incidents", only=outages.INCIDENTS),
+        Measure("Holds", only=holds.HOLDS),
+        Measure("Jobs published", only=accounting.PUBLISHED),
+        Measure("Critical findings", only=f"{accounting.CONFIRMED} AND accounting.severity:critical"),
     ),
 )
 _HOLDS_BY_SITE = Chart(
@@ -26,7 +26,7 @@ _HOLDS_BY_SITE = Chart(
     "At which sites were jobs held?",
     holds.HOLDS,
     description="Each hold once, at the time when it began.",
-    metrics=(Metric("Holds"),),
+    metrics=(Measure("Holds"),),
     split=(Terms("Site", "site.name", 10),),
 )
 _AGENTS = Table(
@@ -36,11 +36,11 @@ _AGENTS = Table(
     description="The last heartbeat of each input of `logpipe run`, the longest silent first.",
     groups=(_STALEST_HOSTS, Terms("Input", "heartbeat.input", 50, "smallest", rest=False)),
     metrics=(
-        Metric("Last heartbeat", "max", TIMESTAMP),
-        Metric("Files", "latest", "heartbeat.files"),
-        Metric("Unreadable", "latest", "heartbeat.failing_files"),
-        Metric("Yet to be read", "latest", "heartbeat.lag_bytes"),
-        Metric("Agent's spool", "latest", "heartbeat.spool_bytes"),
+        Measure("Last heartbeat", "max", TIMESTAMP),
+        Measure("Files", "latest", "heartbeat.files"),
+        Measure("Unreadable", "latest", "heartbeat.failing_files"),
+        Measure("Yet to be read", "latest", "heartbeat.lag_bytes"),
+        Measure("Agent's spool", "latest", "heartbeat.spool_bytes"),
     ),
 )
 _SOURCES = Table(
@@ -50,14 +50,14 @@ _SOURCES = Table(
     description="The longest silent first, whatever the time range.",
     view=ALL_TIME,
     groups=(_STALEST_HOSTS, Terms("Dataset", "event.dataset", 50, "smallest", rest=False)),
-    metrics=(Metric("Last event", "max", TIMESTAMP),),
+    metrics=(Measure("Last event", "max", TIMESTAMP),),
 )
 _VOLUME = Chart(
     "volume",
     "How many events are stored?",
     _EVENTS,
     description="Log records and rows of listings, by their own time.",
-    metrics=(Metric("Events"),),
+    metrics=(Measure("Events"),),
     split=(Terms("Dataset", "event.dataset"),),
 )
 _UNPARSED = Documents(

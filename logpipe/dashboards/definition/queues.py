@@ -1,11 +1,11 @@
 """Why does work wait? Listings and dumps repeat, so nothing here is a count or a sum of rows."""
 
-from logpipe.dashboards.model import LISTINGS, TIMESTAMP, Chart, Dashboard, Metric, Row, Table, Terms
+from logpipe.dashboards.model import LISTINGS, TIMESTAMP, Chart, Dashboard, Measure, Row, Table, Terms
 
 
-def _jobs(label: str, status: str = "") -> Metric:
+def _jobs(label: str, status: str = "") -> Measure:
     """An id is unique on one host only, so every panel with this metric groups by host."""
-    return Metric(label, "distinct", "job.id", only=status and f"job.status:{status}")
+    return Measure(label, "distinct", "job.id", only=status and f"job.status:{status}")
 
 
 _PILOTS = "event.dataset:(htcondor.classad OR htcondor.queue) AND _exists_:snapshot.time AND _exists_:job.queue"
@@ -21,7 +21,7 @@ _HOST = Terms("Host", "host.name", rest=False)
 _SCHEDD = Terms("Submit host", "job.submit_host", rest=False)
 _PANDA_QUEUE = Terms("PanDA queue", "job.queue", 100, rest=False)
 _YARN_QUEUE = Terms("Queue", "yarn.queue.name", 100, rest=False)
-_YARN_USAGE = Metric("In use (MiB)", "average", "yarn.queue.usage.memory_mb")
+_YARN_USAGE = Measure("In use (MiB)", "average", "yarn.queue.usage.memory_mb")
 
 _HELD_PILOTS = Chart(
     "harvester-held",
@@ -55,7 +55,7 @@ _YARN_TROUBLE = Chart(
     "When was a YARN queue starved, capped or blocked?",
     f"{_YARN_LEAVES} AND ({_YARN_HINDERED})",
     description="A block for each leaf queue that a dump in the interval shows so. `logpipe queues` says which it is.",
-    metrics=(Metric("Queues", "distinct", "yarn.queue.name"),),
+    metrics=(Measure("Queues", "distinct", "yarn.queue.name"),),
     split=(_YARN_QUEUE._replace(size=20), _HOST),
 )
 _YARN_SHARES = Table(
@@ -65,12 +65,12 @@ _YARN_SHARES = Table(
     description="Each leaf queue in its last dump in the time range. Demand is cut off at the queue's cap.",
     groups=(_HOST._replace(order="a-z"), _YARN_QUEUE._replace(order="a-z")),
     metrics=(
-        Metric("In use (MiB)", "latest", "yarn.queue.usage.memory_mb"),
-        Metric("Fair share (MiB)", "latest", "yarn.queue.fair_share.memory_mb"),
-        Metric("Demand (MiB)", "latest", "yarn.queue.demand.memory_mb"),
-        Metric("Waiting applications", "latest", "yarn.queue.pending_apps"),
-        Metric("Capped by", "latest", "yarn.queue.capped_by"),
-        Metric("As of", "max", TIMESTAMP),
+        Measure("In use (MiB)", "latest", "yarn.queue.usage.memory_mb"),
+        Measure("Fair share (MiB)", "latest", "yarn.queue.fair_share.memory_mb"),
+        Measure("Demand (MiB)", "latest", "yarn.queue.demand.memory_mb"),
+        Measure("Waiting applications", "latest", "yarn.queue.pending_apps"),
+        Measure("Capped by", "latest", "yarn.queue.capped_by"),
+        Measure("As of", "max", TIMESTAMP),
     ),
 )
 _SLURM_WAITING = Chart(
@@ -99,11 +99,11 @@ _SLURM_SHARES = Table(
     view=LISTINGS,
     groups=(_HOST._replace(order="a-z"), Terms("Account", "slurm.account", 200, "a-z", rest=False)),
     metrics=(
-        Metric("Share", "latest", "slurm.share.norm_shares"),
-        Metric("Usage", "latest", "slurm.share.effective_usage"),
-        Metric("LevelFS", "latest", "slurm.share.level_fs"),
-        Metric("Over its share", "latest", "slurm.share.over_served"),
-        Metric("As of", "max", "snapshot.time"),
+        Measure("Share", "latest", "slurm.share.norm_shares"),
+        Measure("Usage", "latest", "slurm.share.effective_usage"),
+        Measure("LevelFS", "latest", "slurm.share.level_fs"),
+        Measure("Over its share", "latest", "slurm.share.over_served"),
+        Measure("As of", "max", "snapshot.time"),
     ),
 )
 _LSF_WAITING = Chart(

@@ -2,7 +2,7 @@
 
 from logpipe.errors import StoreBlockedError, StoreError
 from logpipe.schema import HEARTBEAT
-from logpipe.stores.elastic import indices, replicas
+from logpipe.stores.elastic import indices
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import path_of
 from logpipe.stores.elastic.replies import Reply, dig, one_line
@@ -22,8 +22,10 @@ def install_templates(connection: Connection, prefix: str) -> list[str]:
             newer = f", newer than this release's {template.version}" if stored > template.version else ""
             lines.append(f"kept {template.title} at version {stored}{newer}")
             continue
-        wish = replicas.ONE_IF_POSSIBLE if template.kind == "index_template" else None
-        reply = replicas.put(connection, f"install {template.title}", template.path, template.body, {403}, wish)
+        wish = indices.ONE_REPLICA_IF_POSSIBLE if template.kind == "index_template" else None
+        reply = indices.put_with_replicas(
+            connection, f"install {template.title}", template.path, template.body, {403}, wish
+        )
         _check_allowed(reply, f"install {template.title}")
         was = "" if stored is None else f" (was {stored})"
         lines.append(f"installed {template.title} at version {template.version}{was}")

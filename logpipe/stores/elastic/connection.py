@@ -11,13 +11,13 @@ from logpipe.errors import StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.network import first_cause
 from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.nodes import Node, nodes_from
-from logpipe.stores.elastic.replies import Reply, one_line, refusal
+from logpipe.stores.elastic.replies import Reply, json_object, one_line, refusal
 
 _NODE_IS_DOWN = (502, 503, 504)
 
 
 class Connection:
-    """Several threads may send requests at once."""
+    """Sends each request to the first server that answers. Several threads may use it at once."""
 
     def __init__(self, settings: ServerSettings) -> None:
         self._nodes = nodes_from(settings)
@@ -83,14 +83,7 @@ def _send(node: Node, method: str, path: str, body: dict[str, Any] | bytes | Non
     meta, raw = node.transport.perform_request(
         method, path, body=data, headers=headers, max_retries=0, request_timeout=timeout
     )
-    if node.authorization and meta.status >= 300:
-        # Some gateways quote the header that they refuse.
-        raw = raw.replace(node.authorization.partition(" ")[2].encode(), b"[hidden]")
-    try:
-        decoded = orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        decoded = None
-    return Reply(node.shown, meta.status, decoded if isinstance(decoded, dict) else None, len(raw))
+    return Reply(node.shown, meta.status, json_object(raw if meta.status < 300 else node.without_secret(raw)), len(raw))
 
 
 def _tls_advice(cause: str) -> str:

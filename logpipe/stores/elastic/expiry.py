@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 
 from logpipe.errors import StoreBlockedError
-from logpipe.stores.base import MONTH, Verdict, Write
-from logpipe.stores.elastic import bulk, indices, replicas
+from logpipe.stores.base import MONTH, Verdict, Write, start_of_month
+from logpipe.stores.elastic import bulk, indices
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import index_name, path_of
 from logpipe.stores.elastic.replies import Reply, dig
@@ -50,7 +50,7 @@ def _expire_other(connection: Connection, prefix: str, dataset: str, first_kept:
     """Yield the month of each document that is deleted. Not every server has `_delete_by_query`."""
     name = index_name(prefix, dataset, OTHER)
     path = f"{path_of([name])}/_search?allow_partial_search_results=false"
-    old = {"range": {"@timestamp": {"lt": f"{first_kept.replace('.', '-')}-01T00:00:00Z"}}}
+    old = {"range": {"@timestamp": {"lt": start_of_month(first_kept)}}}
     while True:
         indices.refresh(connection, [name])
         reply = connection.request(f"expire from {name}", "POST", path, {"query": old, "size": _PAGE, "_source": False})
@@ -68,7 +68,7 @@ def _record(connection: Connection, prefix: str, dataset: str, first_kept: str, 
 
     def create() -> Reply:
         body = component_template(prefix).body["template"]
-        return replicas.put(connection, f"create index {name}", path_of([name]), body, {400})
+        return indices.put_with_replicas(connection, f"create index {name}", path_of([name]), body, {400})
 
     reply = create()
     for doomed in ended:

@@ -6,17 +6,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from logpipe.errors import StoreError, StoreUnavailableError
-from logpipe.stores.elastic import replicas
+from logpipe.parsers.times import UNIT_SECONDS
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import index_patterns, path_of
-from logpipe.stores.elastic.replies import dig, one_line, reason_of
+from logpipe.stores.elastic.replies import Reply, dig, one_line, reason_of, refusal
 from logpipe.stores.elastic.templates import stamped_version
 
 MAX_REFRESH_WAIT_SECONDS = 60.0
 
 _ID_TYPE = ("mappings", "properties", "event", "properties", "id", "type")
 _REFRESH_MARGIN_SECONDS = 1.0
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+ONE_REPLICA_IF_POSSIBLE = {"index.auto_expand_replicas": "0-1"}
+
+_ZONES = re.compile(r"multiple of total awareness attributes \[([0-9]{1,2})\]")
 
 
 def versions(connection: Connection, prefix: str, allow: tuple[int, ...] = ()) -> dict[str, int | None]:
@@ -42,7 +45,7 @@ def create(connection: Connection, name: str, body: dict[str, Any]) -> None:
 
     If the index is there already, or cannot be made, the bulk reply says all that matters.
     """
-    replicas.put(connection, f"create index {name}", path_of([name]), body, {400, 403, 413})
+    put_with_replicas(connection, f"create index {name}", path_of([name]), body, {400, 403, 413})
 
 
 def refresh(connection: Connection, names: Iterable[str]) -> None:
@@ -77,10 +80,43 @@ def _refresh_interval(connection: Connection, name: str) -> float:
     found = listing(connection, [name], "settings.index.refresh_interval", allow=(403,))
     interval = dig(found, name, "settings", "index", "refresh_interval") or "1s"
     match = re.fullmatch(r"([0-9]+)(ms|[smhd])", interval)
-    seconds = int(match[1]) * _SECONDS[match[2]] if match else float("inf")
+    seconds = int(match[1]) * UNIT_SECONDS[match[2]] if match else float("inf")
     if seconds > MAX_REFRESH_WAIT_SECONDS:
         raise StoreError(
             f"all is stored but cannot be searched yet: index {name} has refresh_interval {one_line(interval)}; "
             "lower it, or give the credentials the index privilege `maintenance`"
         )
     return seconds
+
+
+def put_with_replicas(
+    connection: Connection,
+    doing: str,
+    path: str,
+    body: dict[str, Any],
+    allow: set[int],
+    wish: dict[str, str] | None = None,
+) -> Reply:
+    """Put a template or an index, with a number of replicas that this server accepts.
+
+    No setting suits every server, and only a refusal tells which one does. `wish` is tried first, which Serverless
+    refuses. An OpenSearch that balances its zones gets one copy for each.
+    """
+    reply = connection.request(doing, "PUT", path, _with_settings(body, wish or {}), allow | {400})
+    if reply.status != 400:
+        return reply
+    if zones := _ZONES.search(reply.reason):
+        replicas = int(zones[1]) - 1
+        settings = {"index.number_of_replicas": str(replicas), "index.auto_expand_replicas": f"0-{replicas}"}
+        return connection.request(doing, "PUT", path, _with_settings(body, settings), allow)
+    if wish:
+        return connection.request(doing, "PUT", path, body, allow)
+    if 400 in allow:
+        return reply
+    raise refusal(reply, doing)
+
+
+def _with_settings(body: dict[str, Any], settings: dict[str, str]) -> dict[str, Any]:
+    if "template" in body:
+        return body | {"template": _with_settings(body["template"], settings)}
+    return body | {"settings": body.get("settings", {}) | settings}

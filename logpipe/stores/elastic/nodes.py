@@ -24,12 +24,20 @@ _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 @dataclass(frozen=True)
 class Node:
+    """One configured server, with the transport and the credentials that reach it."""
+
     url: str
     """Without credentials."""
     shown: str
     """For messages: the URL, and the proxy if there is one."""
     transport: Transport
     authorization: str | None = field(repr=False)
+
+    def without_secret(self, reply: bytes) -> bytes:
+        """Some gateways quote the header that they refuse."""
+        if not self.authorization:
+            return reply
+        return reply.replace(self.authorization.partition(" ")[2].encode(), b"[hidden]")
 
 
 class _Bytes(Serializer):

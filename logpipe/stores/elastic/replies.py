@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
+
 from logpipe.errors import StoreBlockedError, StoreError, StoreUnavailableError
 
 _REASON_CHARACTERS = 600
@@ -12,6 +14,8 @@ DISK_ADVICE = "the server's disk is nearly full; free some space and the block l
 
 @dataclass(frozen=True)
 class Reply:
+    """A server's answer to one request."""
+
     url: str
     status: int
     body: dict[str, Any] | None
@@ -25,6 +29,15 @@ class Reply:
     @property
     def reason(self) -> str:
         return reason_of(dig(self.body, "error"))
+
+
+def json_object(raw: bytes) -> dict[str, Any] | None:
+    """None for anything else, such as a proxy's error page."""
+    try:
+        decoded = orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        return None
+    return decoded if isinstance(decoded, dict) else None
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -5,8 +5,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 
-from logpipe.stores.base import INDEX_OF, MONTH, Write
-from logpipe.stores.elastic import admin, fetching, indices, search
+from logpipe.stores.base import INDEX_OF, MONTH, Write, start_of_month
+from logpipe.stores.elastic import admin, indices, search
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import dataset_patterns, index_name, path_of
 from logpipe.stores.elastic.replies import dig
@@ -14,14 +14,17 @@ from logpipe.stores.elastic.templates import component_template
 from logpipe.stores.months import FIRST_MONTH, OTHER, in_other, other_address, own_months
 
 _NAMES_IN_A_URL = 30
-_LAST_MONTH_UNSEEN = "2049.12"
+_LAST_MONTH_WITHOUT_LOOKING = "2049.12"
 
 _Index = tuple[str, str]
 """A dataset and a month."""
 
 
 class Router:
-    """Asks the server what exists before each write, since indices and templates can be deleted at any time."""
+    """Chooses the index for each write, and creates it if it is missing.
+
+    It asks the server what exists before each write, since indices and templates can be deleted at any time.
+    """
 
     def __init__(self, connection: Connection, prefix: str) -> None:
         self._connection = connection
@@ -41,7 +44,7 @@ class Router:
         with self._lock:
             if self._may_look is None and writes:
                 self._may_look = self._probe(writes[0].dataset)
-            return self._route(writes) if self._may_look else self._route_unseen(writes)
+            return self._route(writes) if self._may_look else self._route_without_looking(writes)
 
     def forget(self) -> None:
         """Call when a write fails, since indices may be gone, or the credentials may gain privileges."""
@@ -52,29 +55,29 @@ class Router:
     def _route(self, writes: Sequence[Write]) -> list[Write | None]:
         wanted = set(map(INDEX_OF, writes))
         uuids = self._existing(wanted)
-        homeless = self._homeless(writes, wanted - uuids.keys(), uuids)
-        self._diverted |= homeless
-        split = {index for index in wanted - homeless if self._is_split(index, uuids)}
+        unindexed = self._denied_an_index(writes, wanted - uuids.keys(), uuids)
+        self._diverted |= unindexed
+        split = {index for index in wanted - unindexed if self._is_split(index, uuids)}
         routed: list[Write | None] = list(writes)
-        if homeless or split:
+        if unindexed or split:
             doubtful = [other_address(write.address) for write in writes if INDEX_OF(write) in split]
-            found = fetching.mget(self._connection, self._prefix, doubtful)
+            found = search.mget(self._connection, self._prefix, doubtful)
             for position, write in enumerate(writes):
-                if INDEX_OF(write) in homeless or found.get(other_address(write.address)) is not None:
+                if INDEX_OF(write) in unindexed or found.get(other_address(write.address)) is not None:
                     routed[position] = in_other(write)
                 elif INDEX_OF(write) in split and other_address(write.address) not in found:
                     routed[position] = None
         if wanted - uuids.keys():
-            self._create(_filled(routed) - uuids.keys())
+            self._create(_indices_needed(routed) - uuids.keys())
         return routed
 
-    def _route_unseen(self, writes: Sequence[Write]) -> list[Write | None]:
-        """Credentials that may not look for a first copy need a rule that gives the same answer for ever."""
+    def _route_without_looking(self, writes: Sequence[Write]) -> list[Write | None]:
+        """Route by a fixed range of months, since these credentials cannot see where a first copy went."""
         routed: list[Write | None] = [
-            write if not write.month or FIRST_MONTH <= write.month <= _LAST_MONTH_UNSEEN else in_other(write)
+            write if not write.month or FIRST_MONTH <= write.month <= _LAST_MONTH_WITHOUT_LOOKING else in_other(write)
             for write in writes
         ]
-        new = _filled(routed) - self._created
+        new = _indices_needed(routed) - self._created
         self._create(new)
         self._created |= new
         return routed
@@ -103,8 +106,8 @@ class Router:
             if match
         }
 
-    def _homeless(self, writes: Sequence[Write], missing: set[_Index], uuids: dict[_Index, str]) -> set[_Index]:
-        """Those of `missing` that get no index."""
+    def _denied_an_index(self, writes: Sequence[Write], missing: set[_Index], uuids: dict[_Index, str]) -> set[_Index]:
+        """Those of `missing` that get no index of their own, so that their documents go to the shared one."""
         for dataset in {dataset for dataset, _ in missing}:
             existing = {month for each, month in uuids if each == dataset}
             own = own_months((write for write in writes if write.dataset == dataset), existing | self._granted[dataset])
@@ -133,7 +136,7 @@ class Router:
         reply = self._connection.request("refresh an index", "POST", f"{path}/_refresh", allow=unsure)
         if not dig(reply.body, "_shards", "successful") or dig(reply.body, "_shards", "failed"):
             return False
-        start = f"{month.replace('.', '-')}-01T00:00:00Z"
+        start = start_of_month(month)
         body = {"size": 0, "query": {"range": {"@timestamp": {"gte": start, "lt": f"{start}||+1M"}}}}
         reply = self._connection.request(
             "search", "POST", f"{path}/_search?allow_partial_search_results=false", body, unsure
@@ -153,6 +156,6 @@ class Router:
             indices.create(self._connection, index_name(self._prefix, *index), body)
 
 
-def _filled(routed: list[Write | None]) -> set[_Index]:
+def _indices_needed(routed: list[Write | None]) -> set[_Index]:
     """The indices that have to exist. A delete needs none."""
     return {INDEX_OF(write) for write in routed if write and write.action != "delete"}

@@ -1,4 +1,7 @@
-"""Searching and counting. An answer is whole or it is an error."""
+"""Reads from the server: whole documents, a few fields of them, counts, and documents by their ids.
+
+A search gives its whole answer or raises an error, and never a part.
+"""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
@@ -6,11 +9,14 @@ from typing import Any
 
 from logpipe.errors import StoreBlockedError, StoreUnavailableError
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import iso
+from logpipe.stores.base import ORDER_FIELDS, Address
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.dsl import to_dsl
 from logpipe.stores.elastic.names import dataset_patterns, index_name, path_of
 from logpipe.stores.elastic.replies import Reply, dig, reason_of
-from logpipe.stores.query import Query
+from logpipe.stores.lookups import batched
+from logpipe.stores.query import AllOf, Exists, Not, Query, field_type
 
 FIRST_PAGE = 50
 MAX_PAGE = 5000
@@ -31,6 +37,18 @@ _ORDER = [
     {"event.id": {"order": "desc", "unmapped_type": "keyword"}},
     {"_index": {"order": "desc"}},
 ]
+
+_FIRST_PAGE_OF_COLUMNS = 200
+
+_WHOLE = ".keyword"
+_NO_OFFSET = -(2**63)
+"""What a document that has none is sorted by."""
+
+REQUEST_DOCUMENTS = 500
+
+_MGET_PATH = "/_mget?filter_path=error,docs._id,docs.found,docs._source,docs.error.type"
+_NO_ANSWER = (200, 400, 403, 404, 405, 413)
+"""With these, a reply that lists no documents says nothing about them, and writing may work all the same."""
 
 
 def search(connection: Connection, prefix: str, query: Query, limit: int | None) -> Generator[Fields, None, None]:
@@ -99,3 +117,59 @@ def ask(
     if total == 0:
         probe_reading(connection, prefix, query.datasets[0])
     return reply
+
+
+def select(connection: Connection, prefix: str, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
+    """Read a few fields from the server's columns, its doc values, which is about ten times as fast as the source.
+
+    A very long text has no column, nor has `message`. A page with such a hit is read from the source after all.
+    """
+    wanted = [field for field in dict.fromkeys(fields) if field not in ORDER_FIELDS]
+    texts = [field for field in wanted if field_type(field) == "text"]
+    field_of = {field + _WHOLE if field in texts else field: field for field in wanted}
+    from_columns = {"stored_fields": "_none_", "docvalue_fields": list(field_of)}
+    lacks_column = [_lacks_column(field) for field in texts]
+
+    def request(options: dict[str, Any]) -> Reply:
+        reply = ask(connection, prefix, query, options | from_columns, lacks_column)
+        if any("matched_queries" in hit for hit in hits_of(reply)):
+            return ask(connection, prefix, query, options | {"_source": [*ORDER_FIELDS, *wanted]})
+        return reply
+
+    for hits in pages(request, _FIRST_PAGE_OF_COLUMNS):
+        for hit in hits:
+            yield hit.get("_source") or _document(hit, field_of)
+
+
+def _document(hit: dict[str, Any], field_of: dict[str, str]) -> Fields:
+    """The fields that hits are sorted by come with them anyway."""
+    time_ms, offset, id_, _ = hit["sort"]
+    document = {"@timestamp": iso(time_ms), "event.id": id_}
+    if offset != _NO_OFFSET and offset is not None:
+        document["log.offset"] = offset
+    for column, values in hit.get("fields", {}).items():
+        document[field_of[column]] = values[0]
+    return document
+
+
+def _lacks_column(text_field: str) -> dict[str, Any]:
+    condition = AllOf((Exists(text_field), Not(Exists(text_field + _WHOLE))))
+    return {"bool": {"filter": to_dsl(condition), "_name": text_field}}
+
+
+def mget(connection: Connection, prefix: str, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
+    """Fetch documents by their ids, as they are now. One that the server cannot answer for is left out."""
+    found: dict[Address, Fields | None] = {}
+    for chunk in batched(addresses, REQUEST_DOCUMENTS):
+        wanted = [{"_index": index_name(prefix, dataset, month), "_id": id_} for dataset, month, id_ in chunk]
+        answers = dig(
+            connection.request("fetch documents", "POST", _MGET_PATH, {"docs": wanted}, _NO_ANSWER).body, "docs"
+        )
+        if not isinstance(answers, list) or [dig(each, "_id") for each in answers] != [each.id for each in chunk]:
+            continue
+        for address, answer in zip(chunk, answers, strict=True):
+            if isinstance(source := answer.get("_source"), dict):
+                found[address] = source
+            elif answer.get("found") is False or dig(answer, "error", "type") == "index_not_found_exception":
+                found[address] = None
+    return found

@@ -8,7 +8,7 @@ from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import INDEX_OF, Address, Outcome, ServerSettings, Verdict, Write, month_of
-from logpipe.stores.elastic import admin, aggregation, bulk, columns, expiry, fetching, indices, search
+from logpipe.stores.elastic import admin, aggregation, bulk, expiry, indices, search
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import checked_prefix, dataset_patterns, index_name
 from logpipe.stores.elastic.routing import Router
@@ -17,7 +17,7 @@ from logpipe.stores.query import Bucket, Grouping, Metric, Query
 
 
 class ElasticStore:
-    """Serves `Store`. Making one checks the settings and connects to nothing."""
+    """The `Store` on a search server. Making one checks the settings and connects to nothing."""
 
     overlaps_writes = True
 
@@ -59,7 +59,7 @@ class ElasticStore:
         return [next(answers) if each else self._held(write) for write, each in zip(writes, routed, strict=True)]
 
     def fetch(self, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
-        return fetch_from_both(addresses, partial(fetching.mget, self._connection, self._prefix))
+        return fetch_from_both(addresses, partial(search.mget, self._connection, self._prefix))
 
     def expired(self) -> dict[str, str]:
         return expiry.first_kept(self._connection, self._prefix)
@@ -76,7 +76,7 @@ class ElasticStore:
     def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
         if query.datasets:
             self._check_mappings(query)
-            yield from columns.select(self._connection, self._prefix, query, fields)
+            yield from search.select(self._connection, self._prefix, query, fields)
 
     def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
         if query.datasets:

@@ -17,6 +17,8 @@ INDEX_FILE = "index_template.json"
 
 
 class Template(NamedTuple):
+    """A component template or an index template, as it is sent to the server."""
+
     kind: str
     name: str
     body: dict[str, Any]

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from logpipe.parsers.base import Fields
-from logpipe.stores.embedded.partition import milliseconds
 from logpipe.stores.query import Bucket, Every, Grouping, Metric, field_type, has_whole_value
+from logpipe.stores.window import milliseconds
 
 _COMBINE: dict[str, Callable[[Any, Any], Any]] = {"min": min, "max": max, "sum": operator.add}
 

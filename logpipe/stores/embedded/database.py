@@ -16,7 +16,7 @@ import orjson
 
 from logpipe import sqlite
 from logpipe.errors import DataDirError, LogpipeError, StoreBlockedError, StoreError, StoreUnavailableError
-from logpipe.sqlite import Stamp
+from logpipe.sqlite import FileVersion
 
 FORMAT_VERSION = 1
 LOCK_TIMEOUT_SECONDS = 30.0
@@ -51,18 +51,18 @@ def change(path: Path, work: Callable[[sqlite3.Connection], _Result]) -> _Result
     with explained(path):
         for _ in range(_ATTEMPTS):
             with _writing(path) as connection:
-                inode = Stamp.of(path).inode
+                inode = FileVersion.of(path).inode
                 connection.execute("BEGIN IMMEDIATE")
-                before = Stamp.of(path)
+                before = FileVersion.of(path)
                 try:
                     result = work(connection)
                 except sqlite3.DatabaseError:
-                    if Stamp.of(path) == before:
+                    if FileVersion.of(path) == before:
                         raise
-                if Stamp.of(path) != before:
+                if FileVersion.of(path) != before:
                     continue
                 connection.execute("COMMIT")
-            if Stamp.of(path).inode == inode != 0:
+            if FileVersion.of(path).inode == inode != 0:
                 return result
     raise _being_replaced(path)
 
@@ -86,7 +86,7 @@ def rewrite(path: Path) -> None:
 def settle(path: Path) -> None:
     """Empty the write-ahead log, if a search or a kill kept the last writer from doing so."""
     with explained(path):
-        if Stamp.of(Path(f"{path}-wal")).size and Stamp.of(path).size and os.access(path, os.W_OK):
+        if FileVersion.of(Path(f"{path}-wal")).size and FileVersion.of(path).size and os.access(path, os.W_OK):
             with _writing(path):
                 pass
 
@@ -107,7 +107,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def _writing(path: Path) -> Iterator[sqlite3.Connection]:
     _create(path)
-    inode = Stamp.of(path).inode
+    inode = FileVersion.of(path).inode
     with closing(sqlite.connect(path, LOCK_TIMEOUT_SECONDS)) as connection:
         is_set_up = _is_set_up(connection, path)
         for setting in _WRITER_SETTINGS if is_set_up else (*_NEW_FILE_SETTINGS, *_WRITER_SETTINGS):
@@ -118,7 +118,7 @@ def _writing(path: Path) -> Iterator[sqlite3.Connection]:
             yield connection
         finally:
             connection.rollback()
-            if not sqlite.empty_log(connection) and Stamp.of(path).inode != inode:
+            if not sqlite.empty_log(connection) and FileVersion.of(path).inode != inode:
                 _remove_log(path)
 
 
@@ -127,7 +127,7 @@ def _create(path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _remove_log(path)
         sqlite.create(path)
-    elif not Stamp.of(path).size:
+    elif not FileVersion.of(path).size:
         _is_changing(path)  # A copy begins with an empty file, so give it time to show.
 
 
@@ -137,9 +137,9 @@ def _remove_log(path: Path) -> None:
 
 
 def _is_changing(path: Path) -> bool:
-    before = Stamp.of(path)
+    before = FileVersion.of(path)
     time.sleep(_QUIET_SECONDS)
-    return Stamp.of(path) != before
+    return FileVersion.of(path) != before
 
 
 def _being_replaced(path: Path) -> StoreUnavailableError:

@@ -7,34 +7,29 @@ which keeps the index small, and the key of a deleted row is not used again.
 
 import sqlite3
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 
 import orjson
 
 from logpipe.stores.embedded import terms
+from logpipe.stores.lookups import batched
 from logpipe.stores.months import OTHER
 
 MINUTE_MS = 60_000
 SERIAL_BITS = 31
 LAST_SERIAL = (1 << SERIAL_BITS) - 1
 _PAGE_ROWS = 500
-_EPOCH = datetime.fromtimestamp(0, UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 
 Row = tuple[int, int | None, str, bytearray, str]
 """Time, offset, id, body and terms. `sqlite3` binds a bytearray faster than bytes, for which it seeks an adapter."""
 
 
-@lru_cache(maxsize=256)
-def milliseconds(date: str) -> int:
-    return (datetime.fromisoformat(date) - _EPOCH) // _MILLISECOND
-
-
 class Partition:
-    """Valid for one transaction. The names of its tables come from its number, never from a caller's text."""
+    """The two tables of one dataset and month. An object is valid for one transaction.
+
+    The names of its tables come from its number, and never from a caller's text.
+    """
 
     def __init__(self, connection: sqlite3.Connection, number: int, dataset: str, month: str) -> None:
         self.dataset = dataset
@@ -119,8 +114,7 @@ class Partition:
             documents.append((key, time_ms, offset, id, body))
             entries[key] = indexed
         size = min(_PAGE_ROWS, self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // 5)
-        for start in range(0, len(documents), size):
-            page = documents[start : start + size]
+        for page in batched(documents, size):
             # OR FAIL spares the statement a journal of its own. Any failure undoes the whole transaction.
             sql = f"INSERT OR FAIL INTO {self._table} VALUES {','.join(['(?,?,?,?,?)'] * len(page))}"
             self._connection.execute(sql, list(chain.from_iterable(page)))

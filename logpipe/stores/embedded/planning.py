@@ -1,13 +1,32 @@
 """Splits a condition into what the indexes answer and what is left to test on each document that they find."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
+import orjson
+
+from logpipe.schema import field_named
 from logpipe.stores import words
 from logpipe.stores.embedded import terms
 from logpipe.stores.embedded.matching import matcher
-from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Not, OneOf, Phrase, Range, Wildcard
+from logpipe.stores.lookups import batched
+from logpipe.stores.query import (
+    AllOf,
+    AnyOf,
+    Condition,
+    Equals,
+    Exists,
+    Not,
+    OneOf,
+    Phrase,
+    Range,
+    Value,
+    Wildcard,
+    has_whole_value,
+)
 
 EVERYTHING = AllOf()
 NOTHING = AnyOf()
@@ -19,9 +38,14 @@ _JOBS_AT_ONCE = 12
 
 _PLAIN_START = re.compile(r"[^*?\\]*")
 
+_MAX_BYTE_TESTS = 8
+"""Each reads the whole body, so more would cost as much as decoding it."""
+
 
 @dataclass(frozen=True)
 class Plan:
+    """Says how one dataset is searched: what to look up in the index, and the `rest` to test on each hit."""
+
     matches: tuple[str, ...]
     """FTS5 expressions, any of which makes a document a candidate. With none, every document is one."""
     times: tuple[Range, ...]
@@ -30,7 +54,7 @@ class Plan:
 
 
 class _Lookup(NamedTuple):
-    """Finds every match; if not `exact`, others too."""
+    """An expression for the full-text index that finds every match. Unless it is `exact`, it finds others too."""
 
     match: str | None
     exact: bool
@@ -72,7 +96,7 @@ def _job_lookups(condition: Condition) -> list[str]:
     if any(len(id_) >= terms.TAGGED_LENGTH for id_ in ids):
         return []
     tags = [_quoted(terms.tag(condition.field, id_)) for id_ in sorted(ids)]
-    return [f"({' OR '.join(tags[start : start + _JOBS_AT_ONCE])})" for start in range(0, len(tags), _JOBS_AT_ONCE)]
+    return [f"({' OR '.join(some)})" for some in batched(tags, _JOBS_AT_ONCE)]
 
 
 def _within(condition: Condition, dataset: str) -> Condition:
@@ -145,3 +169,54 @@ def _wildcard_lookup(wildcard: Wildcard) -> _Lookup:
 def _quoted(text: str) -> str:
     """Only words and tags come here, and they hold no quote, so nothing in them is FTS5 syntax."""
     return f'"{text}"'
+
+
+class ByteFilter(NamedTuple):
+    """An SQL condition on a document's bytes, with its values. It spares most misses the cost of being decoded.
+
+    It relies on bodies being flat JSON with no spaces between its parts. What passes may still be no match.
+    """
+
+    sql: str
+    values: list[bytes]
+
+
+def byte_filter(condition: Condition) -> ByteFilter:
+    """Make a filter that every match passes."""
+    parts = condition.conditions if isinstance(condition, AllOf) else (condition,)
+    tests = [test for part in parts for test in _byte_tests(part)][:_MAX_BYTE_TESTS]
+    sql = " AND ".join("instr(body, ?)" if is_there else "NOT instr(body, ?)" for is_there, _ in tests)
+    return ByteFilter(sql or "1", [text for _, text in tests])
+
+
+def _byte_tests(condition: Condition) -> Iterator[tuple[bool, bytes]]:
+    """Bytes that are in every match, or else in none. `instr` is slow with bytes that start with a quote."""
+    match condition:
+        case Not(Equals(field, value)):
+            yield from _absent(field, (value,))
+        case Not(OneOf(field, values)):
+            yield from _absent(field, values)
+        case AllOf() | AnyOf() | Not():
+            pass
+        case Range(field, str(low), str(high)) if _is_single(field, "date"):
+            yield True, _pair(field, _common_start(low, high))[1:-1]
+        case _ if condition.field and field_named(condition.field):
+            yield True, orjson.dumps(condition.field)[1:]
+
+
+def _absent(field: str, values: tuple[Value, ...]) -> Iterator[tuple[bool, bytes]]:
+    if _is_single(field, "keyword"):
+        yield from ((False, _pair(field, each)) for each in values if isinstance(each, str) and has_whole_value(each))
+
+
+def _is_single(name: str, kind: str) -> bool:
+    field = field_named(name)
+    return field is not None and field.type == kind and not field.many
+
+
+def _common_start(one: str, other: str) -> str:
+    return "".join(left for left, _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
+
+
+def _pair(field: str, value: str) -> bytes:
+    return orjson.dumps({field: value})[1:-1]

@@ -12,17 +12,10 @@ from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import order_of
 from logpipe.stores.embedded.matching import matcher
-from logpipe.stores.embedded.partition import (
-    LAST_SERIAL,
-    MINUTE_MS,
-    SERIAL_BITS,
-    Partition,
-    as_json,
-    first_key,
-    milliseconds,
-)
-from logpipe.stores.embedded.planning import ALL_DOCUMENTS, EVERYTHING, Plan
-from logpipe.stores.embedded.sieve import sieve
+from logpipe.stores.embedded.partition import LAST_SERIAL, MINUTE_MS, SERIAL_BITS, Partition, as_json, first_key
+from logpipe.stores.embedded.planning import ALL_DOCUMENTS, EVERYTHING, Plan, byte_filter
+from logpipe.stores.lookups import batched
+from logpipe.stores.window import milliseconds
 
 _LAST_MS = (1 << 63 - SERIAL_BITS) * MINUTE_MS - 1
 _FIRST_PAGE_ROWS = 125
@@ -31,15 +24,15 @@ _SPAN_BITS = 10
 """The keys for a list of jobs come as one row for each 2**10 minutes, or 17 hours."""
 
 
-class Mark(dict[str, Any]):
+class TimeMarker(dict[str, Any]):
     """Stands among a partition's matches, and says that those still to come are older.
 
-    Merging needs the next item of every partition. Without marks, one that has no match would be read to its end.
+    Merging needs the next item of every partition. Without markers, one that has no match would be read to its end.
     """
 
 
-class Reader:
-    """Valid for one transaction."""
+class PartitionReader:
+    """Finds the matches of a plan in one partition. An object is valid for one transaction."""
 
     def __init__(self, connection: sqlite3.Connection, partition: Partition, plan: Plan) -> None:
         self.month = partition.month if partition.is_monthly else ""
@@ -48,24 +41,24 @@ class Reader:
         self._plan = plan
         self._low, self._high = _time_bounds(plan)
         self._matches = matcher(plan.rest)
-        tests = sieve(plan.rest)
+        tests = byte_filter(plan.rest)
         self._wanted = f"time_ms BETWEEN ? AND ? AND {tests.sql}"
         self._wanted_values = (self._low, self._high, *tests.values)
 
     def search(self, limit: int | None) -> Iterator[Fields]:
-        """Matches and marks, newest first. What follows the first `limit` matches is incomplete."""
+        """Yield matches and markers, newest first. What follows the first `limit` matches is incomplete."""
         most = limit if limit is not None and self._plan.rest == EVERYTHING else -1
         # CROSS JOIN keeps the keys' order, which is nearly the right one, so most rows past the limit are not copied.
         sql = f"SELECT body {self._from_page()} ORDER BY time_ms DESC, log_offset DESC, found.id DESC LIMIT ?"
         for keys in self._pages(min(limit or _PAGE_ROWS, _PAGE_ROWS)):
             yield from self._decoded(self._connection.execute(sql, (as_json(keys), *self._wanted_values, most)))
-            yield _mark_after(keys)
+            yield _marker_after(keys)
 
     def select(self) -> Iterator[Fields]:
         """As `search`, and faster for many small documents. It decodes whole pages, and so needs more memory."""
         for keys in self._pages(_FIRST_PAGE_ROWS):
             yield from sorted(self._documents(keys), key=order_of, reverse=True)
-            yield _mark_after(keys)
+            yield _marker_after(keys)
 
     def gather(self) -> Iterator[Fields]:
         """The matches of `select`, in any order."""
@@ -93,8 +86,7 @@ class Reader:
     def _documents(self, keys: list[int]) -> Iterator[Fields]:
         """Many bodies come as one row. SQLite then works without Python's global lock, and other threads can run."""
         sql = f"SELECT CAST(group_concat(body) AS BLOB) {self._from_page()}"
-        for start in range(0, len(keys), _PAGE_ROWS):
-            page = as_json(keys[start : start + _PAGE_ROWS])
+        for page in map(as_json, batched(keys, _PAGE_ROWS)):
             (bodies,) = self._connection.execute(sql, (page, *self._wanted_values)).fetchone()
             yield from self._matching(orjson.loads(b"[%b]" % (bodies or b"")))
 
@@ -132,8 +124,8 @@ class Reader:
         return _in_whole_minutes(map(itemgetter(0), self._connection.execute(f"{sql} ORDER BY 1 DESC", values)), size)
 
 
-def _mark_after(page: list[int]) -> Mark:
-    return Mark({"@timestamp": iso((page[-1] >> SERIAL_BITS) * MINUTE_MS)})
+def _marker_after(page: list[int]) -> TimeMarker:
+    return TimeMarker({"@timestamp": iso((page[-1] >> SERIAL_BITS) * MINUTE_MS)})
 
 
 def _in_whole_minutes(keys: Iterable[int], size: int) -> Iterator[list[int]]:

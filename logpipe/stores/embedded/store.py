@@ -4,7 +4,6 @@ import heapq
 import sqlite3
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from functools import partial
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -13,17 +12,18 @@ from pathlib import Path
 import orjson
 
 from logpipe.parsers.base import Fields
-from logpipe.stores.base import Address, Outcome, Write, order_of
-from logpipe.stores.embedded import aggregation, database, expiry, writing
+from logpipe.parsers.times import iso
+from logpipe.stores.base import Address, Outcome, Write, month_of, order_of
+from logpipe.stores.embedded import aggregation, database, writing
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
-from logpipe.stores.embedded.reading import Mark, Reader
+from logpipe.stores.embedded.reading import PartitionReader, TimeMarker
 from logpipe.stores.months import fetch_from_both
 from logpipe.stores.query import Bucket, Grouping, Metric, OneOf, Query
 
 
 class EmbeddedStore:
-    """Nothing is created before the first `prepare`, `setup` or `write`."""
+    """The `Store` on one SQLite file. Nothing is created before the first `prepare`, `setup` or `write`."""
 
     overlaps_writes = False
 
@@ -66,7 +66,7 @@ class EmbeddedStore:
 
     def expired(self) -> dict[str, str]:
         with suppress(database.NoStoreError), database.reading(self._path) as connection:
-            return expiry.first_kept(connection)
+            return writing.first_kept(connection)
         return {}
 
     def refresh(self) -> None:
@@ -79,7 +79,7 @@ class EmbeddedStore:
     def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
         """Decoding whole documents is faster than having SQLite pick fields from them."""
         with self._readers(query) as readers:
-            yield from _newest_first(readers, Reader.select)
+            yield from _newest_first(readers, PartitionReader.select)
 
     def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
         for grouping in group_by:
@@ -90,18 +90,18 @@ class EmbeddedStore:
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         with self._readers(query) as readers:
-            yield from chain.from_iterable(map(Reader.scan, readers))
+            yield from chain.from_iterable(map(PartitionReader.scan, readers))
 
     def count(self, query: Query) -> int:
         with self._readers(query) as readers:
-            return sum(map(Reader.count, readers))
+            return sum(map(PartitionReader.count, readers))
 
     def expire(self, dataset: str, before_ms: int) -> int:
         """Remove the dataset's months that ended at or before `before_ms`, and return how many there were."""
         if not self._path.exists():
             return 0
-        first_kept = f"{datetime.fromtimestamp(max(before_ms, 0) // 1000, UTC):%Y.%m}"
-        months = database.change(self._path, lambda connection: expiry.expire(connection, dataset, first_kept))
+        first_kept = month_of(iso(max(before_ms, 0)))
+        months = database.change(self._path, lambda connection: writing.expire(connection, dataset, first_kept))
         if months:
             database.shrink(self._path)
         return months
@@ -115,12 +115,12 @@ class EmbeddedStore:
         """Nothing stays open between calls."""
 
     @contextmanager
-    def _readers(self, query: Query) -> Iterator[list[Reader]]:
+    def _readers(self, query: Query) -> Iterator[list[PartitionReader]]:
         """One for each partition that may hold matches, newest month first."""
         plans = {dataset: plan(query.condition, dataset) for dataset in query.datasets}
         with database.reading(self._path) as connection:
             partitions = Partition.all(connection)
-            yield [Reader(connection, each, how) for each in partitions if (how := plans.get(each.dataset))]
+            yield [PartitionReader(connection, each, how) for each in partitions if (how := plans.get(each.dataset))]
 
 
 def _merge_indices(connection: sqlite3.Connection) -> None:
@@ -137,12 +137,14 @@ def _documents(connection: sqlite3.Connection, addresses: Sequence[Address]) -> 
     return found
 
 
-def _newest_first(readers: list[Reader], read: Callable[[Reader], Iterator[Fields]]) -> Iterable[Fields]:
+def _newest_first(
+    readers: list[PartitionReader], read: Callable[[PartitionReader], Iterator[Fields]]
+) -> Iterable[Fields]:
     undated = [read(reader) for reader in readers if not reader.month]
     dated = [reader for reader in readers if reader.month]
     # An older month is not looked at until the newer ones are used up.
     months = (_merged(map(read, month)) for _, month in groupby(dated, lambda reader: reader.month))
-    return (each for each in _merged([chain.from_iterable(months), *undated]) if not isinstance(each, Mark))
+    return (each for each in _merged([chain.from_iterable(months), *undated]) if not isinstance(each, TimeMarker))
 
 
 def _merged(streams: Iterable[Iterator[Fields]]) -> Iterable[Fields]:

@@ -44,7 +44,7 @@ _MAX_REMEMBERED = 4096
 _MAX_REMEMBERED_LENGTH = 300
 
 
-class _Remembered(dict[object, str]):
+class _TermCache(dict[object, str]):
     """The terms of short values, most of which come again and again. Unlike `lru_cache`, it keeps no long one."""
 
     def __init__(self, make: Callable[[str], str]) -> None:
@@ -111,5 +111,5 @@ def _words(value: str) -> str:
     return " ".join(words.split(value)) + _SPACED_GAP
 
 
-_WORDS = _Remembered(_words)
-_TAGS = {field: _Remembered(partial(_tags, field)) for field in TAGGED_FIELDS}
+_WORDS = _TermCache(_words)
+_TAGS = {field: _TermCache(partial(_tags, field)) for field in TAGGED_FIELDS}

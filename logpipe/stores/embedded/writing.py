@@ -1,4 +1,4 @@
-"""Applies a batch of writes inside the caller's transaction."""
+"""Changes the store inside the caller's transaction: applies a batch of writes, or removes old months."""
 
 import sqlite3
 from collections import defaultdict
@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import orjson
 
 from logpipe.parsers.times import checked
-from logpipe.stores.base import Outcome, Verdict, Write
+from logpipe.stores.base import Outcome, Verdict, Write, start_of_month
 from logpipe.stores.embedded import terms
-from logpipe.stores.embedded.partition import Partition, Row, milliseconds
+from logpipe.stores.embedded.partition import Partition, Row
 from logpipe.stores.months import OTHER, in_other, own_months
+from logpipe.stores.window import milliseconds
 
 _STORED = Outcome(Verdict.STORED)
 _DUPLICATE = Outcome(Verdict.DUPLICATE)
@@ -90,3 +91,29 @@ def _row(write: Write) -> Row:
     if offset is not None and not (type(offset) is int and offset.bit_length() < 64):
         raise ValueError("the document's log.offset is not a whole number of 64 bits")
     return time_ms, offset, write.id, bytearray(write.body), terms.of_document(document)
+
+
+def expire(connection: sqlite3.Connection, dataset: str, first_kept: str) -> int:
+    """Remove a dataset's months before `first_kept`, record that, and return how many there were."""
+    connection.execute(
+        "CREATE TABLE IF NOT EXISTS expired (dataset TEXT, first_kept TEXT, UNIQUE (dataset, first_kept))"
+    )
+    connection.execute("INSERT OR IGNORE INTO expired VALUES (?, ?)", (dataset, first_kept))
+    old = [
+        one for one in Partition.all(connection) if one.dataset == dataset and one.is_monthly and one.month < first_kept
+    ]
+    for partition in old:
+        partition.drop()
+    months = {partition.month for partition in old}
+    if other := Partition.find(connection, dataset, OTHER):
+        while keys := other.oldest(milliseconds(start_of_month(first_kept))):
+            other.remove(list(keys.values()))
+            months.update(id.partition(":")[0] for id in keys)
+    return len(months)
+
+
+def first_kept(connection: sqlite3.Connection) -> dict[str, str]:
+    """For each dataset, the first month that `expire` has kept."""
+    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'expired'").fetchone():
+        return {}
+    return dict(connection.execute("SELECT dataset, max(first_kept) FROM expired GROUP BY dataset"))

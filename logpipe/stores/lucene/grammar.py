@@ -22,11 +22,15 @@ class Clause(NamedTuple):
 
 
 class Prefixed(NamedTuple):
+    """A clause or a group, with the NOT, + and field names that stand before it."""
+
     prefixes: list[Token]
     inner: "Node"
 
 
 class Joined(NamedTuple):
+    """Several parts that AND or OR joins."""
+
     operator: str
     parts: list["Node"]
 
@@ -50,7 +54,7 @@ def first_value(node: Node) -> Token:
 
 
 class _Grammar:
-    """Each method takes the tokens of one rule."""
+    """Builds the tree by recursive descent. Each method takes the tokens of one rule."""
 
     def __init__(self, tokens: list[Token]) -> None:
         self._tokens = deque(tokens)

@@ -5,14 +5,10 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from logpipe.errors import UsageError
-from logpipe.parsers.times import DAY_MS
-
-END_MS = 253_402_300_800_000
-"""The end of the year 9999. All stored times lie from 0 to just before it."""
+from logpipe.parsers.times import END_MS, UNIT_SECONDS
 
 FORMS = "2026-03-10, 2026-03-10T09:30, 2026-03-10T09:30:00Z, now, now-24h or 7d"
 
-_UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": DAY_MS, "w": 7 * DAY_MS}
 _RELATIVE = re.compile(r"(?i:now)|(?:(?i:now)(?P<sign>[+-])|-)?(?P<count>\d{1,12})(?P<unit>[smhdwHDW])", re.ASCII)
 _ABSOLUTE = re.compile(
     r"""(?P<day>\d{4}-\d\d-\d\d)
@@ -42,7 +38,7 @@ def parse_moment(text: str, *, zone: tzinfo, now_ms: int, end: bool = False) -> 
 def period(text: str, zone: tzinfo, now_ms: int) -> Period | None:
     text = text.strip()
     if match := _RELATIVE.fullmatch(text):
-        distance = int(match["count"]) * _UNIT_MS[match["unit"].lower()] if match["count"] else 0
+        distance = int(match["count"]) * int(UNIT_SECONDS[match["unit"].lower()] * 1000) if match["count"] else 0
         start = now_ms + distance if match["sign"] == "+" else now_ms - distance
         return Period(start, start + 1)
     if match := _ABSOLUTE.fullmatch(text):

@@ -10,7 +10,7 @@ from rapidfuzz import fuzz, process
 from logpipe.schema import EVENT_DATASETS, FIELDS, OWN_DATASETS
 from logpipe.stores.lucene.grammar import Clause, Joined, Node, UnfinishedError, first_value, tree_of
 from logpipe.stores.lucene.tokens import EXISTS, MAX_NESTING, Token, error_at, quoted, scan
-from logpipe.stores.lucene.values import Bound, Values, is_star, time_range
+from logpipe.stores.lucene.values import Bound, ValueReader, is_star, time_range
 from logpipe.stores.query import (
     AllOf,
     AnyOf,
@@ -46,7 +46,7 @@ def parse_query(
     if undecodable := re.search("[\ud800-\udfff]", text):
         raise error_at(undecodable.start() + 1, "this is not valid UTF-8")
     tokens = scan(text)
-    parts = [_Reader(tokens, Values(zone, now_ms), text).read()] if tokens else []
+    parts = [_ConditionBuilder(tokens, ValueReader(zone, now_ms), text).read()] if tokens else []
     own = [dataset for dataset in OWN_DATASETS if any(_names(part, dataset) for part in parts)]
     if since_ms is not None or until_ms is not None:
         parts.append(time_range("@timestamp", since_ms, until_ms))
@@ -74,11 +74,11 @@ def _leaves(condition: Condition) -> Iterator[Condition]:
 
 
 @dataclass
-class _Reader:
+class _ConditionBuilder:
     """Checks the fields and values of a query's tree, and makes a condition of it."""
 
     tokens: list[Token]
-    values: Values
+    values: ValueReader
     text: str
     clauses: int = 0
 

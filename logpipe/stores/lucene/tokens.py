@@ -33,6 +33,8 @@ _SPELLINGS = {"&&": "AND", "||": "OR", "!": "NOT", "-": "NOT", "to": "TO"}
 
 
 class Token(NamedTuple):
+    """One word, phrase, field name or operator of a query, with the column at which it was typed."""
+
     kind: str
     """`field`, `word`, `phrase`, or an operator or bracket as Lucene spells it."""
     text: str
@@ -59,6 +61,8 @@ def scan(text: str) -> list[Token]:
 
 
 class _Scanner:
+    """Walks through a query's text, and keeps track of the field in force, which decides how a value is read."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._at = 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import product
 
-from logpipe.parsers.times import iso
+from logpipe.parsers.times import END_MS, iso
 from logpipe.stores import words
 from logpipe.stores.lucene import moments
 from logpipe.stores.lucene.tokens import ESCAPE, Token, error_at, quoted
@@ -37,12 +37,16 @@ _EXPECTED = {"long": "a whole number", "double": "a number", "boolean": "true or
 
 @dataclass(frozen=True)
 class Bound:
+    """One end of a range, as it was typed."""
+
     token: Token
     included: bool
 
 
 @dataclass(frozen=True)
-class Values:
+class ValueReader:
+    """Makes conditions of typed values. It knows the zone and the present time, which dates need."""
+
     zone: tzinfo
     now_ms: int
 
@@ -95,10 +99,10 @@ def is_star(token: Token) -> bool:
 
 def time_range(field: str, start_ms: int | None, end_ms: int | None) -> Condition:
     """From `start_ms` to just before `end_ms`. Either may lie outside the times that can be stored."""
-    if start_ms is not None and start_ms >= moments.END_MS:
+    if start_ms is not None and start_ms >= END_MS:
         return AnyOf()
     low = None if start_ms is None else iso(max(start_ms, 0))
-    high = None if end_ms is None or end_ms >= moments.END_MS else iso(max(end_ms, 0))
+    high = None if end_ms is None or end_ms >= END_MS else iso(max(end_ms, 0))
     return Range(field, low, high, include_high=False)
 
 

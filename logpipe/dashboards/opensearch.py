@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from logpipe.dashboards.model import TIMESTAMP, Chart, Json, Metric, Number, Table, Terms, lucene
+from logpipe.dashboards.model import TIMESTAMP, Chart, Json, Measure, Number, Table, Terms, lucene
 
 _OPERATIONS = {"distinct": "cardinality", "average": "avg", "latest": "top_hits"}
 _LATEST = {"aggregate": "concat", "size": 1, "sortField": TIMESTAMP, "sortOrder": "desc"}
@@ -116,11 +116,11 @@ def _terms(agg_id: str, schema: str, terms: Terms) -> Json:
     return _agg(agg_id, "terms", schema, params)
 
 
-def _metrics(metrics: Sequence[Metric]) -> list[Json]:
+def _metrics(metrics: Sequence[Measure]) -> list[Json]:
     return [_metric(f"metric{number}", metric) for number, metric in enumerate(metrics)]
 
 
-def _metric(agg_id: str, metric: Metric) -> Json:
+def _metric(agg_id: str, metric: Measure) -> Json:
     kind = _OPERATIONS.get(metric.operation, metric.operation)
     params: Json = ({"field": metric.field} if metric.field else {}) | (_LATEST if kind == "top_hits" else {})
     if metric.only:
