@@ -1,4 +1,11 @@
+import os
+import sys
+
 from hypothesis import HealthCheck, settings
+
+# Without cached bytecode, each process that a test starts would compile logpipe again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 pytest_plugins = ["tests.support.servers", "tests.support.fixtures"]
 

@@ -1,4 +1,4 @@
-"""Runs the real `logpipe` command in a process of its own."""
+"""Runs the real `logpipe` command."""
 
 import json
 import os
@@ -6,10 +6,15 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from tests.support.forks import Fork
 
 COMMAND = (sys.executable, "-m", "logpipe")
 _WITHOUT_STORE = ("parse", "cluster")
+_READ_AS_PYTHON_STARTS = ("PYTHON", "LC_", "LANG", "LD_")
 
 
 def environment(**variables):
@@ -22,8 +27,46 @@ def eventually(check, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return result
+
+
+@contextmanager
+def started(words, stdin=None, stdout=None, stderr=None, env=None, **options):
+    """`logpipe` with these words, added variables and options of `Popen`. It is killed if it outlives the block.
+
+    It is a fork, unless the variables or options call for a new interpreter.
+    """
+    env = env or {}
+    with Path(os.devnull).open("r+b") as nothing:
+        streams = {"stdin": stdin or nothing, "stdout": stdout or nothing, "stderr": stderr or nothing}
+        if options.keys() - {"cwd", "umask"} or any(name.startswith(_READ_AS_PYTHON_STARTS) for name in env):
+            process = subprocess.Popen([*COMMAND, *words], env=environment(**env), **streams, **options)
+        else:
+            process = Fork(words, env=environment(**env), **streams, **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def run(words, input="", **options):
+    """Run the command to its end, with `input` on a pipe."""
+    reading, writing = os.pipe()
+    with (
+        os.fdopen(reading, "rb") as stdin,
+        TemporaryFile("w+", encoding="utf-8") as stdout,
+        TemporaryFile("w+", encoding="utf-8") as stderr,
+        started(words, stdin, stdout, stderr, **options) as process,
+    ):
+        stdin.close()
+        with suppress(BrokenPipeError), os.fdopen(writing, "w", encoding="utf-8") as pipe:
+            pipe.write(input)
+        process.wait(300)
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(words, process.returncode, stdout.read(), stderr.read())
 
 
 class Logpipe:
@@ -33,19 +76,16 @@ class Logpipe:
         self.data_dir = data_dir
         self.store_flags = store_flags
 
-    def arguments(self, name, *arguments):
+    def words(self, name, *arguments):
         store = () if name in _WITHOUT_STORE else ("--data-dir", self.data_dir, *self.store_flags)
-        return [*COMMAND, name, *map(str, (*store, *arguments))]
+        return [name, *map(str, (*store, *arguments))]
 
-    def __call__(self, name, *arguments, status=0, env=None, **options):
-        result = subprocess.run(
-            self.arguments(name, *arguments),
-            capture_output=True,
-            encoding="utf-8",
-            env=environment(**(env or {})),
-            timeout=300,
-            **options,
-        )
+    def arguments(self, name, *arguments):
+        """The whole line, for a test that starts a new interpreter itself."""
+        return [*COMMAND, *self.words(name, *arguments)]
+
+    def __call__(self, name, *arguments, status=0, **options):
+        result = run(self.words(name, *arguments), **options)
         assert "Traceback" not in result.stderr, result.stderr
         assert status is None or result.returncode == status, (result.returncode, result.stdout, result.stderr)
         return result
@@ -67,10 +107,8 @@ class Logpipe:
     def running(self, *arguments, **options):
         """`logpipe run`, which must exit 0 on SIGTERM unless the test ended it. `.log()` is its standard error."""
         log = self.data_dir.with_name(f"{self.data_dir.name}-{time.time_ns()}.stderr")
-        with log.open("wb") as stderr:
-            agent = subprocess.Popen(self.arguments("run", *arguments), stderr=stderr, env=environment(), **options)
-        agent.log = lambda: log.read_text(encoding="utf-8")
-        try:
+        with log.open("wb") as stderr, started(self.words("run", *arguments), stderr=stderr, **options) as agent:
+            agent.log = lambda: log.read_text(encoding="utf-8")
             eventually(lambda: "following" in agent.log() or agent.poll() is not None)
             assert agent.poll() is None, agent.log()
             yield agent
@@ -78,6 +116,3 @@ class Logpipe:
                 agent.send_signal(signal.SIGTERM)
                 assert agent.wait(60) == 0, agent.log()
             assert "Traceback" not in agent.log(), agent.log()
-        finally:
-            agent.kill()
-            agent.wait()

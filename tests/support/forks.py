@@ -1,0 +1,140 @@
+"""Starts the `logpipe` command as a fork of a process that has imported all of it, which saves most of a test's time.
+
+A fork is a process like any other: it has its own variables, folder, streams, locks and signals, and leaves nothing
+behind for the next one. The process that is forked is not pytest's, so no test's patches or open databases reach it.
+"""
+
+import atexit
+import gc
+import importlib
+import json
+import os
+import pkgutil
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+_LONGEST_REQUEST = 2**18
+
+
+class Fork:
+    """A running command, with the part of `subprocess.Popen`'s interface that tests use. The streams are open files."""
+
+    def __init__(self, arguments, stdin, stdout, stderr, env, cwd=None, umask=None):
+        self.args = list(map(str, arguments))
+        self.returncode = None
+        request = {"arguments": self.args, "env": env, "cwd": str(cwd or Path.cwd()), "umask": umask}
+        self._replies, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            files = [file.fileno() for file in (theirs, stdin, stdout, stderr)]
+            socket.send_fds(_server()[0], [json.dumps(request, default=str).encode()], files)
+        self.pid = int(self._replies.recv(32))
+
+    def poll(self, seconds=0):
+        if self.returncode is None and select.select([self._replies], [], [], seconds)[0]:
+            with self._replies:
+                self.returncode = int(self._replies.recv(32))
+        return self.returncode
+
+    def wait(self, timeout=None):
+        if self.poll(timeout) is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+@cache
+def _server():
+    """The socket that takes requests, and the process behind it, which ends when the socket closes."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, stdout=subprocess.DEVNULL)
+    atexit.register(lambda: (ours.close(), process.wait()))
+    return ours, process
+
+
+def _import_everything():
+    import typer.main
+
+    import logpipe
+    from logpipe.cli.main import app
+
+    for module in pkgutil.walk_packages(logpipe.__path__, "logpipe."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+    typer.main.get_command = cache(typer.main.get_command)
+    typer.main.get_command(app)
+    gc.freeze()
+
+
+def _serve():
+    """Fork for each request, and reply with the fork's id, and later its status. Only a fork returns."""
+    requests = socket.socket(fileno=os.dup(0))
+    running = {}
+    while True:
+        for ready in select.select([requests, *running], [], [])[0]:
+            if ready is not requests:
+                pid, replies = running.pop(ready)
+                os.write(replies, b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+                os.close(replies)
+                os.close(ready)
+                continue
+            request, files, _, _ = socket.recv_fds(requests, _LONGEST_REQUEST, 4)
+            if not request:
+                for pid, _ in running.values():
+                    os.kill(pid, signal.SIGKILL)
+                os._exit(0)
+            replies, *streams = files
+            if not (pid := os.fork()):
+                requests.close()
+                return streams, json.loads(request)
+            running[os.pidfd_open(pid)] = pid, replies
+            os.write(replies, b"%d" % pid)
+            for stream in streams:
+                os.close(stream)
+
+
+def _take_over(streams, arguments, env, cwd, umask):
+    """Make this fork what a new process would be."""
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    sys.stdin = os.fdopen(0, closefd=False)
+    sys.stdout = os.fdopen(1, "w", closefd=False)
+    sys.argv = ["logpipe", *arguments]
+    os.environ.clear()
+    os.environ.update(env)
+    time.tzset()
+    os.chdir(cwd)
+    if umask is not None:
+        os.umask(umask)
+
+
+if __name__ == "__main__":
+    status = 1
+    # This runs after all other handlers, and spares a fork the freeing of every module.
+    atexit.register(lambda: (sys.stderr.flush(), os._exit(status)))
+    _import_everything()
+    from logpipe.cli.main import main
+
+    streams, request = _serve()
+    _take_over(streams, **request)
+    try:
+        main()
+        status = 0
+    except SystemExit as ending:
+        status = ending.code or 0
