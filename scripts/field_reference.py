@@ -2,20 +2,37 @@
 
 from itertools import groupby
 
+from logpipe.parsers.fields import Field
 from logpipe.schema import FIELDS
 
 INTRODUCTION = """\
 # Fields
 
-`make generate` writes this page from the schema.
+This page lists every field that you can [search](search.md). A `keyword` field matches only as a whole, and a `text`
+field matches by its words. The pages under [formats/](formats/) say which actions each dataset has.
 
-A document is flat JSON with dotted keys, and a value that is not known has no key. Dates are UTC, as in
-`2026-03-10T09:10:00.000Z`. A `keyword` matches as a whole and a `text` by its words: see [search](search.md).
-The pages under [formats/](formats/) say which dataset has which actions."""
+An event is flat JSON with dotted keys. If a value is unknown, its key is left out. Dates are UTC, as in
+`2026-03-10T09:10:00.000Z`. Each amount of YARN's resources has three fields: memory in MiB, virtual cores, and any
+custom resource, such as `yarn_io_gpu`, in its base unit.
+
+<!-- `make generate` writes this page from the schema. -->"""
 
 
 def group_of(name: str) -> str:
     return name.partition(".")[0] if "." in name else ""
+
+
+def meaning_of(field: Field) -> str:
+    """The three fields of an amount of resources share one meaning, and so one row."""
+    is_amount = field.name.endswith((".memory_mb", ".vcores", ".custom.*"))
+    return field.description.partition(": ")[0] + "." if is_amount else field.description
+
+
+def row(fields: list[Field]) -> str:
+    names = ", ".join(f"`{field.name}`" for field in fields)
+    types = ", ".join(field.type + " list" * field.many for field in fields)
+    meaning = meaning_of(fields[0]).replace("|", "\\|")
+    return f"| {names} | {types} | {meaning} |"
 
 
 def main() -> None:
@@ -24,9 +41,8 @@ def main() -> None:
         sorted(FIELDS.values(), key=lambda field: group_of(field.name)), key=lambda field: group_of(field.name)
     ):
         print(f"\n## {group or 'Every document'}\n\n| Field | Type | Meaning |\n| --- | --- | --- |")
-        for field in fields:
-            meaning = field.description.replace("|", "\\|")
-            print(f"| `{field.name}` | {field.type}{' list' if field.many else ''} | {meaning} |")
+        for _, alike in groupby(fields, key=meaning_of):
+            print(row(list(alike)))
 
 
 if __name__ == "__main__":
