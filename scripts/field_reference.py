@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from logpipe.parsers.fields import Field
+from logpipe.parsers.registry import DATASETS
 from logpipe.schema import FIELDS
 
 INTRODUCTION = """\
@@ -37,6 +38,9 @@ def row(fields: list[Field]) -> str:
 
 def main() -> None:
     print(INTRODUCTION)
+    print("\n## Datasets\n\n| Page | Values of `event.dataset` |\n| --- | --- |")
+    for system, datasets in groupby(DATASETS, group_of):
+        print(f"| [{system}](formats/{system}.md) | {', '.join(f'`{name}`' for name in datasets)} |")
     for group, fields in groupby(
         sorted(FIELDS.values(), key=lambda field: group_of(field.name)), key=lambda field: group_of(field.name)
     ):

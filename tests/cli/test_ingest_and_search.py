@@ -11,6 +11,7 @@ import pytest
 from logpipe.parsers.registry import DATASETS
 from logpipe.schema import EVENT_DATASETS
 from tests.support.command import environment, eventually
+from tests.support.parsing import pipeline_samples
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SITES = (EXAMPLES / "north", EXAMPLES / "south")
@@ -33,11 +34,13 @@ def without_cluster(events):
     }
 
 
-def test_every_format_ingested_twice_is_stored_once_and_as_parse_prints_it(logpipe_on_each):
-    logpipe = logpipe_on_each
-    parsed = logpipe.parse(*CONFIG, *sorted(path for site in SITES for path in site.rglob("*") if path.is_file()))
+def test_every_format_ingested_twice_is_stored_once_and_as_parse_prints_it(logpipe_on_each, logs):
+    logpipe, folders = logpipe_on_each, (*SITES, logs)
+    for name, data in pipeline_samples().items():
+        (logs / name).write_bytes(data)
+    parsed = logpipe.parse(*CONFIG, *sorted(path for folder in folders for path in folder.rglob("*") if path.is_file()))
     assert {event["event.dataset"] for event in parsed} == set(DATASETS) & set(EVENT_DATASETS)
-    first, second = logpipe.json("ingest", *CONFIG, *SITES), logpipe.json("ingest", *CONFIG, *SITES)
+    first, second = logpipe.json("ingest", *CONFIG, *folders), logpipe.json("ingest", *CONFIG, *folders)
     assert first["events"]["read"] == first["events"]["stored"] == len(parsed)
     assert second["events"]["read"] == 0
     found = logpipe.search()

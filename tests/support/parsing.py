@@ -3,6 +3,8 @@
 import math
 import re
 from datetime import datetime
+from importlib import import_module
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import orjson
@@ -24,6 +26,15 @@ IS_OF_TYPE = {
     "boolean": lambda value: isinstance(value, bool),
     "date": lambda value: re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", value),
 }
+
+
+def pipeline_samples():
+    """The files, by name, that the tests of formats offer in `PIPELINE_SAMPLES` for the tests of the pipeline."""
+    tests = sorted((Path(__file__).parents[1] / "parsers").glob("test_*.py"))
+    offering = [
+        import_module(f"tests.parsers.{each.stem}") for each in tests if b"PIPELINE_SAMPLES" in each.read_bytes()
+    ]
+    return {name: as_bytes(data) for module in offering for name, data in module.PIPELINE_SAMPLES.items()}
 
 
 def as_bytes(data):

@@ -29,6 +29,7 @@ from tests.support.logs import (
     table,
     write,
 )
+from tests.support.parsing import pipeline_samples
 from tests.tailing.harness import Pipeline, bodies
 
 SQUEUE = b"JOBID|PARTITION|USER|STATE|NAME\n7000000|grid|zoe|PENDING|a\n7000001|grid|zoe|RUNNING|b\n"
@@ -46,6 +47,7 @@ SAMPLES = {
     "sacct.txt": SACCT,
     "sshare.txt": date_line(10) + SSHARE + date_line(20) + SSHARE,
     "squeue.json": date_line(10) + SLURM_JSON + date_line(20) + SLURM_JSON,
+    **pipeline_samples(),
     **{kind.name: kind(0, 1) for kind in LOGS},
     GRIDMANAGER.name: b"no stamp yet\n" + GRIDMANAGER(0) + "  goes on, Zoë\n".encode() + GRIDMANAGER(1, 2),
     YARN.name: YARN(0) + b"java.io.IOException\n\tat a.B.c(B.java:1)\n" + STATE_DUMP(1),
@@ -67,7 +69,7 @@ REPLY = (
 
 def test_every_format_of_events_has_a_sample():
     sampled = {choose(Sample(name, data, data)) for name, data in SAMPLES.items()}
-    assert {form for form in FORMATS.values() if form.label in EVENT_DATASETS} <= sampled
+    assert {form for form in FORMATS.values() if form.label in EVENT_DATASETS} <= sampled, "see PIPELINE_SAMPLES"
 
 
 @pytest.mark.parametrize("name", SAMPLES)
