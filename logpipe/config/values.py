@@ -7,11 +7,7 @@ from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-)
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from logpipe.parsers.times import UNIT_SECONDS
 from logpipe.stores.base import INDEX_PREFIX

@@ -13,7 +13,7 @@ from typer import Option
 
 from logpipe.cli import options
 from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
-from logpipe.cli.render.terminal import say, wrapped
+from logpipe.cli.render.terminal import say, say_lines, wrapped
 from logpipe.errors import LogpipeError, UsageError
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ def report(
         _publish(render(content, summary), draft, target)
     if all(topic.figure is None for topic in summary.topics):
         log.warning("the report has no data; check the store's flags, --since, --until and --site")
-    for line in _lines(summary) if with_summary else ():
-        say(line)
+    if with_summary:
+        say_lines(_lines(summary))
     say(str(target))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from logpipe.cli import options
-from logpipe.cli.render.terminal import print_json, say
+from logpipe.cli.render.terminal import print_json, say, say_lines
 from logpipe.errors import StoreError, UsageError
 from logpipe.phrases import counted
 
@@ -57,8 +57,7 @@ def _set_up_store(config: "Config") -> None:
     directory = DataDir(config)
     with closing(open_store(config)) as store:
         make_writable(directory, store)
-        for line in store.setup():
-            say(line)
+        say_lines(store.setup())
 
 
 def _with_dashboards(config: "Config", url: str, space: str | None, tenant: str | None) -> None:

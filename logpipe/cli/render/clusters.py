@@ -10,7 +10,7 @@ from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
 from logpipe.causes.records import Decision
 from logpipe.causes.settlement import in_force
-from logpipe.cli.render.terminal import labelled, print_csv, print_json, print_table, say
+from logpipe.cli.render.terminal import labelled, print_csv, print_json, print_table, say, say_lines
 from logpipe.phrases import counted
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, where
@@ -64,8 +64,7 @@ class ClustersPrinter:
             lines += ["", f"Signature {member['signature']}: {counted(member['events'], 'event')}{last}"]
             lines += labelled("Pattern", member["template"])
             lines += labelled("Example", member["example"], 6) if member["example"] else []
-        for line in lines:
-            say(line)
+        say_lines(lines)
 
     def decisions(self) -> None:
         items = self._described(self.causes.decisions)

@@ -18,6 +18,7 @@ from logpipe.cli.render.terminal import (
     print_json,
     printable,
     say,
+    say_lines,
 )
 from logpipe.phrases import counted, in_one_unit, minute, period, shortened
 from logpipe.stores.lookups import batched
@@ -45,8 +46,7 @@ def print_report(report: Data, as_json: bool, as_csv: bool) -> None:
     elif as_csv:
         _print_csv(report)
     else:
-        for line in _lines(report):
-            say(line)
+        say_lines(_lines(report))
 
 
 def _print_csv(report: Data) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from logpipe.analysis.coverage import SilentSource
 from logpipe.analysis.jobs.timeline import ROUTINE
 from logpipe.cli.render.queues import SYSTEMS
-from logpipe.cli.render.terminal import print_json, say, wrapped
+from logpipe.cli.render.terminal import print_json, say_lines, wrapped
 from logpipe.parsers.base import Fields
 from logpipe.phrases import counted, shortened
 
@@ -23,9 +23,7 @@ def print_jobs(stories: Sequence[Fields], total: int, silent: Sequence[SilentSou
         blocks.append([f"And {total - len(stories):,} more; --limit 0 shows all."])
     if (hosts := len({story["host"] for story in stories})) > 1:
         blocks.append([f"This id occurs on {hosts:,} hosts; --host picks one."])
-    for position, block in enumerate(blocks):
-        for line in ["", *block] if position else block:
-            say(line)
+    say_lines(*blocks)
 
 
 def _lines(story: Fields) -> Iterator[str]:

@@ -10,7 +10,7 @@ from logpipe.analysis.queues.future import FutureSnapshot
 from logpipe.analysis.queues.model import Queue, Source
 from logpipe.analysis.queues.sources import rank
 from logpipe.cli.render import nagios
-from logpipe.cli.render.terminal import print_csv, print_json, say, wrapped
+from logpipe.cli.render.terminal import print_csv, print_json, say_lines, wrapped
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.phrases import counted, minute, spoken
@@ -36,9 +36,7 @@ class QueuesPrinter:
         blocks = [list(self._lines(source)) for source in self.sources] or [
             wrapped("", self._no_snapshot().capitalize())
         ]
-        for position, block in enumerate(blocks):
-            for line in ["", *block] if position else block:
-                say(line)
+        say_lines(*blocks)
 
     def print_json(self) -> None:
         snapshots = [

@@ -8,6 +8,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 import orjson
 
@@ -34,6 +35,13 @@ def printable(text: str) -> str:
 
 def say(text: str = "") -> None:
     print(printable(text))
+
+
+def say_lines(*blocks: Iterable[str]) -> None:
+    """Print the lines of each block, with a blank line between two blocks."""
+    for position, block in enumerate(blocks):
+        for line in chain([""], block) if position else block:
+            say(line)
 
 
 def wrapped(lead: str, text: str) -> list[str]:
