@@ -6,7 +6,7 @@ from hypothesis import given
 from logpipe.parsers.htcondor.ad_json import FORMAT as JSON
 from logpipe.parsers.htcondor.ad_text import HISTORY_FORMAT as HISTORY
 from logpipe.parsers.htcondor.ad_text import LONG_FORMAT as LONG
-from logpipe.parsers.json_text import MAX_NESTING
+from logpipe.parsers.text import MAX_NESTING
 from tests.support.parsing import assert_chunking_is_invisible, damaged, events, markers, records
 
 NOW = 1773135000

@@ -3,10 +3,10 @@ import json
 import pytest
 from hypothesis import given, settings
 
-from logpipe.parsers.json_text import MAX_NESTING
 from logpipe.parsers.registry import FORMATS
 from logpipe.parsers.slurm.json_listing import MAX_AWAITED_BYTES
 from logpipe.parsers.stream import MAX_RECORD_BYTES
+from logpipe.parsers.text import MAX_NESTING
 from tests.support.parsing import assert_chunking_is_invisible, damaged, events, markers, recognised
 
 FORM = FORMATS["slurm.json"]
