@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
-pytest_plugins = ["tests.support.servers", "tests.support.fixtures"]
+pytest_plugins = ["tests.support.servers", "tests.support.tailing", "tests.support.fixtures"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)

@@ -1,9 +1,10 @@
-"""The command on each kind of store."""
+"""The command on each kind of store, and the pipeline in process."""
 
 import pytest
 
 from tests.support.command import Logpipe
 from tests.support.servers import SERVER_URLS, unique_prefix
+from tests.support.tailing import Live, Pipeline, Restarted
 
 
 @pytest.fixture
@@ -28,3 +29,16 @@ def logs(tmp_path):
     folder = tmp_path / "logs"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def pipeline(tmp_path, logs):
+    return Pipeline(tmp_path / "data", logs)
+
+
+@pytest.fixture(params=[Restarted, Live], ids=["ingest", "run"])
+def tail(request, tmp_path, logs):
+    """Runs a test across restarts, and again live."""
+    pipeline = request.param(tmp_path / "data", logs)
+    yield pipeline
+    pipeline.finish()
