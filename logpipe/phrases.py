@@ -26,7 +26,7 @@ def shortened(text: str, length: int) -> str:
 def byte_size(size: int) -> str:
     """Such as `12 B` or `1.5 MiB`."""
     power = min(max(size.bit_length() - 1, 0) // 10, 4)
-    return f"{size / 1024**power:.1f} {' KMGT'[power]}iB" if power else f"{size} B"
+    return f"{size / 1024**power:.1f} {' KMGT'[power]}iB" if power else f"{size:d} B"
 
 
 def minute(time_ms: int) -> str:
