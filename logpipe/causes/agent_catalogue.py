@@ -12,11 +12,11 @@ from logpipe.causes.clustering import Clusterer
 from logpipe.causes.model import Assignment, Cluster, Pattern
 from logpipe.causes.records import CatalogueEntry, creation, read_entries
 from logpipe.causes.rules import Rules
-from logpipe.delivery.spool import Spool
+from logpipe.delivery.spool import Spool, SpoolRow, pack
 from logpipe.delivery.state import State
 from logpipe.errors import LogpipeError
 from logpipe.parsers.times import iso
-from logpipe.stores.base import Store, Write
+from logpipe.stores.base import Store
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class AgentCatalogue:
             self._unsaved[pattern.signature] = pattern, cluster
         return assignment
 
-    def save(self) -> list[Write]:
+    def save(self) -> list[SpoolRow]:
         """Return what to spool. Call inside the transaction that spools the events, and `saved` after it."""
         known = "SELECT 1 FROM catalogue WHERE signature = ?"
         new = [pair for signature, pair in self._unsaved.items() if not self._state.execute(known, signature)]
@@ -117,6 +117,6 @@ class CatalogueLoader:
                 self._stopping.wait(self._interval_seconds)
 
 
-def _creations(pairs: Iterable[_Pair]) -> list[Write]:
+def _creations(pairs: Iterable[_Pair]) -> list[SpoolRow]:
     now = iso(time.time_ns() // 10**6)
-    return [creation(CatalogueEntry(now, pattern, cluster)) for pattern, cluster in pairs]
+    return pack([creation(CatalogueEntry(now, pattern, cluster)) for pattern, cluster in pairs])

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from logpipe.causes.model import Cause, Cluster, Pattern
+from logpipe.causes.model import ID_DIGITS, Cause, Cluster, Pattern
 from logpipe.causes.records import CatalogueEntry, Decision, read_decisions, read_entries
 from logpipe.causes.rules import OTHER, Rules
-from logpipe.causes.settlement import ID_DIGITS, Settlement
+from logpipe.causes.settlement import Settlement
 from logpipe.delivery.reconcile import Changes, reconcile
 from logpipe.errors import UsageError
 from logpipe.parsers.times import iso

@@ -16,6 +16,11 @@ from logpipe.causes.shapes import EXACT, VALUE, Shape, condense, differ_in_value
 
 T = TypeVar("T")
 
+CAPACITY = 2_000_000
+"""Characters of template that are learned: some 20,000 patterns."""
+
+_LEAST_CHARGE = 50
+_RELATIVES = 8
 _BUCKET_SIZE = 64
 _PAIRED_WORDS = 32
 _CANDIDATES = 256
@@ -65,13 +70,6 @@ class ShapeIndex(Generic[T]):
 
 def _wording(shape: Shape) -> list[str]:
     return [word for word in dict.fromkeys(shape) if not may_be_value(word)]
-
-
-CAPACITY = 2_000_000
-"""Characters of template that are learned: some 20,000 patterns."""
-
-_LEAST_CHARGE = 50
-_RELATIVES = 8
 
 
 class Clusterer:
@@ -145,10 +143,8 @@ def settle(patterns: Iterable[Pattern]) -> dict[str, Cluster]:
             groups.append(group)
         group.append(member)
         index.add(member.shape, group)
-    settled: dict[str, Cluster] = {}
-    for group in groups:
-        settled.update(dict.fromkeys((member.pattern.signature for member in group), _describe(group)))
-    return settled
+    described = ((group, _describe(group)) for group in groups)
+    return {member.pattern.signature: cluster for group, cluster in described for member in group}
 
 
 def cluster_lines(lines: Iterable[str], rules: Rules) -> list[str]:

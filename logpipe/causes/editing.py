@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from logpipe.causes.catalogue import Causes
+from logpipe.causes.model import ID_DIGITS
 from logpipe.causes.records import Decision, creation
-from logpipe.causes.settlement import ID_DIGITS, in_force
+from logpipe.causes.settlement import in_force
 from logpipe.delivery.bulk import write_all
 from logpipe.errors import UsageError
 from logpipe.parsers.times import iso

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from logpipe.parsers.base import Fields, present
 
+ID_DIGITS = 12
+"""The length of a cluster's id."""
 ROUTINE = "user"
 """The category of holds that are no fault: spooling, or a person's own wish."""
 

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +33,11 @@ class Rule:
     """The file and key, for error messages."""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class RuleFile:
-    rules: dict[str, list[Rule]] = field(default_factory=dict)
-    words: dict[str, list[str]] = field(default_factory=dict)
-    advice: dict[str, str] = field(default_factory=dict)
+    rules: dict[str, list[Rule]]
+    words: dict[str, list[str]]
+    advice: dict[str, str]
 
 
 def read_rule_file(path: Path) -> RuleFile:

@@ -21,6 +21,10 @@ _CACHED_TEXTS = 2048
 _DATA = Path(__file__).parent / "data"
 _NUMBER = re.compile(r"[0-9](?<!\w.)(?:x[0-9a-fA-F]+|[0-9]*)\b")
 _PLACEHOLDER = re.compile(r"<[a-z]+>")
+_PARTS = re.compile(r"[-/'._]")
+_IDENTIFIER = re.compile(r"[A-Z_]{2}|[a-z][A-Z]|[0-9]")
+_SHORTEST_STEM = 3
+_INFLECTIONS = ("s", "es")
 
 
 def load_rules(extra: Sequence[Path] = (), builtin: bool = True) -> "Rules":
@@ -144,12 +148,6 @@ def _mask_values(word: str, rules: Sequence[Rule]) -> str:
         masked += _mask_values(word[position : found.start()], later) + (placeholder or found[0])
         position = found.end()
     return masked + _mask_values(word[position:], later)
-
-
-_PARTS = re.compile(r"[-/'._]")
-_IDENTIFIER = re.compile(r"[A-Z_]{2}|[a-z][A-Z]|[0-9]")
-_SHORTEST_STEM = 3
-_INFLECTIONS = ("s", "es")
 
 
 class Vocabulary:

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count
 
 from logpipe.causes.clustering import settle
-from logpipe.causes.model import Cause, Cluster, digest
+from logpipe.causes.model import ID_DIGITS, Cause, Cluster, digest
 from logpipe.causes.records import CatalogueEntry, Decision
-
-ID_DIGITS = 12
 
 
 def in_force(decisions: Sequence[Decision]) -> list[Decision]:

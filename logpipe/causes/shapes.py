@@ -15,7 +15,7 @@ from itertools import groupby
 
 from rapidfuzz.distance import Indel
 
-from logpipe.causes.model import digest
+from logpipe.causes.model import ID_DIGITS, digest
 
 Shape = tuple[str, ...]
 
@@ -41,7 +41,7 @@ def condense(shape: Shape) -> Shape:
 
 def cluster_id(shape: Shape) -> str:
     """Blind to the kinds of placeholder, so that agents who saw different members still choose the same id."""
-    return digest(" ".join(condense(shape)), 12)
+    return digest(" ".join(condense(shape)), ID_DIGITS)
 
 
 def may_be_value(word: str) -> bool:

@@ -6,9 +6,15 @@ An agent's writes go through the spool and the sender. A command has no spool, a
 import random
 import time
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from logpipe.errors import StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.stores.base import Outcome, Store, Verdict, Write
+
+if TYPE_CHECKING:
+    from logpipe.delivery.spool import Change
+
+_Write = TypeVar("_Write", bound="Change")
 
 _BATCH_WRITES = 2000
 _BATCH_BYTES = 4 * 2**20
@@ -29,7 +35,7 @@ def write_all(store: Store, writes: Iterable[Write]) -> int:
     """
     count = 0
     rejections: list[str] = []
-    for batch in _batches(writes):
+    for batch in in_batches(writes, _BATCH_WRITES):
         count += len(batch)
         rejections += _send(store, batch)
     store.refresh()
@@ -38,13 +44,14 @@ def write_all(store: Store, writes: Iterable[Write]) -> int:
     return count
 
 
-def _batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
-    batch: list[Write] = []
+def in_batches(writes: Iterable[_Write], most_writes: int) -> Iterator[list[_Write]]:
+    """Cut the writes into batches of at most `most_writes`, or fewer where their bodies are large."""
+    batch: list[_Write] = []
     size = 0
     for write in writes:
         batch.append(write)
         size += len(write.body)
-        if len(batch) == _BATCH_WRITES or size >= _BATCH_BYTES:
+        if len(batch) == most_writes or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
     if batch:
@@ -52,7 +59,7 @@ def _batches(writes: Iterable[Write]) -> Iterator[list[Write]]:
 
 
 def _send(store: Store, batch: list[Write]) -> list[str]:
-    """Send until none is left to retry, and say why any were rejected."""
+    """Send until no write is left to retry, and return the reasons for those that were rejected."""
     rejections = []
     failures = 0
     while True:

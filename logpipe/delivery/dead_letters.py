@@ -1,14 +1,16 @@
 """Documents that the store rejected, kept with its reason until they are replayed."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
-from logpipe.delivery.spool import Change, Result
+from logpipe.delivery.spool import Result, Writer
 from logpipe.delivery.state import State
 from logpipe.stores.base import Store, Verdict, Write
 
-_PAGE = 200
+_PAGE = "SELECT * FROM dead_letters WHERE number > ? ORDER BY number LIMIT 200"
+_SET_REASON = "UPDATE dead_letters SET reason = ? WHERE number = ?"
 _FORGET = "DELETE FROM dead_letters WHERE dataset = ? AND month = ? AND id = ?"
 
 
@@ -27,8 +29,7 @@ class DeadLetters:
         return int(self._state.execute("SELECT count(*) FROM dead_letters")[0][0])
 
     def __iter__(self) -> Iterator[DeadLetter]:
-        for page in self._pages():
-            yield from page
+        return chain.from_iterable(self._pages())
 
     def record(self, results: Iterable[Result]) -> None:
         """Keep what the store rejected. Drop a letter that a later write has overtaken: a replay would undo that."""
@@ -44,28 +45,22 @@ class DeadLetters:
                 # The store has an older version, so a rejected revision is still wanted.
                 run(f"{_FORGET} AND action != 'index'", write.dataset, write.month, write.id)
 
-    def replay(self, store: Store, place: Callable[[Sequence[Change]], list[Result]]) -> int:
+    def replay(self, store: Store, write: Writer) -> int:
         """Send each once more, and return how many went. The others stay, with the new reason."""
         delivered = 0
         store.prepare()
         for page in self._pages():
-            results = place([letter.write for letter in page])
+            results = write([letter.write for letter in page])
             with self._state.transaction():
                 for letter, (_, (verdict, reason)) in zip(page, results, strict=True):
                     if verdict in (Verdict.STORED, Verdict.DUPLICATE):
                         self._state.execute("DELETE FROM dead_letters WHERE number = ?", letter.number)
                         delivered += 1
                     else:
-                        self._state.execute(
-                            "UPDATE dead_letters SET reason = ? WHERE number = ?", reason, letter.number
-                        )
+                        self._state.execute(_SET_REASON, reason, letter.number)
         store.refresh()
         return delivered
 
     def _pages(self) -> Iterator[list[DeadLetter]]:
-        after = 0
-        while rows := self._state.execute(
-            f"SELECT * FROM dead_letters WHERE number > ? ORDER BY number LIMIT {_PAGE}", after
-        ):
+        for rows in self._state.pages(_PAGE):
             yield [DeadLetter(row[0], row[1], row[2], Write(*row[3:])) for row in rows]
-            after = rows[-1][0]

@@ -5,7 +5,6 @@ index was restored, emptied or deleted. The destination then gets a new token, w
 """
 
 import logging
-import math
 import time
 import uuid
 import zlib
@@ -111,8 +110,8 @@ class Receipts:
     def assume_expired(self, retention: Mapping[str, float]) -> None:
         """With format 1, `expire` left no record. So at the upgrade it is taken to have run just now."""
         if retention and self._state.note(_UNPROVEN_NOTE):
-            limits = {dataset: max(int((time.time() - seconds) * 1000), 0) for dataset, seconds in retention.items()}
-            self.destination = self.destination.with_expired({key: month_of(iso(ms)) for key, ms in limits.items()})
+            months = {dataset: month_of(iso(limit)) for dataset, limit in retention_limits(retention).items()}
+            self.destination = self.destination.with_expired(months)
 
     @property
     def is_due(self) -> bool:
@@ -170,10 +169,8 @@ class Receipts:
         newest = max((each.number for each in receipts), default=0)
         self._losses = self._losses + 1 if lost else 0 if newest > self._checked_up_to else self._losses
         self._checked_up_to = max(self._checked_up_to, newest)
-        # A store that keeps nothing is not to have every file read over and over.
-        self._next_recent = now + min(
-            _RECENT_SECONDS * math.pow(2, min(max(self._losses - 1, 0), 20)), _LONGEST_SECONDS
-        )
+        doublings = min(max(self._losses - 1, 0), 20)  # or a store that keeps nothing has every file read over and over
+        self._next_recent = now + min(_RECENT_SECONDS * 2**doublings, _LONGEST_SECONDS)
         if is_thorough:
             self._next_all = now + (_ALL_SECONDS if len(receipts) > _FEW else 0)
         self.has_unchecked = False
@@ -224,6 +221,11 @@ class Receipts:
                 return
             yield from (Address(dataset, month_of(each["@timestamp"]), each["event.id"]) for each in events)
             before = start_of_month(month_of(events[0]["@timestamp"]))
+
+
+def retention_limits(retention: Mapping[str, float]) -> dict[str, int]:
+    """For each dataset, the time in milliseconds before which its events are too old to keep."""
+    return {dataset: max(int((time.time() - seconds) * 1000), 0) for dataset, seconds in retention.items()}
 
 
 def has_lost_any(state: State, store: Store, destination: Destination) -> bool:

@@ -1,25 +1,27 @@
 """Carries the spool to the store in a thread of its own, and retries until it is there."""
 
+import logging
 import math
 import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from typing import NamedTuple
 
 from logpipe.delivery.bulk import pause_after
 from logpipe.delivery.dead_letters import DeadLetters
 from logpipe.delivery.receipts import Receipts
-from logpipe.delivery.spool import BulkRequest, Change, DamagedBatchError, Result, Spool
+from logpipe.delivery.spool import BulkRequest, Change, DamagedBatchError, Result, Spool, Writer
 from logpipe.delivery.state import State
-from logpipe.delivery.status import DeliveryStatus
-from logpipe.errors import DataDirError, StoreBlockedError, StoreUnavailableError
+from logpipe.errors import DataDirError, LogpipeError, StoreBlockedError, StoreUnavailableError
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
 from logpipe.stores.base import INDEX_OF, Store, Verdict
 from logpipe.stores.concurrency import begin
 
+log = logging.getLogger(__name__)
+
+_REPEAT_WARNING_SECONDS = 300
 _COUNTED = frozenset((*EVENT_DATASETS, *REVISED_DATASETS))
 _COUNTER_OF = {Verdict.STORED: "stored", Verdict.DUPLICATE: "duplicate", Verdict.REJECTED: "rejected"}
 _INDICES_AT_ONCE = 8
@@ -41,14 +43,10 @@ class _SentRequest(NamedTuple):
 class Sender:
     """One blocked index does not hold up the others: its writes stay behind, in order, until the next pass."""
 
-    def __init__(
-        self, state: State, store: Store, place: Callable[[Sequence[Change]], list[Result]], receipts: Receipts
-    ) -> None:
-        self.problem: str | None = None
-        """Why delivery is stuck now."""
+    def __init__(self, state: State, store: Store, write: Writer, receipts: Receipts) -> None:
         self._state = state
         self._store = store
-        self._place = place
+        self._write = write
         self._receipts = receipts
         self._spool = Spool(state)
         self._dead_letters = DeadLetters(state)
@@ -67,6 +65,10 @@ class Sender:
         self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
         self.store_lock = threading.Lock()
         """Held by whoever uses the store."""
+
+    @property
+    def problem(self) -> str | None:
+        return self._status.problem
 
     def start(self) -> None:
         self._thread.start()
@@ -146,7 +148,7 @@ class Sender:
                 self._deliver(request)
         elif not self._blocked:
             self._failures = self._passes = 0
-            self._recover()
+            self._status.recover()
         elif self._next_pass is None:
             # Only now, at the end: a pass that began anew on a timer might never get through a long spool.
             self._passes += 1
@@ -186,7 +188,7 @@ class Sender:
         behind = [write for write in writes if INDEX_OF(write) not in now] if len(now) < len(indices) else []
         due = [write for write in writes if INDEX_OF(write) in now] if behind else writes
         self._receipts.forget(due)
-        return _SentRequest(request, behind, len(now) == len(open_indices), begin(self._place, due))
+        return _SentRequest(request, behind, len(now) == len(open_indices), begin(self._write, due))
 
     def _send_ahead_of(self, sent: _SentRequest) -> _SentRequest | None:
         """Only a parcel that names none of the same documents, since either may reach the store first."""
@@ -213,7 +215,7 @@ class Sender:
         if sent.has_every_open_index:
             self._position = sent.request.last
         if not self._blocked:
-            self._recover()
+            self._status.recover()
 
     def _settle(self, sent: _SentRequest) -> list[Result]:
         """Wait for the answer, take what is done with out of the spool, and return the rest of what was sent."""
@@ -248,13 +250,46 @@ class Sender:
 
     def _report(self, problem: str) -> None:
         if not self._stopping.is_set():
-            is_new, self.problem = problem != self.problem, problem
-            self._status.report(problem, is_new)
-
-    def _recover(self) -> None:
-        self._status.recover(was_stuck=self.problem is not None)
-        self.problem = None
+            self._status.report(problem)
 
 
 def _events_in(writes: list[Change]) -> int:
     return sum([write.action != "delete" and write.dataset in _COUNTED for write in writes])
+
+
+class DeliveryStatus:
+    def __init__(self, state: State, store_name: str) -> None:
+        self.problem: str | None = None
+        """Why delivery is stuck now."""
+        self._state = state
+        self._store_name = store_name
+        self._last_error = state.note("last_error")
+        self._warned: dict[str, float] = {}
+
+    def report(self, problem: str) -> None:
+        is_new, self.problem = problem != self.problem, problem
+        self.warn(f"{problem} (events wait in the spool; retrying)")
+        if is_new:
+            self._note_error({"time_ms": time.time_ns() // 10**6, "message": problem, "resolved": False})
+
+    def recover(self) -> None:
+        if self._last_error and not self._last_error["resolved"]:  # it may be an earlier run's
+            self._note_error(self._last_error | {"resolved": True})
+        if self.problem is not None:
+            log.info("delivery to %s works again", self._store_name)
+            self._warned.clear()
+            self.problem = None
+
+    def _note_error(self, note: dict[str, object]) -> None:
+        self._last_error = note
+        try:
+            self._state.set_note("last_error", note)
+        except LogpipeError as error:
+            self.warn(str(error))
+
+    def warn(self, message: str) -> None:
+        now = time.monotonic()
+        self._warned = {text: then for text, then in self._warned.items() if now - then < _REPEAT_WARNING_SECONDS}
+        if message not in self._warned:
+            self._warned[message] = now
+            log.warning("%s", message)

@@ -1,18 +1,18 @@
 """Writes that wait for the store, in order, as compressed batches."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import orjson
 from isal import isal_zlib as zlib
 
+from logpipe.delivery.bulk import in_batches
 from logpipe.delivery.state import State
 from logpipe.errors import DataDirError
-from logpipe.stores.base import Action, Outcome, Write
+from logpipe.stores.base import Action, Address, Outcome, Write
 
 _BATCH_WRITES = 4000
-_BATCH_BYTES = 4 * 2**20
 _REQUEST_WRITES = 5000
 _REQUEST_BYTES = 5 * 2**19
 
@@ -33,11 +33,18 @@ class Revision(NamedTuple):
     replaces: str
     """The digest of the document that was sent before, if there was one."""
     is_whole: bool
+    """The record's end was seen, so this write may replace any half of it."""
+
+    @property
+    def address(self) -> Address:
+        return Address(self.dataset, self.month, self.id)
 
 
 Change = Write | Revision
 Result = tuple[Change, Outcome]
 """A write as it was made or, if the store has put it off, the change as it was."""
+Writer = Callable[[Sequence[Change]], list[Result]]
+"""Makes changes in a store, and returns a result for each, in their order."""
 
 
 class DamagedBatchError(DataDirError):
@@ -82,10 +89,7 @@ class Spool:
     def backlog(self) -> Backlog:
         return Backlog.of(self._state.counters())
 
-    def add(self, writes: Sequence[Change]) -> None:
-        self.add_packed(pack(writes))
-
-    def add_packed(self, batches: Sequence[SpoolRow]) -> None:
+    def add(self, batches: Sequence[SpoolRow]) -> None:
         for batch in batches:
             self._insert(None, batch)
 
@@ -125,18 +129,9 @@ class Spool:
 
 def pack(writes: Sequence[Change]) -> list[SpoolRow]:
     """The costly part of spooling, which needs no transaction and can be done in another process."""
-    return [_packed(batch) for batch in _batches(writes)]
+    return [_packed(batch) for batch in in_batches(writes, _BATCH_WRITES)]
 
 
 def _packed(writes: Sequence[Change]) -> SpoolRow:
     heads = orjson.dumps([write[:4] + write[5:] for write in writes])
     return SpoolRow(len(writes), zlib.compress(b"\n".join([heads, *[write.body for write in writes]]), level=1))
-
-
-def _batches(writes: Sequence[Change]) -> Iterator[Sequence[Change]]:
-    start = size = 0
-    for end, write in enumerate(writes, 1):
-        size += len(write.body)
-        if size >= _BATCH_BYTES or end - start == _BATCH_WRITES or end == len(writes):
-            yield writes[start:end]
-            start, size = end, 0

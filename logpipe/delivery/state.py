@@ -121,6 +121,13 @@ class State:
             except sqlite3.DatabaseError as error:
                 raise self._explain(error) from error
 
+    def pages(self, statement: str) -> Iterator[list[Any]]:
+        """Go through a table while it may change. `statement` selects the key first, and some rows after key `?`."""
+        after = 0
+        while rows := self.execute(statement, after):
+            yield rows
+            after = rows[-1][0]
+
     def note(self, name: str) -> Any:
         """None if there is no such note, or it is damaged."""
         for (value,) in self.execute("SELECT value FROM notes WHERE name = ?", name):
@@ -148,11 +155,7 @@ class State:
 
     def _set_up(self, create: bool) -> None:
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
-            raise DataDirError(
-                f"{self.path} has format version {version}, from a newer logpipe; this one reads up to "
-                f"{FORMAT_VERSION}. Upgrade logpipe, or use another --data-dir"
-            )
+        refuse_newer_format(self.path, version, FORMAT_VERSION)
         if version == 0 and not create:
             self._db.close()
             self._db = _connect(None)
@@ -190,6 +193,14 @@ class State:
         if kind.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return DataDirError(f"cannot write {self.path}: {error}. Free some disk space; nothing is lost")
         return DataDirError(f"cannot use {self.path}: {error}")
+
+
+def refuse_newer_format(path: Path | None, version: int, newest_known: int) -> None:
+    if version > newest_known:
+        raise DataDirError(
+            f"{path} has format version {version}, from a newer logpipe; this one reads up to {newest_known}. "
+            "Upgrade logpipe, or use another --data-dir"
+        )
 
 
 def _part_of(checkpoint: bytes, part: str) -> str | None:

@@ -7,6 +7,9 @@ from functools import lru_cache
 from logpipe.parsers.base import Fields
 from logpipe.schema import FIELDS
 
+PSEUDONYM_PATTERN = "u_[0-9a-f]{20}"
+"""Matches what `Pseudonyms.of` returns."""
+
 _FREE_TEXT = (*(name for name, field in FIELDS.items() if field.type == "text"), "job.name", "log.file.path")
 _NAMES_IN_ANY_TEXT = (
     r"(?:/(?:DC|C|O|OU|L|ST)=[^/\n\"']{1,128}){1,8}(?:/(?:CN|UID|emailAddress)=[^/\n\"',;|)]{1,128}){1,8}",

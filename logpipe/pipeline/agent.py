@@ -37,7 +37,7 @@ class Agent:
         self._session = session
         self._inputs = inputs
         self._tracker = Tracker(session, inputs, timeouts or Timeouts())
-        self._pollers = [Poller(each, session, self._tracker.views[each].counts) for each in inputs if each.is_polled]
+        self._pollers = [Poller(each, session, self._tracker.files[each].counts) for each in inputs if each.is_polled]
         self._polling = False
         self._next_scan = dict.fromkeys(inputs, 0.0)
         self._next_heartbeat = self._next_health = self._next_reminder = 0.0
@@ -62,7 +62,8 @@ class Agent:
         session.sender.check()
         try:
             if session.catch_up_with_the_store():
-                self._read_all_again()
+                self._tracker.look_again()
+                self._next_scan = dict.fromkeys(self._inputs, 0.0)
             self._scan_what_is_due(watcher)
             self._tracker.admit()
             session.batch.commit()
@@ -76,10 +77,6 @@ class Agent:
         if self.paused:
             return Readiness.IDLE
         return Readiness.BUSY if self._polling else self._tracker.readiness()
-
-    def _read_all_again(self) -> None:
-        self._tracker.look_again()
-        self._next_scan = dict.fromkeys(self._inputs, 0.0)
 
     def _read(self) -> str | None:
         """Return why reading cannot go on, if it cannot."""

@@ -7,6 +7,8 @@ therefore give the same id, if they have the same first line of a record at the 
 import re
 from contextlib import ExitStack
 
+from logpipe.enrich.pseudonyms import PSEUDONYM_PATTERN
+from logpipe.enrich.secrets.values import REDACTED
 from logpipe.errors import InputError
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.sources.content import FileContent
@@ -17,7 +19,7 @@ from logpipe.tail.documents import lineage
 _ADDED_LATER = ("log.file.", "hold.cluster.", "hold.category", "hold.signature", "site.", "observer.", "event.id")
 _TELLING = ("message", "hold.reason", "job.id")
 """These come almost straight from the file, so they are the same in every release."""
-_CONCEALED = re.compile(r"\[REDACTED\]|u_[0-9a-f]{20}")
+_CONCEALED = re.compile(f"{re.escape(REDACTED)}|{PSEUDONYM_PATTERN}")
 _REMEMBERED = 10_000
 _OPEN_FILES = 16
 

@@ -5,14 +5,16 @@ import os
 import re
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import IO
 
 import orjson
 
 from logpipe import sqlite
 from logpipe.config.tables import Config
-from logpipe.delivery.state import State
+from logpipe.delivery.state import State, refuse_newer_format
+from logpipe.drafts import Draft
 from logpipe.errors import DataDirError
 from logpipe.sources.discovery import describe
 
@@ -50,8 +52,8 @@ class DataDir:
         with self._explained():
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.manifest():
-                manifest = {"format": FORMAT_VERSION, "host": socket.gethostname()}
-                _write_whole(self._manifest_path, orjson.dumps(manifest) + b"\n")
+                with closing(Draft(self._manifest_path, mode=0o600)) as draft:
+                    draft.publish(orjson.dumps({"format": FORMAT_VERSION, "host": socket.gethostname()}) + b"\n")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -59,34 +61,28 @@ class DataDir:
         self.create()
         with self._explained():
             sqlite.create(self.path / "lock")
-            lock = os.open(self.path / "lock", os.O_RDWR)
-        try:
+            lock = (self.path / "lock").open("r+b", buffering=0)
+        with lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise DataDirError(
-                    f"{self.path} is in use by another logpipe agent (process {self._holder(lock)}); "
+                    f"{self.path} is in use by another logpipe agent (process {_holder(lock)}); "
                     "stop it, or use another --data-dir"
                 ) from None
             with self._explained():
-                os.pwrite(lock, f"{os.getpid():<10}\n".encode(), 0)
+                lock.write(f"{os.getpid():<10}\n".encode())
             yield
-        finally:
-            os.close(lock)
 
     def agent_pid(self) -> int | None:
         """The process that holds the lock. Taking the lock to find out could turn away an agent that is starting."""
         try:
             with (self.path / "lock").open("rb") as lock:
-                pid = int(self._holder(lock.fileno()))
+                pid = int(_holder(lock))
                 held = rf"FLOCK +ADVISORY +WRITE +{pid} +\w+:\w+:{os.fstat(lock.fileno()).st_ino} "
                 return pid if re.search(held, Path("/proc/locks").read_text()) else None
         except (OSError, ValueError):
             return None
-
-    @staticmethod
-    def _holder(lock: int) -> str:
-        return os.pread(lock, 10, 0).decode(errors="replace").strip() or "unknown"
 
     def manifest(self) -> dict[str, object]:
         """The content of `logpipe.json`, or nothing before first use. A damaged or newer one is an error."""
@@ -95,17 +91,12 @@ class DataDir:
                 return {}
             try:
                 manifest = dict(orjson.loads(self._manifest_path.read_bytes()))
-                newer = manifest["format"] > FORMAT_VERSION
+                refuse_newer_format(self.path, manifest["format"], FORMAT_VERSION)
             except (ValueError, TypeError, KeyError):
                 raise DataDirError(
                     f"{self._manifest_path} is damaged. It pins this host's name: delete it, and if the host has been "
                     "renamed, set the old name as `host`"
                 ) from None
-        if newer:
-            raise DataDirError(
-                f"{self.path} has format version {manifest['format']}, from a newer logpipe; this one reads up to "
-                f"{FORMAT_VERSION}. Upgrade logpipe, or use another --data-dir"
-            )
         return manifest
 
     @contextmanager
@@ -116,14 +107,5 @@ class DataDir:
             raise DataDirError(f"cannot use the data directory {self.path}: {describe(error)}") from error
 
 
-def _write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_suffix(f".{os.getpid()}")
-    try:
-        draft.touch(mode=0o600)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _holder(lock: IO[bytes]) -> str:
+    return lock.read(10).decode(errors="replace").strip() or "unknown"

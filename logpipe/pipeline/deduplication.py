@@ -7,7 +7,6 @@ Nearly every write is a `create` that the store simply takes. For any other, the
 - If it is a revised record, such as a downtime, the later report of it stays.
 """
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -28,6 +27,7 @@ from logpipe.pipeline.comparison import (
     would_reveal,
 )
 from logpipe.stores.base import Address, Outcome, Store, Verdict, Write
+from logpipe.stores.window import future_ms
 from logpipe.tail.documents import body_of, digest_of, lineage
 
 _STORED = Outcome(Verdict.STORED)
@@ -61,7 +61,7 @@ class Deduplicator:
         }
         if rest := {position: change for position, change in enumerate(changes) if position not in results}:
             with closing(RecordComparer(self._cache)) as comparer:
-                results |= _ConflictResolver(self._store, comparer).perform(rest)
+                results |= _ConflictResolver(self._store, comparer).resolve(rest)
         return [results[position] for position in range(len(changes))]
 
 
@@ -86,18 +86,17 @@ class _ConflictResolver:
         self._comparer = comparer
         self._slots: dict[Address, _Slot] = {}
 
-    def perform(self, changes: dict[int, Change]) -> dict[int, Result]:
+    def resolve(self, changes: dict[int, Change]) -> dict[int, Result]:
         documents = {position: orjson.loads(change.body or b"{}") for position, change in changes.items()}
-        self._fetch(Address(*change[1:4]) for change in changes.values())
+        self._fetch(change.address for change in changes.values())
         pairs = zip(changes.values(), documents.values(), strict=True)
-        away = [(change, new) for change, new in pairs if not self._is_under_own_id(change, new)]
-        while wanted := [address for change, new in away if (address := self._next_to_fetch(change, new))]:
+        conflicts = [(change, new) for change, new in pairs if not self._is_under_own_id(change, new)]
+        while wanted := [address for change, new in conflicts if (address := self._next_to_fetch(change, new))]:
             self._fetch(wanted)
         slots = {position: self._apply(position, change, documents[position]) for position, change in changes.items()}
         writes = [slot.write for slot in self._slots.values() if slot.write]
-        outcomes = dict(
-            zip([write.address for write in writes], self._store.write(writes) if writes else [], strict=True)
-        )
+        answers = self._store.write(writes) if writes else []
+        outcomes = {write.address: outcome for write, outcome in zip(writes, answers, strict=True)}
         return {
             position: _result(position, changes[position], slot, outcomes.get(slot.address, _STORED))
             for position, slot in slots.items()
@@ -110,40 +109,37 @@ class _ConflictResolver:
 
     def _is_under_own_id(self, change: Change, new: Fields) -> bool:
         """The usual case, which needs no further look: the record is stored under its own id."""
-        stored = self._slots[Address(*change[1:4])].document
+        stored = self._slots[change.address].document
         return bool(stored and new and are_of_one_log(stored, new) and not differ(stored, new))
 
-    def _next_to_fetch(self, change: Change, new: Fields) -> Address | None:
-        for address in _other_addresses(change, new):
-            if address not in self._slots:
-                return address
+    def _suffixed(self, change: Change, new: Fields) -> Iterator[Address]:
+        """The other addresses that the change's file may use, up to the first empty one. The caller fetches each."""
+        name = new.get("log.file.fingerprint") or (change.owner if isinstance(change, Revision) else "")
+        for number in count(1) if name and change.month else ():
+            yield (address := Address(change.dataset, change.month, f"{change.id}_{lineage(name)}{number}"))
             if self._slots[address].document is None:
-                break
-        return None
+                return
 
-    def _candidates(self, change: Change, new: Fields) -> list[_Slot]:
-        """The slot of the change's own id, then the others that its file may use, up to the first empty one."""
-        slots = [self._slots[Address(*change[1:4])]]
-        for address in _other_addresses(change, new):
-            self._fetch([address])
-            slots.append(self._slots[address])
-            if slots[-1].document is None:
-                break
-        return slots
+    def _next_to_fetch(self, change: Change, new: Fields) -> Address | None:
+        return next((address for address in self._suffixed(change, new) if address not in self._slots), None)
+
+    def _slot(self, address: Address) -> _Slot:
+        self._fetch([address])
+        return self._slots[address]
 
     def _apply(self, position: int, change: Change, new: Fields) -> _Slot:
-        home = self._slots[Address(*change[1:4])]
-        slots = [home] if self._is_under_own_id(change, new) else self._candidates(change, new)
+        own = self._slots[change.address]
+        slots = [own] if self._is_under_own_id(change, new) else [own, *map(self._slot, self._suffixed(change, new))]
         if change.action == "delete":
             slot = _slot_to_empty(change, slots)
             if slot:
                 slot.document, slot.write, slot.position = None, Write("delete", *slot.address, b""), position
-            return slot or home
+            return slot or own
         slot = self._slot_of_record(change, new, slots)
         if slot.document is None or _replaces(change, new, slot.document):
             is_creation = change.action == "create" and slot.document is None and slot.write is None
-            slot.document = new if slot is home else new | {"event.id": slot.address.id}
-            body = change.body if slot is home else body_of(slot.document)
+            slot.document = new if slot is own else new | {"event.id": slot.address.id}
+            body = change.body if slot is own else body_of(slot.document)
             slot.write = Write("create" if is_creation else "index", *slot.address, body)
             slot.position = position
         return slot
@@ -157,13 +153,6 @@ class _ConflictResolver:
             if _was_sent_before(change, stored) or self._comparer.is_same_record(stored, new):
                 return slot
         return next(slot for slot in slots if slot.document is None)
-
-
-def _other_addresses(change: Change, new: Fields) -> Iterator[Address]:
-    name = new.get("log.file.fingerprint") or (change.owner if isinstance(change, Revision) else "")
-    if name and change.month:
-        for number in count(1):
-            yield Address(change.dataset, change.month, f"{change.id}_{lineage(name)}{number}")
 
 
 def _was_sent_before(change: Change, stored: Fields) -> bool:
@@ -197,7 +186,7 @@ def _replaces(change: Change, new: Fields, stored: Fields) -> bool:
 def _reported(document: Fields) -> str:
     """A report from the future counts as the oldest, or no true one could replace it."""
     reported: str = document.get("downtime.reported", "")
-    return reported if reported <= iso(time.time_ns() // 10**6 + DAY_MS) else ""
+    return reported if reported <= iso(future_ms(skew_ms=DAY_MS)) else ""
 
 
 def _result(position: int, change: Change, slot: _Slot, outcome: Outcome) -> Result:

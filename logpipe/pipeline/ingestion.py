@@ -13,7 +13,7 @@ from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.poller import Poller
 from logpipe.pipeline.replacement import Replacer
-from logpipe.pipeline.session import Session, open_session, unchanged_row
+from logpipe.pipeline.session import Session, open_session
 from logpipe.pipeline.workers.pool import Pool
 from logpipe.sources.compact import Seen
 from logpipe.sources.discovery import Found, Skipped, version
@@ -94,10 +94,10 @@ def ingest(
     config: Config, inputs: Sequence[Input], replace: bool = False, progress: Progress | None = None, workers: int = 1
 ) -> IngestSummary:
     with open_session(config, inputs) as session:
-        session.replace = Replacer(session) if replace else None
+        session.replacement = Replacer(session) if replace else None
         before = session.state.counters()
         for _ in range(_PASSES):
-            summary = _one_pass(session, inputs, progress, workers)
+            summary = _Ingestion(session, progress).run(inputs, workers)
             if summary.stuck or not session.catch_up_with_the_store():
                 break
         else:
@@ -105,14 +105,6 @@ def ingest(
         summary.counts = session.state.counters() - before
         summary.waiting = session.spool.backlog().writes
         return summary
-
-
-def _one_pass(session: Session, inputs: Sequence[Input], progress: Progress | None, workers: int) -> IngestSummary:
-    ingestion = _Ingestion(session, progress)
-    if workers == 1:
-        return ingestion.run(inputs, OnePassReader(session, ingestion.commit, ingestion))
-    with closing(Pool(session, ingestion.commit, ingestion, inputs, workers)) as pool:
-        return ingestion.run(inputs, pool)
 
 
 class _Ingestion:
@@ -126,26 +118,11 @@ class _Ingestion:
         self._bytes_behind = 0
         session.observe = self._summary.observe
 
-    def run(self, inputs: Sequence[Input], reader: OnePassReader | Pool) -> IngestSummary:
-        session, summary = self._session, self._summary
-        try:
-            for source in inputs:
-                if source.is_polled:
-                    reader.finish()
-                    self._poll(source)
-                else:
-                    self._read_input(source, inputs, reader)
-            reader.finish()
-            self._drain(down_to_bytes=0)
-            if not session.sender.verify(session.config.spool.give_up_after):
-                raise _GaveUpError
-            with session.sender.store_lock:
-                session.store.refresh()
-            session.expire_checkpoints()
-        except _GaveUpError:
-            reason = session.sender.problem or f"{session.store.name} does not answer"
-            summary.stuck = f"gave up after {session.config.spool.give_up_after:g} s without progress: {reason}"
-        return summary
+    def run(self, inputs: Sequence[Input], workers: int) -> IngestSummary:
+        if workers == 1:
+            return self._run(inputs, OnePassReader(self._session, self))
+        with closing(Pool(self._session, self, inputs, workers)) as pool:
+            return self._run(inputs, pool)
 
     def commit(self) -> None:
         """Returns once the spool has room."""
@@ -170,8 +147,29 @@ class _Ingestion:
             if result.unparsed:
                 self._summary.with_unparsed.add(as_text(result.path), f"{result.unparsed:,} not understood")
         else:
-            self._pass(result.path, result.reason, result.failed)
+            self._note_unread(result.path, result.reason, result.failed)
         self.advanced(FileProgress(result.path, 0, 0))
+
+    def _run(self, inputs: Sequence[Input], reader: OnePassReader | Pool) -> IngestSummary:
+        session, summary = self._session, self._summary
+        try:
+            for source in inputs:
+                if source.is_polled:
+                    reader.finish()
+                    self._poll(source)
+                else:
+                    self._read_input(source, inputs, reader)
+            reader.finish()
+            self._drain(down_to_bytes=0)
+            if not session.sender.verify(session.config.spool.give_up_after):
+                raise _GaveUpError
+            with session.sender.store_lock:
+                session.store.refresh()
+            session.expire_checkpoints()
+        except _GaveUpError:
+            reason = session.sender.problem or f"{session.store.name} does not answer"
+            summary.stuck = f"gave up after {session.config.spool.give_up_after:g} s without progress: {reason}"
+        return summary
 
     def _poll(self, source: Input) -> None:
         with closing(Poller(source, self._session, Counter())) as poller:
@@ -180,7 +178,7 @@ class _Ingestion:
                     time.sleep(0.05)
                 self.commit()
         if poller.last["problem"]:
-            self._pass(source.name, poller.last["problem"], failed=True)
+            self._note_unread(source.name, poller.last["problem"], failed=True)
         elif label := poller.last.get("format"):
             self._summary.files[label] += 1
             self._summary.events[label] += poller.last["events"]
@@ -190,10 +188,10 @@ class _Ingestion:
         for item in scan(source, inputs):
             finder.add(item.path)
             if isinstance(item, Skipped):
-                self._pass(item.path, item.reason, item.failed)
+                self._note_unread(item.path, item.reason, item.failed)
             elif self._needs_reading(item, source):
                 reader.add(item, source)
-        if not self._session.replace and (backups := finder.backups()):
+        if not self._session.replacement and (backups := finder.backups()):
             reader.finish()  # the checkpoints say which of them are wanted
             for found in rotated_away(backups, source, self._session.checkpoints):
                 if self._needs_reading(found, source):
@@ -204,20 +202,20 @@ class _Ingestion:
         session = self._session
         if not self._seen.add(version(found.stat)):
             return False  # met before, by a link or another of the paths
-        if session.replace or not (row := unchanged_row(found, session.settings_of(source), session.checkpoints)):
+        if session.replacement or not (row := session.checkpoints.unchanged(found, session.settings_of(source))):
             return True
         self._bytes_behind += found.stat.st_size
         if row.format:
             self._summary.files[FORMATS[row.format].label] += 1
         else:
-            self._pass(found.path, str(row.problem), failed=found.named and row.problem != EMPTY)
+            self._note_unread(found.path, str(row.problem), failed=found.named and row.problem != EMPTY)
         return False
 
     def _drain(self, down_to_bytes: int) -> None:
         if not self._session.sender.drain(self._session.config.spool.give_up_after, down_to_bytes):
             raise _GaveUpError
 
-    def _pass(self, path: str, reason: str, failed: bool) -> None:
+    def _note_unread(self, path: str, reason: str, failed: bool) -> None:
         (self._summary.failed if failed else self._summary.skipped).add(as_text(path), reason)
         if failed:
             log.error("%s: %s", as_text(path), reason)

@@ -7,7 +7,8 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any
@@ -27,8 +28,8 @@ from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.captures import CaptureLimits, run_command
 from logpipe.sources.content import FileContent
 from logpipe.sources.discovery import describe
-from logpipe.stores.base import Write
-from logpipe.tail.documents import Origin, body_of, documents, month_for
+from logpipe.stores.concurrency import begin
+from logpipe.tail.documents import Origin, documents, month_for, write_of
 from logpipe.tail.follower import Readiness
 from logpipe.tail.inputs import Input
 
@@ -78,18 +79,18 @@ class Poller:
         self._counts = counts
         self._due = 0.0
         self._retry_seconds = _FIRST_RETRY_SECONDS
-        self._steps: Iterator[Readiness] | None = None
+        self._turns: Iterator[Readiness] | None = None
         self._run: _Run | None = None
 
     def turn(self) -> Readiness:
-        if self._steps is None:
+        if self._turns is None:
             if time.monotonic() < self._due:
                 return Readiness.IDLE
             self._due = time.monotonic() + self.source.config.interval
-            self._steps = self._one_run()
-        readiness = next(self._steps, Readiness.IDLE)
+            self._turns = self._one_run()
+        readiness = next(self._turns, Readiness.IDLE)
         if readiness is Readiness.IDLE:
-            self._steps = None
+            self._turns = None
             self._session.state.set_note(note_name(self.source), self.last)
         return readiness
 
@@ -125,9 +126,10 @@ class Poller:
             if document is None:
                 counts["dropped"] += 1
                 continue
-            session.batch.writes.append(_write(document))
-            counts["read"] += document["event.dataset"] != SNAPSHOT
-            counts["unparsed"] += document["event.dataset"] == UNPARSED
+            dataset = document["event.dataset"]
+            session.batch.writes.append(write_of(document, month_for(dataset, document["@timestamp"])))
+            counts["read"] += dataset != SNAPSHOT
+            counts["unparsed"] += dataset == UNPARSED
             session.observe(document)
         self._counts.update(counts)
         session.batch.counts.update(counts)
@@ -145,22 +147,22 @@ class _Run:
         self._context = source.context(source.name, started_ms, started_ms)
         self._earlier_listings = earlier_listings
         self._folder = folder
-        self._thread: threading.Thread | None = None
+        self._capture: Future[tuple[FileContent, int, bytes]] | None = None
         self._closed = threading.Event()
 
     @property
     def is_capturing(self) -> bool:
-        return bool(self._thread and self._thread.is_alive())
+        return bool(self._capture and not self._capture.done())
 
     def records(self) -> Iterator[list[Record] | None]:
         """None while the output is yet to come."""
         limits = CaptureLimits(self.source.config.timeout, self._folder, self._closed.is_set)
         with TemporaryFile(dir=self._folder) as output:
-            capture = self._start_capture(output, limits)
+            self._capture = begin(partial(self._take_output, output), limits)
             while self.is_capturing:
                 limits.check_time(_GRACE_SECONDS)
                 yield None
-            yield from self._snapshot(*capture.result())
+            yield from self._snapshot(*self._capture.result())
 
     def fail(self, error: Exception) -> None:
         if isinstance(error, OSError):
@@ -173,24 +175,14 @@ class _Run:
 
     def close(self) -> None:
         self._closed.set()
-        if self._thread:
-            self._thread.join(1)
+        if self._capture:
+            wait([self._capture], timeout=1)
 
-    def _start_capture(self, output: IO[bytes], limits: CaptureLimits) -> Future[tuple[FileContent, int, bytes]]:
+    def _take_output(self, output: IO[bytes], limits: CaptureLimits) -> tuple[FileContent, int, bytes]:
+        """This runs in the thread, since unpacking an archive takes time too."""
         config = self.source.config
-        capture: Future[tuple[FileContent, int, bytes]] = Future()
-
-        def take() -> None:
-            try:
-                ending = _fetch(config, output, limits) if config.url else run_command(config.command, output, limits)
-                capture.set_result((FileContent(output, config.max_expansion), *ending))  # an archive takes time
-            except Exception as error:
-                capture.set_exception(error)
-
-        # Not an executor's thread, for which Python would wait at exit while a command hangs.
-        self._thread = threading.Thread(target=take, name="capture", daemon=True)
-        self._thread.start()
-        return capture
+        ending = _fetch(config, output, limits) if config.url else run_command(config.command, output, limits)
+        return FileContent(output, config.max_expansion), *ending
 
     def _snapshot(self, content: FileContent, status: int, errors: bytes) -> Iterator[list[Record]]:
         context, outcome = self._context, self.outcome
@@ -220,9 +212,8 @@ class _Run:
 
     def _emptied(self, context: Context) -> list[Record]:
         """`condor_q -json` prints nothing for an empty queue, so the last run has to say whose queue it is."""
-        if self.source.config.url or any(
-            each["snapshot.dataset"] in REVISED_DATASETS for each in self._earlier_listings
-        ):
+        was_a_registry = any(each["snapshot.dataset"] in REVISED_DATASETS for each in self._earlier_listings)
+        if self.source.config.url or was_a_registry:
             raise InputError("the reply is empty")
         dataset = self.source.config.format
         markers = []
@@ -246,12 +237,6 @@ def _fetch(config: InputConfig, output: IO[bytes], limits: CaptureLimits) -> tup
     if status > 0:
         raise InputError(decode(errors) or f"exit status {status}")
     return status, b""
-
-
-def _write(document: Fields) -> Write:
-    dataset = document["event.dataset"]
-    month = month_for(dataset, document["@timestamp"])
-    return Write("create" if month else "index", dataset, month, document["event.id"], body_of(document))
 
 
 def _says_it_is_empty(errors: bytes, context: Context) -> list[Record]:

@@ -27,18 +27,20 @@ class Replacer:
         self._replaced: set[int] = set()
         self._caught_up = False
 
-    def __call__(self, known: KnownFile, size: int, ids_given: Seen) -> bool:
-        row, session = known.row, self._session
-        if row.id > self._last_old_row or row.id in self._replaced:
+    def is_due(self, row_id: int) -> bool:
+        return row_id <= self._last_old_row and row_id not in self._replaced
+
+    def remove(self, known: KnownFile, size: int, ids_given: Seen) -> bool:
+        if not self.is_due(known.row.id):  # another worker has been quicker
             return False
         self._catch_up()
-        self._mark(known)
-        owner = known.checkpoint.state.get("fingerprint", "")
-        session.batch.writes += [entry.withdrawal(id_, owner) for id_, entry in known.checkpoint.provisional.items()]
-        self._delete(_stored_from(known.checkpoint, size), ids_given)
+        self._note_start(known)
+        point, owner = known.checkpoint, known.checkpoint.state.get("fingerprint", "")
+        self._session.batch.writes += [entry.withdrawal(id_, owner) for id_, entry in point.provisional.items()]
+        self._delete(_stored_from(point, size), ids_given)
         return True
 
-    def _mark(self, known: KnownFile) -> None:
+    def _note_start(self, known: KnownFile) -> None:
         """If the replacement is interrupted, a plain ingest must not take the file for stored."""
         row = known.row._replace(signature=None, checkpoint=replace(known.checkpoint, replacing=True).dump())
         if known.is_copy:

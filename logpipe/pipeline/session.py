@@ -14,14 +14,12 @@ from logpipe.delivery.spool import Spool
 from logpipe.delivery.state import State
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import StoreError
-from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.deduplication import Deduplicator
 from logpipe.pipeline.destination import destination_of, make_writable, open_store
-from logpipe.sources.discovery import Found, identity, identity_at, signature
 from logpipe.stores.base import Store
 from logpipe.tail.batch import PackedBatch, WriteBatch
-from logpipe.tail.checkpoints import Checkpoints, FileRow
+from logpipe.tail.checkpoints import Checkpoints
 from logpipe.tail.context import ReaderContext
 from logpipe.tail.inputs import Input
 from logpipe.tail.recovery import Recovery, has_events_of
@@ -32,12 +30,6 @@ _EXPIRE_EVERY_SECONDS = 6 * 3600
 _FIRST_CHECK_SECONDS = 5.0
 """Reading begins after this long also if the store has not answered."""
 _UNKNOWN_BEFORE = "unknown_before"
-
-
-def unchanged_row(found: Found, settings: str, checkpoints: Checkpoints) -> FileRow | None:
-    row = checkpoints.of(identity(found.stat))
-    is_unchanged = row and row.signature == signature(found.stat) and row.settings == settings
-    return row if row and is_unchanged and (row.format is None or row.format in FORMATS) else None
 
 
 class Session(ReaderContext):
@@ -76,8 +68,7 @@ class Session(ReaderContext):
     def keep(self, batch: PackedBatch) -> None:
         """One transaction stores all of it, or none."""
         with self.state.transaction():
-            self.spool.add(self.catalogue.save())
-            self.spool.add_packed(batch.writes)
+            self.spool.add(self.catalogue.save() + batch.writes)
             for row in batch.rows:
                 self.checkpoints.save(row)
             self.state.count(batch.counts)
@@ -90,12 +81,8 @@ class Session(ReaderContext):
     def expire_checkpoints(self) -> None:
         now = time.time()
         if now - (self.state.note("expired_at") or 0) > _EXPIRE_EVERY_SECONDS:
-            self.checkpoints.expire(is_there, now)
+            self.checkpoints.expire(now)
             self.state.set_note("expired_at", now)
-
-
-def is_there(row: FileRow) -> bool:
-    return row.identity is not None and identity_at(row.path) == row.identity
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from logpipe.pipeline.session import Session, unchanged_row
+from logpipe.pipeline.session import Session
 from logpipe.sources.discovery import Found, Skipped, describe, identity, version
 from logpipe.sources.names import as_text, live_path
 from logpipe.tail.follower import EMPTY, Follower, Readiness
@@ -33,7 +33,7 @@ class InputFiles:
 
 class Tracker:
     def __init__(self, session: Session, inputs: Iterable[Input], timeouts: Timeouts) -> None:
-        self.views = {source: InputFiles() for source in inputs}
+        self.files = {source: InputFiles() for source in inputs}
         self.open: dict[str, Follower] = {}
         self.waiting: dict[str, tuple[Found, Input]] = {}
         self._session = session
@@ -44,26 +44,26 @@ class Tracker:
 
     def take_scan(self, source: Input, items: Iterable[Found | Skipped]) -> None:
         """Take in a whole scan, and forget what it no longer shows."""
-        view = self.views[source]
+        files = self.files[source]
         versions: set[int] = set()
         failing: set[str] = set()
         for item in self._with_backups(source, items):
             if isinstance(item, Found):
                 versions.add(key := version(item.stat))
-                if key not in view.settled:
+                if key not in files.settled:
                     self._take_changed(source, item)
             else:
                 self.take(source, item)
-            if item.path in view.failing:
+            if item.path in files.failing:
                 failing.add(item.path)
-        for key in view.settled.keys() - versions:
-            del view.settled[key]
-        view.failing = {path: reason for path, reason in view.failing.items() if path in failing}
+        for key in files.settled.keys() - versions:
+            del files.settled[key]
+        files.failing = {path: reason for path, reason in files.failing.items() if path in failing}
 
     def take(self, source: Input, item: Found | Skipped) -> None:
         if isinstance(item, Skipped):
             self.report(source, item.path, item.reason if item.failed else None)
-        elif version(item.stat) not in self.views[source].settled:
+        elif version(item.stat) not in self.files[source].settled:
             self._take_changed(source, item)
 
     def admit(self) -> None:
@@ -98,8 +98,8 @@ class Tracker:
 
     def look_again(self) -> None:
         """Take no file for read, since the store has lost some of what came of them."""
-        for view in self.views.values():
-            view.settled.clear()
+        for files in self.files.values():
+            files.settled.clear()
         for follower in self.open.values():
             follower.look_again()
 
@@ -107,10 +107,10 @@ class Tracker:
         self._next_poll = 0.0
 
     def readiness(self) -> Readiness:
-        steps = {follower.readiness for follower in self.open.values()}
-        if Readiness.BUSY in steps or (self.waiting and Readiness.WAITING not in steps):
+        states = {follower.readiness for follower in self.open.values()}
+        if Readiness.BUSY in states or (self.waiting and Readiness.WAITING not in states):
             return Readiness.BUSY
-        return Readiness.WAITING if Readiness.WAITING in steps else Readiness.IDLE
+        return Readiness.WAITING if Readiness.WAITING in states else Readiness.IDLE
 
     def close(self) -> None:
         for follower in list(self.open.values()):
@@ -136,8 +136,8 @@ class Tracker:
             earlier = self.waiting[file][0]
             if not (linked and version(earlier.stat) == version(found.stat)):
                 self._enqueue(source, found)
-        elif row := unchanged_row(found, session.settings_of(source), session.checkpoints):
-            self.views[source].settled[version(found.stat)] = row.format is not None
+        elif row := session.checkpoints.unchanged(found, session.settings_of(source)):
+            self.files[source].settled[version(found.stat)] = row.format is not None
             self.report(source, found.path, row.problem if found.named and row.problem != EMPTY else None)
         else:
             self._enqueue(source, found)
@@ -155,7 +155,7 @@ class Tracker:
         if follower.identity in self.open:  # renamed to this path since the scan
             follower.close()
             return
-        follower.counts = self.views[source].counts
+        follower.counts = self.files[source].counts
         self.open[follower.identity] = follower
 
     def _due(self) -> Iterable[Follower]:
@@ -193,10 +193,10 @@ class Tracker:
         follower.close()
         del self.open[follower.identity]
         if follower.is_done:
-            self.views[follower.source].settled[version(follower.activity.status)] = follower.cursor is not None
+            self.files[follower.source].settled[version(follower.activity.status)] = follower.cursor is not None
 
     def report(self, source: Input, path: str, reason: str | None) -> None:
-        failing = self.views[source].failing
+        failing = self.files[source].failing
         if reason is None:
             failing.pop(path, None)
         elif failing.get(path) != reason:

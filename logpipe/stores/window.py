@@ -23,9 +23,9 @@ def milliseconds(timestamp: str) -> int:
     return (datetime.fromisoformat(timestamp) - _EPOCH) // _MILLISECOND
 
 
-def future_ms() -> int:
+def future_ms(skew_ms: int = CLOCK_SKEW_MS) -> int:
     """Where the future starts. A stamp from then on is wrong, and never counts as the newest of anything."""
-    return time.time_ns() // 10**6 + CLOCK_SKEW_MS
+    return time.time_ns() // 10**6 + skew_ms
 
 
 def is_listed_in_future(event: Fields) -> bool:

@@ -3,10 +3,11 @@
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from logpipe.delivery.spool import Change, SpoolRow, pack
-from logpipe.tail.checkpoints import MAX_LOOKALIKES, FileRow
+from logpipe.tail.checkpoints import MAX_LOOKALIKES, FileRow, worth_comparing
 
 _FULL_WRITES = 2000
 _FULL_FILES = 500
@@ -61,7 +62,7 @@ class WriteBatch:
 
     def _lookalikes(self, ids: list[int], names: Sequence[str]) -> list[FileRow]:
         rows = [self._rows[id_] for id_ in reversed(ids)]
-        return rows if len(rows) < MAX_LOOKALIKES else [row for row in rows if row.name in names][:MAX_LOOKALIKES]
+        return worth_comparing(rows, islice((row for row in rows if row.name in names), MAX_LOOKALIKES))
 
     def _clear(self) -> None:
         self.writes: list[Change] = []

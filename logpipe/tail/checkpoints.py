@@ -3,7 +3,7 @@
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from logpipe.delivery.state import State
 from logpipe.parsers.base import State as ParserState
 from logpipe.parsers.registry import FORMATS
 from logpipe.parsers.times import DAY_MS
+from logpipe.sources.discovery import Found, identity, identity_at, signature
 from logpipe.sources.spans import SpanHashes
 from logpipe.tail.inputs import Input, same_zone
 
@@ -29,9 +30,7 @@ SELECT {_COLUMNS}, missing_since IS NULL FROM files WHERE identity IS NOT NULL A
 """
 _KNOWN_HEADS = "SELECT column1 FROM (VALUES {}) WHERE EXISTS (SELECT 1 FROM files WHERE head_key = column1)"
 _WITH_HEAD = f"SELECT {_COLUMNS} FROM files WHERE head_key = ? {{}} LIMIT {MAX_LOOKALIKES}"
-_WITH_START = f"""
-SELECT {_COLUMNS} FROM files WHERE start_key BETWEEN ? AND ? {{}} LIMIT {MAX_LOOKALIKES}
-"""
+_WITH_START = f"SELECT {_COLUMNS} FROM files WHERE start_key BETWEEN ? AND ? {{}} LIMIT {MAX_LOOKALIKES}"
 _RESERVED_IDS = 2**20
 """A file takes one more id each time that it is rewritten while it is read."""
 _EARLIER_FILES = f"""
@@ -185,6 +184,9 @@ class FileRow(NamedTuple):
     name: str | None = None
     """As in ids. It and `start_key` are saved and searched, but not read back."""
 
+    def is_there(self) -> bool:
+        return self.identity is not None and identity_at(self.path) == self.identity
+
 
 class Checkpoints:
     """The table of files in the state."""
@@ -209,13 +211,19 @@ class Checkpoints:
         rows = self._state.execute(_WITH_IDENTITY, identity)
         return _as_row(rows[0]) if rows else None
 
+    def unchanged(self, found: Found, settings: str) -> FileRow | None:
+        """The file's row, if neither the file nor its settings have changed since it was read to its end."""
+        row = self.of(identity(found.stat))
+        is_same = row and row.signature == signature(found.stat) and row.settings == settings
+        return row if row and is_same and (row.format is None or row.format in FORMATS) else None
+
     def with_head(self, head_keys: Sequence[str], names: Sequence[str]) -> Iterator[FileRow]:
         """Files with one of these heads, in the order of the keys."""
         statement = _KNOWN_HEADS.format(", ".join(["(?)"] * len(head_keys)))
         for (key,) in self._state.execute(statement, *head_keys):
             yield from self._lookalikes(_WITH_HEAD, "", (key,), names)
 
-    def with_start(self, start_key: str, names: Sequence[str]) -> Iterator[FileRow]:
+    def with_start(self, start_key: str, names: Sequence[str]) -> list[FileRow]:
         """Files whose start key begins with this one."""
         return self._lookalikes(_WITH_START, "start_key DESC,", (start_key, f"{start_key}~"), names)
 
@@ -240,29 +248,29 @@ class Checkpoints:
             None if row.identity else now,
         )
 
-    def expire(self, is_there: Callable[[FileRow], bool], now: float) -> None:
+    def expire(self, now: float) -> None:
         """Forget the files that have been missing for long."""
         with self._state.transaction():
             for row, was_there in self._current():
-                if is_there(row) != was_there:
+                if row.is_there() != was_there:
                     since = now if was_there else None
                     self._state.execute("UPDATE files SET missing_since = ? WHERE id = ?", since, row.id)
             self._state.execute("DELETE FROM files WHERE missing_since < ?", now - KEPT_AFTER_DELETION_SECONDS)
 
-    def _lookalikes(self, statement: str, order: str, values: Sequence[str], names: Sequence[str]) -> Iterator[FileRow]:
-        """Where very many files begin alike, as the outputs of jobs do, only those with one of `names` are tried."""
-        rows = sorted(self._state.execute(statement.format(""), *values), reverse=True)
-        if len(rows) == MAX_LOOKALIKES and self._state.version > 1:
-            named = statement.format(f"AND name = ? ORDER BY {order} id DESC")
-            rows = [row for name in names for row in self._state.execute(named, *values, name)]
-        return map(_as_row, rows)
+    def _lookalikes(self, statement: str, order: str, values: Sequence[str], names: Sequence[str]) -> list[FileRow]:
+        run, named = self._state.execute, statement.format(f"AND name = ? ORDER BY {order} id DESC")
+        alike = [_as_row(row) for row in sorted(run(statement.format(""), *values), reverse=True)]
+        with_name = (_as_row(row) for name in names for row in run(named, *values, name))
+        return worth_comparing(alike, with_name) if self._state.version > 1 else alike  # format 1 has no names
 
     def _current(self) -> Iterator[tuple[FileRow, bool]]:
         """Each with whether it was there at the last look."""
-        after = 0
-        while rows := self._state.execute(_CURRENT, after):
-            yield from ((_as_row(row[:-1]), bool(row[-1])) for row in rows)
-            after = rows[-1][0]
+        return ((_as_row(row[:-1]), bool(row[-1])) for rows in self._state.pages(_CURRENT) for row in rows)
+
+
+def worth_comparing(alike: list[FileRow], with_fitting_name: Iterable[FileRow]) -> list[FileRow]:
+    """Where very many files begin alike, as the outputs of jobs do, only those with a fitting name are compared."""
+    return alike if len(alike) < MAX_LOOKALIKES else list(with_fitting_name)
 
 
 def _as_row(values: Sequence[Any]) -> FileRow:

@@ -3,17 +3,20 @@
 import logging
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
+from typing import Protocol
 
 from logpipe.delivery.receipts import Destination
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError
-from logpipe.parsers.base import Fields
+from logpipe.parsers.base import Fields, Format
 from logpipe.parsers.registry import FORMATS
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import FileContent
 from logpipe.sources.names import as_text, earlier_names, stem
-from logpipe.sources.spans import HEAD_BYTES, ReadSpan, bytes_covered, start_key
+from logpipe.sources.spans import ReadSpan, bytes_covered, start_key
 from logpipe.tail.batch import WriteBatch
 from logpipe.tail.checkpoints import Checkpoint, Checkpoints
 from logpipe.tail.copies import Original, longer_original
@@ -27,57 +30,59 @@ from logpipe.tail.rereading import has_rows, ids_given
 log = logging.getLogger(__name__)
 
 
+@lru_cache(1024)
 def settings_of(source: Input, destination: str) -> str:
-    """All that decides what comes of a file. While it and the file stay the same, the file is not even opened."""
+    """A hash of all that decides what comes of a file. While it and the file stay the same, the file is not opened."""
     config = source.config
-    cursor = str((source.host, source.timezone, config.year, config.format, config.columns))
-    return fingerprint(destination, cursor, *FORMATS)
+    parsing = str((source.host, source.timezone, config.year, config.format, config.columns))
+    return fingerprint(destination, parsing, *FORMATS)
 
 
+class Replacement(Protocol):
+    """Removes what files have stored, for `ingest --replace`."""
+
+    def is_due(self, row_id: int) -> bool:
+        """Whether the file of this row was read by an earlier run, and has not been replaced yet."""
+
+    def remove(self, known: KnownFile, size: int, ids_given: Seen) -> bool:
+        """Remove what a file of this size, which gives these ids, has stored. Return False if it is no longer due."""
+
+
+@dataclass(eq=False)
 class ReaderContext:
-    """Begins the reading of a file, from its own checkpoint, from its original's, or from its start."""
+    """What all followers of one process share. It also decides where the cursor of a file starts.
 
-    def __init__(
-        self,
-        checkpoints: Checkpoints,
-        batch: WriteBatch,
-        enricher: Enricher,
-        destination: Destination,
-        recovery: Recovery,
-    ) -> None:
-        self.checkpoints = checkpoints
-        self.batch = batch
-        self.enricher = enricher
-        self.destination = destination
-        self.recovery = recovery
-        self.observe: Callable[[Fields], None] = lambda event: None
-        self.replace: Callable[[KnownFile, int, Seen], bool] | None = None
-        """Removes what a known file of this size, which gives these ids, has stored. It says whether it did."""
-        self._settings: dict[tuple[Input, str], str] = {}
+    That is the file's own checkpoint, the checkpoint of the file that it is a copy of, or its first byte.
+    """
+
+    checkpoints: Checkpoints
+    batch: WriteBatch
+    enricher: Enricher
+    destination: Destination
+    recovery: Recovery
+    observe: Callable[[Fields], None] = lambda event: None
+    replacement: Replacement | None = None
 
     def settings_of(self, source: Input) -> str:
-        key = source, self.destination.token
-        if key not in self._settings:
-            self._settings[key] = settings_of(*key)
-        return self._settings[key]
+        return settings_of(source, self.destination.token)
 
     def open_cursor(
         self, path: str, source: Input, found: KnownFile | NewFile, content: FileContent, status: os.stat_result
     ) -> FileCursor:
         if isinstance(found, NewFile):
-            return self._begin_new(Origin(source, stem(path), path), found, content, status)
-        row, point, span, is_copy, conflict, original_path = found
-        row_id = self.checkpoints.new_id() if is_copy else row.id
+            return self._open_new(Origin(source, stem(path), path), found, content, status)
+        point, span = found.checkpoint, found.span
+        row_id = self.checkpoints.new_id() if found.is_copy else found.row.id
         origin = Origin(source, point.name, path)
-        if self.replace and (self.replace(found, content.size(), ids_given(content, point, source)) or point.replacing):
+        if self._replaces(found, source, content):
             form = recognise(sample_of(content, span.start, point.name), source.config.format) or FORMATS[point.format]
-            return self._from_the_start(row_id, origin, self._new_checkpoint(origin, NewFile(form, span.start)))
-        if conflict:
-            raise InputError(conflict)
-        if is_copy:
+            return self._from_the_start(row_id, origin, self._new_checkpoint(origin, form, span.start))
+        if found.conflict:
+            raise InputError(found.conflict)
+        if found.is_copy:
             _inherit(point, point, span.end, path)
             if point.events and "fingerprint" not in point.state:  # its only record is provisional
-                point.state.setdefault("copy_of", as_text(original_path))
+                point.state.setdefault("copy_of", as_text(found.known_as))
         held = content.read(point.offset, span.end - point.offset)
         cursor = FileCursor(row_id, origin, point, span, held, self._output())
         if point.destination != self.destination.token:
@@ -86,7 +91,7 @@ class ReaderContext:
         return cursor
 
     def find_original(self, row_id: int, origin: Origin, key: str, content: FileContent) -> Original | None:
-        """A known file that this one, with that start key, looks like a partial copy of."""
+        """A known file that this one, whose start key is `key`, looks like a partial copy of."""
         if not key:
             return None
         names = earlier_names(origin.name)
@@ -94,12 +99,20 @@ class ReaderContext:
         rows = (row for row in alike if row.id != row_id)
         return longer_original(rows, bytes_covered(key), origin.input.host, origin.path, content)
 
-    def _begin_new(self, origin: Origin, new: NewFile, content: FileContent, status: os.stat_result) -> FileCursor:
+    def _replaces(self, known: KnownFile, source: Input, content: FileContent) -> bool:
+        """Under `--replace`, remove what the file has stored. Return whether it has to be read from its start."""
+        if self.replacement is None:
+            return False
+        point, remove = known.checkpoint, self.replacement.remove
+        is_due = self.replacement.is_due(known.row.id)  # asked first, since `ids_given` parses the whole file
+        return (is_due and remove(known, content.size(), ids_given(content, point, source))) or point.replacing
+
+    def _open_new(self, origin: Origin, new: NewFile, content: FileContent, status: os.stat_result) -> FileCursor:
         if new.was_known:
             log.warning("%s: its checkpoint is damaged, so it is read again", as_text(origin.path))
-        row_id, point, size = self.checkpoints.new_id(), self._new_checkpoint(origin, new), content.size()
-        key = start_key((new.form.steady_head or bytes)(content.read(new.start, HEAD_BYTES)))
-        longer = self.find_original(row_id, origin, key, content)
+        row_id, size = self.checkpoints.new_id(), content.size()
+        point = self._new_checkpoint(origin, new.form, new.start)
+        longer = self.find_original(row_id, origin, start_key(new.head), content)
         if longer and new.form.listing and not has_rows(content, point, origin):
             longer = None  # an empty queue looks like the top of any other
         original = longer.checkpoint if longer and longer.is_proven else None
@@ -113,17 +126,17 @@ class ReaderContext:
             self.recovery.recover(point, origin, content, status, new.was_known)
         return self._from_the_start(row_id, origin._replace(name=point.name), point)
 
-    def _new_checkpoint(self, origin: Origin, new: NewFile) -> Checkpoint:
+    def _new_checkpoint(self, origin: Origin, form: Format, start: int) -> Checkpoint:
         source = origin.input
         return Checkpoint(
             origin.name,
-            new.form.name,
+            form.name,
             source.host,
             source.timezone,
             source.config.year,
             self.destination.token,
-            ReadSpan(new.start, new.form.steady_head).hashes(),
-            offset=new.start,
+            ReadSpan(start, form.steady_head).hashes(),
+            offset=start,
             columns=list(source.config.columns),
         )
 
@@ -133,7 +146,7 @@ class ReaderContext:
 
     def _output(self) -> OutputOptions:
         """`--replace` is asked for by hand, so it also brings back what has expired."""
-        replaces = self.replace is not None
+        replaces = self.replacement is not None
         return OutputOptions(self.enricher, self.observe, {} if replaces else self.destination.expired, replaces)
 
 

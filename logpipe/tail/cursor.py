@@ -21,12 +21,11 @@ from logpipe.parsers.stream import Stream
 from logpipe.parsers.times import iso
 from logpipe.sources.content import FileContent
 from logpipe.sources.spans import ReadSpan
-from logpipe.stores.base import Write
 from logpipe.tail.bad_records import one_by_one, tolerant
 from logpipe.tail.batch import WriteBatch
 from logpipe.tail.checkpoints import Checkpoint, Provisional
 from logpipe.tail.copies import Original
-from logpipe.tail.documents import Origin, body_of, digest_of, documents, identified, month_for, time_of
+from logpipe.tail.documents import Origin, digest_of, documents, identified, month_for, time_of, write_of
 from logpipe.tail.rereading import records_again
 
 
@@ -210,8 +209,7 @@ class FileCursor:
             if document is None or (has_expired and document["log.offset"] < point.read_before):
                 dropped += 1
                 continue
-            action = "index" if output.overwrite or not month else "create"
-            plain = Write._make((action, dataset, month, document["event.id"], body_of(document)))
+            plain = write_of(document, month, output.overwrite)
             if write := self._revise(plain, document, end_of_file) if point.provisional or end_of_file else plain:
                 writes.append(write)
                 if "hold.cluster.id" in document:

@@ -15,7 +15,7 @@ from logpipe.parsers.stream import oversized
 from logpipe.parsers.times import iso
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.names import as_text
-from logpipe.stores.base import month_of
+from logpipe.stores.base import Write, month_of
 from logpipe.tail.inputs import Input
 
 log = logging.getLogger(__name__)
@@ -100,6 +100,12 @@ def body_of(document: Fields) -> bytes:
     return orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)[:-1]
 
 
+def write_of(document: Fields, month: str, overwrite: bool = False) -> Write:
+    """`month` is from `month_for`. A revised record, which has none, always overwrites its earlier copy."""
+    action = "index" if overwrite or not month else "create"
+    return Write._make((action, document["event.dataset"], month, document["event.id"], body_of(document)))
+
+
 def documents(records: list[Record], origin: Origin, state: State, enricher: Enricher) -> Iterator[Fields | None]:
     """Yield a document for each event, or None for one that the input drops. `state` is the stream's."""
     if not records:
@@ -119,9 +125,8 @@ def documents(records: list[Record], origin: Origin, state: State, enricher: Enr
             original = state.pop("copy_of", None)
             name = fingerprint(id_, (original or path).rpartition("/")[0])
             state["fingerprint"] = fingerprint_of_copy(name, path) if original else name
-        if (drop_actions and event.get("event.action") in drop_actions) or (
-            surplus and id(record) in surplus and event["event.dataset"] == "yarn.queue"
-        ):
+        is_surplus = surplus and id(record) in surplus and event["event.dataset"] == "yarn.queue"
+        if is_surplus or (drop_actions and event.get("event.action") in drop_actions):
             yield None
             continue
         if record.time_ms != last_time:

@@ -204,16 +204,14 @@ class Follower:
 
     def _identify(self) -> KnownFile | NewFile | None:
         """Checkpoints are looked up on disk, so one that has moved since the last commit is committed first."""
-        context = self._context
-        if context.batch.has(self.identity):
-            context.batch.commit()
-        found = identify(
-            self.path, self.activity.status, self._content, self.source, context.checkpoints, context.batch
-        )
+        batch, checkpoints = self._context.batch, self._context.checkpoints
+        if batch.has(self.identity):
+            batch.commit()
+        found = identify(self.path, self.activity.status, self._content, self.source, checkpoints, batch)
         if not isinstance(found, KnownFile):
             return found
-        if found.row.identity and context.batch.has(found.row.identity):
-            context.batch.commit()
+        if found.row.identity and batch.has(found.row.identity):
+            batch.commit()
             return self._identify()
         return found._replace(row=found.row._replace(path=self.path, identity=self.identity))
 
@@ -248,13 +246,10 @@ class Follower:
         if usable:
             cursor.take(usable, mtime_ms(self.activity.status), partial(self._find_original, cursor))
             self._flushed = False
-        readiness = (
-            Readiness.WAITING
-            if len(usable) < len(data)
-            else Readiness.BUSY
-            if len(data) == wanted
-            else self._finish(cursor)
-        )
+        if len(usable) < len(data):
+            readiness = Readiness.WAITING
+        else:
+            readiness = Readiness.BUSY if len(data) == wanted else self._finish(cursor)
         if cursor.counts:  # it has read something that is not saved yet
             self._save(cursor)
         if usable or readiness is Readiness.IDLE:

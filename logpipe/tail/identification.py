@@ -41,7 +41,9 @@ class NewFile(NamedTuple):
 
     form: Format
     start: int
-    was_known: bool = False
+    head: bytes
+    """Its first KiB, without the bytes that its writer rewrites in place."""
+    was_known: bool
     """It has a checkpoint, which is damaged."""
 
 
@@ -65,8 +67,8 @@ def identify(
     form = recognise(sample_of(content, start, stem(path)), source.config.format)
     if form is None:
         return None
-    keys = head_keys((form.steady_head or bytes)(content.read(start, HEAD_BYTES)))
-    names = earlier_names(stem(path))
+    head = (form.steady_head or bytes)(content.read(start, HEAD_BYTES))
+    keys, names = head_keys(head), earlier_names(stem(path))
     rows = chain(batch.with_head(keys, names) if batch else (), checkpoints.with_head(keys, names))
     # Equal files of unrelated names may be logs of their own, so they are tried last.
     lookalikes = sorted(rows, key=lambda row: not are_related(stem(row.path), stem(path)))[:_MOST_COMPARED]
@@ -76,7 +78,7 @@ def identify(
             return known
         conflicting = conflicting or known
     was_known = bool(own and own.checkpoint and not Checkpoint.load(own.checkpoint))
-    return conflicting or NewFile(form, start, was_known)
+    return conflicting or NewFile(form, start, head, was_known)
 
 
 def continues(

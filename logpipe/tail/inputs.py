@@ -134,6 +134,5 @@ def _apel_inputs(config: Config, apel: ParserCfg) -> Iterator[InputConfig]:
 
 
 def _with_defaults(each: InputConfig, config: Config) -> InputConfig:
-    return each.model_copy(
-        update={key: getattr(each, key) or getattr(config, key) for key in ("site", "host", "timezone")}
-    )
+    defaults = {key: getattr(each, key) or getattr(config, key) for key in ("site", "host", "timezone")}
+    return each.model_copy(update=defaults)

@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from logpipe.sources.discovery import Found, describe, identity
@@ -35,16 +34,17 @@ class FileProgress(NamedTuple):
     events: int
 
 
-class ProgressListener(Protocol):
+class ReadListener(Protocol):
+    def commit(self) -> None: ...
+
     def advanced(self, position: FileProgress) -> None: ...
 
     def finished(self, result: FileResult) -> None: ...
 
 
 class OnePassReader:
-    def __init__(self, context: ReaderContext, commit: Callable[[], None], listener: ProgressListener) -> None:
+    def __init__(self, context: ReaderContext, listener: ReadListener) -> None:
         self._context = context
-        self._commit = commit
         self._listener = listener
         self._deferred: deque[tuple[Found, Follower]] = deque()
         self._max_deferred = min(_MAX_DEFERRED, open_file_limit())
@@ -78,7 +78,7 @@ class OnePassReader:
                 follower.close()
                 self._listener.finished(_result(found, follower))
             if self._context.batch.is_full:
-                self._commit()
+                self._listener.commit()
 
     def _finish_deferred(self, leave: int) -> None:
         while len(self._deferred) > leave:

@@ -86,6 +86,7 @@ class _FirstEvent(NamedTuple):
 
     record: Record
     dataset: str
+    month: str
 
 
 class _StoreLookup:
@@ -124,7 +125,8 @@ class _StoreLookup:
             for record in stream.feed(data, final=not data):
                 event = record.events[0] if record.events else {}
                 if event.get("event.dataset") in EVENT_DATASETS and event.get("event.action") not in dropped:
-                    return _FirstEvent(record, event["event.dataset"])
+                    dataset = event["event.dataset"]
+                    return _FirstEvent(record, dataset, month_for(dataset, iso(time_of(record))))
             if not data:
                 return None
             size = min(2 * size, 2**22)
@@ -144,12 +146,7 @@ class _StoreLookup:
         return next(identified([first.record], self._origin._replace(name=name)))[1]
 
     def _under_its_own_name(self, candidates: list[_FirstEvent]) -> Fields | None:
-        addresses = [
-            Address(
-                each.dataset, month_for(each.dataset, iso(time_of(each.record))), self._id_of(each, self._point.name)
-            )
-            for each in candidates
-        ]
+        addresses = [Address(each.dataset, each.month, self._id_of(each, self._point.name)) for each in candidates]
         found = self._store.fetch(addresses)
         return next((event for at in addresses if (event := found.get(at)) and self._is_this_log(event)), None)
 

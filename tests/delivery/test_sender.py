@@ -101,7 +101,7 @@ def small_requests_and_no_pauses():
 def delivering(store, writes):
     with closing(State(None)) as state, closing(store):
         with state.transaction():
-            Spool(state).add(writes)
+            Spool(state).add(spool.pack(writes))
         receipts = Receipts(state, store, Receipts.start_anew(state, store.name))
         carrier = Sender(state, store, Deduplicator(store), receipts)
         carrier.start()

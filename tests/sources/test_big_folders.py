@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from logpipe.pipeline.session import is_there, open_session
+from logpipe.pipeline.session import open_session
 from logpipe.sources.discovery import Found, Selection
 from logpipe.tail.checkpoints import KEPT_AFTER_DELETION_SECONDS
 from logpipe.tail.cursor import FileCursor
@@ -154,7 +154,7 @@ def test_the_state_of_a_file_expires_only_long_after_its_deletion(pipeline, logs
 
     def known_after(seconds):
         with open_session(pipeline.config, pipeline.inputs) as session:
-            session.checkpoints.expire(is_there, time.time() + seconds)
+            session.checkpoints.expire(time.time() + seconds)
         return set(pipeline.files())
 
     assert known_after(0) == known_after(KEPT_AFTER_DELETION_SECONDS - 3600) == {str(kept), str(deleted)}

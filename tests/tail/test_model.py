@@ -19,7 +19,7 @@ from logpipe.parsers.stream import Stream
 from logpipe.pipeline.session import Session
 from logpipe.sources.content import FileContent
 from logpipe.stores.embedded.store import EmbeddedStore
-from logpipe.tail import cursor
+from logpipe.tail import documents
 from logpipe.tail.checkpoints import Checkpoint, Checkpoints
 from tests.support.logs import LOGS, USERLOG, append, beside, compress, copytruncate, write
 from tests.support.tailing import bodies, wait_until_equal
@@ -34,7 +34,7 @@ STAGES = {
     "redact": (Enricher, "redact", MemoryError),
     "label": (Enricher, "label", RuntimeError),
     "cluster": (AgentCatalogue, "assign", DataDirError),
-    "serialise": (cursor, "body_of", TypeError),
+    "serialise": (documents, "body_of", TypeError),
     "checkpoint": (Checkpoint, "dump", RuntimeError),
     "commit": (Checkpoints, "save", DataDirError),
     "spool": (Session, "keep", DataDirError),

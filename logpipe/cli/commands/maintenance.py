@@ -1,7 +1,6 @@
 """The commands that look after what is already stored: `dead-letters`, `expire` and `scrub`."""
 
 import logging
-import time
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,6 +57,7 @@ def expire(
     index_prefix: options.IndexPrefix = None,
 ) -> None:
     """Delete the whole months that are older than the config's [retention] table allows."""
+    from logpipe.delivery.receipts import retention_limits
     from logpipe.pipeline.datadir import DataDir
     from logpipe.pipeline.destination import destination_of, open_store
 
@@ -66,8 +66,8 @@ def expire(
         raise UsageError('nothing expires without a [retention] table in --config, such as "yarn.queue" = "90d"')
     directory = DataDir(config)
     with closing(open_store(config)) as store:
-        for dataset, seconds in config.retention.items():
-            months = store.expire(dataset, max(int((time.time() - seconds) * 1000), 0))
+        for dataset, limit_ms in retention_limits(config.retention).items():
+            months = store.expire(dataset, limit_ms)
             say(f"{dataset}: deleted {counted(months, 'month')}")
         # The store keeps this record too, but it may be lost before an agent has read it.
         with suppress(DataDirError), closing(directory.read_state()) as state, state.transaction():

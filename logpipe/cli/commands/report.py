@@ -2,10 +2,9 @@
 
 import logging
 import os
-import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +13,7 @@ from typer import Option
 from logpipe.cli import options
 from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
 from logpipe.cli.render.terminal import say, say_lines, wrapped
+from logpipe.drafts import Draft
 from logpipe.errors import LogpipeError, UsageError
 
 if TYPE_CHECKING:
@@ -52,12 +52,14 @@ def report(
     if client_cfg or parser_cfg:
         sites, question = sites[:1], question._replace(apel_site=sites[0].name)
     target = Path(os.path.realpath(output))
-    with _draft_of(target) as draft:
+    with closing(_draft_of(target)) as draft:
         with options.open_store(config) as store:
             content = gather(store, config, sites, question, name_silent_sources(store, config, question.window))
         name_future_snapshots(content.queues.future.shown)
         summary = summarise(content)
-        _publish(render(content, summary), draft, target)
+        page = render(content, summary)
+        with _explained(target):
+            draft.publish(page.encode())
     if all(topic.figure is None for topic in summary.topics):
         log.warning("the report has no data; check the store's flags, --since, --until and --site")
     if with_summary:
@@ -65,30 +67,12 @@ def report(
     say(str(target))
 
 
-@contextmanager
-def _draft_of(target: Path) -> Iterator[Path]:
+def _draft_of(target: Path) -> Draft:
     """Made before the analyses run, so that a wrong path costs no wait."""
     with _explained(target):
         if target.exists() and not target.is_file():
             raise LogpipeError(f"cannot write {target}: it is not a regular file; give one, such as report.html")
-        draft = target.with_name(f".logpipe-report-{os.urandom(6).hex()}")
-        draft.touch(exist_ok=False)
-    try:
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _publish(page: str, draft: Path, target: Path) -> None:
-    """A web server that shows the file meanwhile has the old page or the new one, and never a part."""
-    with _explained(target):
-        with draft.open("w", encoding="utf-8") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(page)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+        return Draft(target)
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.destination import destination_of, open_store
 from logpipe.pipeline.poller import note_name
-from logpipe.pipeline.session import is_there, unchanged_row
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import FileContent
 from logpipe.sources.discovery import Found, Skipped, describe, identity
@@ -64,7 +63,7 @@ class FileInspector:
             if isinstance(item, Skipped):
                 yield _not_read(item.path, item.reason, item.failed)
             elif self._seen.add(identity(item.stat)):
-                row = unchanged_row(item, settings, self._checkpoints)
+                row = self._checkpoints.unchanged(item, settings)
                 yield _as_stored(row, item.path, named=item.named) if row else self._examine(item, source)
 
     def others(self) -> Iterator[FileStatus]:
@@ -72,7 +71,7 @@ class FileInspector:
         for row in self._checkpoints.current():
             if row.identity in self._seen:
                 continue
-            if is_there(row):
+            if row.is_there():
                 yield _as_stored(row, row.path, Path(row.path).stat().st_size)
             elif point := Checkpoint.load(row.checkpoint):
                 yield _with_progress(row.path, "gone", point, reason="deleted or moved away")
@@ -104,8 +103,7 @@ class FileInspector:
             return _with_progress(found.path, "failed", point, reason=known.conflict)
         if point.destination != self._destination:
             return FileStatus(as_text(found.path), "new", format=FORMATS[point.format].label, lag_bytes=size)
-        lag = max(size - point.mark.end, 0)
-        return _with_progress(found.path, "behind" if lag else "read", point, lag)
+        return _read_or_behind(found.path, point, size)
 
 
 @contextmanager
@@ -130,6 +128,10 @@ def _as_stored(row: FileRow, path: str, size: int = 0, named: bool = False) -> F
     point = Checkpoint.load(row.checkpoint)
     if point is None:
         return FileStatus(as_text(path), "read", "its checkpoint is damaged, so it is read again when it changes")
+    return _read_or_behind(path, point, size)
+
+
+def _read_or_behind(path: str, point: Checkpoint, size: int) -> FileStatus:
     lag = max(size - point.mark.end, 0)
     return _with_progress(path, "behind" if lag else "read", point, lag)
 

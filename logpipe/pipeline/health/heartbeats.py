@@ -21,14 +21,14 @@ class InputHealth(NamedTuple):
 
 
 def health_of(source: Input, tracker: Tracker) -> InputHealth:
-    view = tracker.views[source]
+    files = tracker.files[source]
     followers = [follower for follower in tracker.open.values() if follower.source is source]
     unopened = sum(found.stat.st_size for found, owner in tracker.waiting.values() if owner is source)
     return InputHealth(
-        files=sum(view.settled.values()) + sum(follower.cursor is not None for follower in followers),
-        failing_files=len(view.failing),
+        files=sum(files.settled.values()) + sum(follower.cursor is not None for follower in followers),
+        failing_files=len(files.failing),
         lag_bytes=unopened + sum(follower.lag_bytes() for follower in followers),
-        events=view.counts["read"],
+        events=files.counts["read"],
     )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import orjson
 
@@ -97,15 +98,10 @@ class StateScrubber:
                 self._change("dead_letters", statement, body, clean_reason, number)
 
     def _scrub_files(self) -> None:
-        after = 0
-        while rows := self._state.execute(_PAGE_OF_FILES, after):
-            for id_, problem, stored in rows:
-                clean = redacted(problem), self._clean_checkpoint(stored)
-                if clean != (problem, stored):
-                    self._change(
-                        "checkpoints", "UPDATE files SET problem = ?, checkpoint = ? WHERE id = ?", *clean, id_
-                    )
-            after = rows[-1][0]
+        for id_, problem, stored in chain.from_iterable(self._state.pages(_PAGE_OF_FILES)):
+            clean = redacted(problem), self._clean_checkpoint(stored)
+            if clean != (problem, stored):
+                self._change("checkpoints", "UPDATE files SET problem = ?, checkpoint = ? WHERE id = ?", *clean, id_)
 
     def _clean_checkpoint(self, stored: bytes | None) -> bytes | None:
         """A parser keeps no text but the events that wait for a time. Their keys go into ids, and have to stay."""

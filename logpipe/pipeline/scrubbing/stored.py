@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from logpipe.delivery.bulk import write_all
 from logpipe.enrich.redaction import suspects
@@ -12,7 +11,7 @@ from logpipe.parsers.times import iso
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
 from logpipe.schema import CLUSTER, EVENT_DATASETS, OWN_DATASETS
 from logpipe.stores.base import Address, Store, Write, month_of
-from logpipe.stores.lookups import where
+from logpipe.stores.lookups import batched, where
 from logpipe.stores.query import Equals, Range
 from logpipe.stores.window import milliseconds
 from logpipe.tail.documents import body_of
@@ -39,16 +38,14 @@ class StoreScrubber:
         self._dry_run = dry_run
 
     def scrub(self, dataset: str) -> None:
-        changes = self._changes_in(dataset)
-        while some := list(islice(changes, _AT_ONCE)):
+        for some in batched(self._changes_in(dataset), _AT_ONCE):
             writes = self._overwrites(some)
             self.changed.update(write.dataset for write in writes)
             if not self._dry_run:
                 write_all(self._store, writes)
 
     def _changes_in(self, dataset: str) -> Iterator[_Change]:
-        documents = self._store.scan(where((dataset,)))
-        while some := list(islice(documents, _AT_ONCE)):
+        for some in batched(self._store.scan(where((dataset,))), _AT_ONCE):
             self.read += len(some)
             hinting = suspects(some)
             for number, document in enumerate(some):

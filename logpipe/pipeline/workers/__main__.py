@@ -17,7 +17,16 @@ from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.destination import open_store
-from logpipe.pipeline.workers.messages import AssignCause, Commit, Done, Log, Replace, Task, WorkerSetup
+from logpipe.pipeline.workers.messages import (
+    AssignCause,
+    Commit,
+    Done,
+    IsReplacementDue,
+    Log,
+    Replace,
+    Task,
+    WorkerSetup,
+)
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import FileContent
@@ -53,9 +62,8 @@ class Worker(ReaderContext):
         gc.set_threshold(setup.gc_threshold)
         enricher = Enricher(setup.config, self._assign)
         recovery = Recovery(lambda: open_store(setup.config), setup.unknown_before)
-        super().__init__(
-            Checkpoints(State(setup.state_path)), WriteBatch(self._keep), enricher, setup.destination, recovery
-        )
+        checkpoints = Checkpoints(State(setup.state_path))
+        super().__init__(checkpoints, WriteBatch(self._keep), enricher, setup.destination, recovery)
         self._parent = parent
         self._inputs = setup.inputs
         self._rules = load_rules(setup.config.holds.rules)
@@ -65,10 +73,10 @@ class Worker(ReaderContext):
         self._results: list[FileResult] = []
         self._position: FileProgress | None = None
         self.observe = self._holds.append
-        self.replace = self._replace if setup.replace else None
+        self.replacement = self if setup.replace else None
 
     def run(self) -> None:
-        reader = OnePassReader(self, self.batch.commit, self)
+        reader = OnePassReader(self, self)
         tasks: list[Task] = self._parent.recv()
         while True:
             for task in tasks:
@@ -88,12 +96,22 @@ class Worker(ReaderContext):
             raise InputError(_FOR_THE_PARENT)
         return super().open_cursor(path, source, found, content, status)
 
+    def commit(self) -> None:
+        self.batch.commit()
+
     def advanced(self, position: FileProgress) -> None:
         self._position = position
 
     def finished(self, result: FileResult) -> None:
         self._results.append(result)
         self._position = None
+
+    def is_due(self, row_id: int) -> bool:
+        self.batch.commit()  # what was read before goes into the spool before the deletions, as in one process
+        return bool(self._ask(IsReplacementDue(row_id)))
+
+    def remove(self, known: KnownFile, size: int, ids_given: Seen) -> bool:
+        return bool(self._ask(Replace(known, size, ids_given)))
 
     def _keep(self, batch: PackedBatch) -> None:
         edition = self._ask(Commit(batch, self._holds, self._position))
@@ -106,10 +124,6 @@ class Worker(ReaderContext):
         if signature not in self._assignments:
             self._assignments[signature] = self._ask(AssignCause(reason))
         return self._assignments[signature]
-
-    def _replace(self, known: KnownFile, size: int, ids_given: Seen) -> bool:
-        self.batch.commit()  # what was read before goes into the spool before the deletions, as in one process
-        return bool(self._ask(Replace(known, size, ids_given)))
 
     def _ask(self, question: object) -> Any:
         try:

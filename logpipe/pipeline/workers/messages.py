@@ -47,6 +47,12 @@ class AssignCause(NamedTuple):
     reason: str
 
 
+class IsReplacementDue(NamedTuple):
+    """Asks the parent to call `Replacement.is_due`, and to answer with the result."""
+
+    row_id: int
+
+
 class Replace(NamedTuple):
     """Answered as `Desk.replace` does."""
 

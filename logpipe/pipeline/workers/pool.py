@@ -6,18 +6,27 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from multiprocessing.connection import Pipe, wait
 
 from logpipe.causes.model import Assignment
 from logpipe.errors import LogpipeError, WorkerError
 from logpipe.pipeline.session import Session
-from logpipe.pipeline.workers.messages import AssignCause, Commit, Done, Log, Replace, Task, WorkerSetup
+from logpipe.pipeline.workers.messages import (
+    AssignCause,
+    Commit,
+    Done,
+    IsReplacementDue,
+    Log,
+    Replace,
+    Task,
+    WorkerSetup,
+)
 from logpipe.pipeline.workers.schedule import Schedule
 from logpipe.sources.discovery import Found
 from logpipe.sources.names import as_text
 from logpipe.tail.inputs import Input
-from logpipe.tail.one_pass import FileProgress, OnePassReader, ProgressListener
+from logpipe.tail.one_pass import FileProgress, OnePassReader, ReadListener
 
 log = logging.getLogger(__name__)
 
@@ -68,16 +77,8 @@ class _Process:
 class Pool:
     """Does what a `OnePassReader` does, in up to `size` processes."""
 
-    def __init__(
-        self,
-        session: Session,
-        commit: Callable[[], None],
-        listener: ProgressListener,
-        inputs: Sequence[Input],
-        size: int,
-    ) -> None:
+    def __init__(self, session: Session, listener: ReadListener, inputs: Sequence[Input], size: int) -> None:
         self._session = session
-        self._commit = commit
         self._listener = listener
         self._inputs = inputs
         self._size = size
@@ -93,7 +94,7 @@ class Pool:
     def finish(self) -> None:
         while not self._schedule.is_finished:
             self._serve()
-        reader = OnePassReader(self._session, self._commit, self._listener)
+        reader = OnePassReader(self._session, self._listener)
         for task in sorted(self._returned):
             reader.add(task.found, self._inputs[task.source])
         self._returned.clear()
@@ -120,20 +121,22 @@ class Pool:
     def _start(self) -> _Process:
         session, worker = self._session, _Process()
         self._workers.append(worker)
-        path, replace = session.state.path, session.replace is not None
+        path, replace = session.state.path, session.replacement is not None
         past = session.destination, session.recovery.unknown_before
         worker.send(WorkerSetup(session.config, self._inputs, path, *past, replace, gc.get_threshold()[0]))
         return worker
 
     def _answer(self, worker: _Process) -> None:
-        session = self._session
+        replacement = self._session.replacement
         match worker.receive():
             case Commit() as commit:
                 self._keep(worker, commit)
             case AssignCause(reason):
                 worker.send(self._assignment(reason))
+            case IsReplacementDue(row_id):
+                worker.send(replacement and replacement.is_due(row_id))
             case Replace(known, size, ids_given):
-                worker.send(session.replace and session.replace(known, size, ids_given))
+                worker.send(replacement and replacement.remove(known, size, ids_given))
             case Log(level, message):
                 log.log(level, "%s", message)
             case Done() as done:
@@ -150,7 +153,7 @@ class Pool:
 
     def _keep(self, worker: _Process, commit: Commit) -> None:
         session = self._session
-        self._commit()  # the deletions of a replacement go first, and a full spool stops everything here
+        self._listener.commit()  # the deletions of a replacement go first, and a full spool stops everything here
         session.keep(commit.batch)
         worker.send(session.catalogue.edition)
         for event in commit.holds:
