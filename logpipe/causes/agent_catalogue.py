@@ -25,7 +25,11 @@ _SENT_TO = "catalogue_destination"
 
 
 class AgentCatalogue:
-    """Every signature in the local table is in the store already, or in the spool."""
+    """Assigns causes to an agent's events, and remembers them in the state.
+
+    Every signature in its table is in the store already, or in the spool. An entry is stored under the names of the
+    fields of `Pattern` and `Cluster`.
+    """
 
     def __init__(self, state: State, rules: Rules) -> None:
         self._state = state
@@ -64,7 +68,7 @@ class AgentCatalogue:
                 self._state.set_note(_SENT_TO, destination)
 
     def adopt(self, entries: Iterable[CatalogueEntry]) -> None:
-        """Take the store's word from now on. May be called from another thread."""
+        """Replace local entries with the store's, where they differ. It may be called from another thread."""
         local = self.local()
         pairs = ((entry.pattern, entry.cluster) for entry in entries)
         if changed := [pair for pair in pairs if local.get(pair[0].signature) != pair]:
@@ -74,7 +78,7 @@ class AgentCatalogue:
             self.edition += 1
 
     def local(self) -> dict[str, _Pair]:
-        """A damaged entry is left out, and comes back from the store."""
+        """The state's entries by signature. A damaged one is left out, and comes back from the store."""
         pairs = {}
         for key, stored in self._state.execute("SELECT * FROM catalogue"):
             with suppress(ValueError, LookupError, TypeError):

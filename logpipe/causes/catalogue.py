@@ -1,4 +1,4 @@
-"""Answers from the catalogue: a signature's final cluster, and the cluster that an operator means."""
+"""Reads the store's catalogue, to find the final cause of a signature, or the cause that an operator names."""
 
 import re
 import time
@@ -23,7 +23,7 @@ _CANDIDATES_SHOWN = 5
 
 
 class Causes:
-    """The store's catalogue, settled in memory. So answers are final whether or not `correlate` has run."""
+    """The store's catalogue, settled in memory, so that its answers are final whether or not `correlate` has run."""
 
     def __init__(
         self, rules: Rules, entries: Iterable[CatalogueEntry] = (), decisions: Iterable[Decision] = ()

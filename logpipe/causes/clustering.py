@@ -1,4 +1,8 @@
-"""Finds the cluster nearest to a shape in bounded time."""
+"""Groups patterns that differ only in values into clusters.
+
+A `Clusterer` decides at once, as an agent must, so its answers depend on the order of the messages. `settle` sees all
+patterns together, and gives the final clusters.
+"""
 
 import re
 from collections import defaultdict
@@ -17,7 +21,7 @@ from logpipe.causes.shapes import EXACT, VALUE, Shape, condense, differ_in_value
 T = TypeVar("T")
 
 CAPACITY = 2_000_000
-"""Characters of template that are learned: some 20,000 patterns."""
+"""How many characters of templates a `Clusterer` learns. That is some 20,000 patterns."""
 
 _LEAST_CHARGE = 50
 _RELATIVES = 8
@@ -29,7 +33,7 @@ _LEAST_SIMILARITY = 0.5
 
 
 class ShapeIndex(Generic[T]):
-    """Shapes, in buckets by their familiar and exact words."""
+    """Finds the shape that is nearest to a given one in bounded time, by keeping shapes in buckets by wording."""
 
     def __init__(self) -> None:
         self._owners: dict[Shape, T] = {}
@@ -124,9 +128,11 @@ class Clusterer:
 
 
 class _Member(NamedTuple):
+    """A pattern that is being settled, with its generalised shape."""
+
     pattern: Pattern
     shape: Shape
-    """With a value wherever the pattern's relatives vary freely."""
+    """It has a placeholder wherever the patterns of the same frame vary freely."""
 
 
 def settle(patterns: Iterable[Pattern]) -> dict[str, Cluster]:

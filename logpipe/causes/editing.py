@@ -1,4 +1,4 @@
-"""An operator's decisions: checked, stored as records of their own, and carried into the catalogue."""
+"""Carries out an operator's decisions about clusters: to name, merge or split them, or to undo that."""
 
 import secrets
 import time
@@ -20,6 +20,8 @@ _DECISION_DIGITS = 8
 
 
 class Editor:
+    """Checks a decision, stores it as a record of its own, and updates the catalogue."""
+
     def __init__(self, store: Store, causes: Causes) -> None:
         self._store = store
         self._causes = causes

@@ -1,4 +1,8 @@
-"""A final cluster."""
+"""The steps from a message to its cause.
+
+A message without its values is a `Pattern`. Similar patterns form a `Cluster`. A `Cause` is a final cluster, after the
+operators' names, merges and splits. An agent stores `Pattern` and `Cluster` under the names of their fields.
+"""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -14,6 +18,8 @@ ROUTINE = "user"
 
 @dataclass(eq=False, slots=True)
 class Cause:
+    """A final cluster with all of its signatures, as the commands show it."""
+
     id: str
     template: str
     category: str
@@ -51,7 +57,7 @@ class Pattern:
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
-    """One cause."""
+    """A group of patterns that differ only in values, described by one template and one category."""
 
     id: str
     template: str
@@ -59,6 +65,8 @@ class Cluster:
 
 
 class Assignment(NamedTuple):
+    """The pattern and the cluster that one message is given."""
+
     pattern: Pattern
     cluster: Cluster
     is_new: bool

@@ -1,4 +1,4 @@
-"""The two stored formats: a catalogue entry for each signature, and an operator's decisions."""
+"""Reads and writes the catalogue's two kinds of stored record: an entry for each signature, and each decision."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ VERSION = 1
 
 @dataclass(frozen=True, slots=True)
 class CatalogueEntry:
-    """An agent creates it with the cluster that it chose. Settling overwrites that with the final one."""
+    """Records the cluster of one signature. An agent stores its own choice, and settling the final one."""
 
     time: str
     """When the signature was first met."""
@@ -55,7 +55,10 @@ class CatalogueEntry:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """Names signatures and not clusters, so that it keeps its meaning whatever becomes of their ids."""
+    """Records that an operator named, merged or split clusters, or undid that.
+
+    It refers to signatures and not to clusters, so that it keeps its meaning whatever becomes of their ids.
+    """
 
     id: str
     time: str
@@ -65,7 +68,7 @@ class Decision:
     """The first says which cluster is named, or which one the others are merged into."""
     name: str | None = None
     cluster_id: str | None = None
-    """Of the cluster that a split makes."""
+    """The id of the cluster that a split makes."""
     undoes: str | None = None
 
     def row(self) -> Fields:

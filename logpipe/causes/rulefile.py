@@ -25,6 +25,8 @@ _WORD_LISTS = ("familiar", "endings", "cues")
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """One regular expression of a rules file, with the replacement, name or category that it gives."""
+
     regex: re.Pattern[str]
     when: str
     """Text that the message must contain. Testing for it is far cheaper than running the regex."""
@@ -35,6 +37,8 @@ class Rule:
 
 @dataclass(frozen=True, slots=True)
 class RuleFile:
+    """The checked content of one rules file: its rules by kind, its lists of words, and its advice by category."""
+
     rules: dict[str, list[Rule]]
     words: dict[str, list[str]]
     advice: dict[str, str]

@@ -1,4 +1,7 @@
-"""Turns a message into its pattern, by the rules files."""
+"""Turns a message into its pattern, as the rules files say.
+
+Wrappers are stripped, values and names are masked, and each remaining word is marked as exact, familiar or unfamiliar.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -34,7 +37,7 @@ def load_rules(extra: Sequence[Path] = (), builtin: bool = True) -> "Rules":
 
 
 class Rules:
-    """The rules of several files. Those of an earlier file are tried first."""
+    """Applies the rules of several files to messages. Those of an earlier file are tried first."""
 
     def __init__(self, files: Sequence[RuleFile]) -> None:
         def rules(kind: str) -> list[Rule]:
@@ -151,6 +154,8 @@ def _mask_values(word: str, rules: Sequence[Rule]) -> str:
 
 
 class Vocabulary:
+    """Tells words of plain language from words that may be names, such as those of hosts and users."""
+
     def __init__(self, familiar: Iterable[str], endings: Iterable[str]) -> None:
         self._familiar = frozenset(word + ending for word in familiar for ending in ("", *_INFLECTIONS))
         self._endings = tuple(ending + plural for ending in endings for plural in ("", "s"))

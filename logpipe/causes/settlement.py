@@ -14,6 +14,8 @@ def in_force(decisions: Sequence[Decision]) -> list[Decision]:
 
 
 class Settlement:
+    """Groups all entries into causes with lasting ids, and then applies the decisions in their order."""
+
     def __init__(self, entries: Mapping[str, CatalogueEntry], decisions: Sequence[Decision]) -> None:
         self.cause_of: dict[str, Cause] = {}
         """By signature."""

@@ -1,1 +1,1 @@
-"""The spool with its checkpoints, and delivery from it to a store."""
+"""Keeps writes safe in the state's spool, and delivers them from there to a store."""

@@ -15,6 +15,8 @@ _FORGET = "DELETE FROM dead_letters WHERE dataset = ? AND month = ? AND id = ?"
 
 
 class DeadLetter(NamedTuple):
+    """A write that the store rejected, with the time and the store's reason."""
+
     number: int
     time_ms: int
     reason: str
@@ -22,6 +24,8 @@ class DeadLetter(NamedTuple):
 
 
 class DeadLetters:
+    """The table of rejected writes in the state."""
+
     def __init__(self, state: State) -> None:
         self._state = state
 

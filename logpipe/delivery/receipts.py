@@ -1,7 +1,8 @@
-"""Proof that the store still has what the checkpoints take for stored.
+"""Notices when the store has lost events that the checkpoints count as stored.
 
-The state keeps the addresses of the last documents that went to each index. If one of them is gone, the store or that
-index was restored, emptied or deleted. The destination then gets a new token, which makes every checkpoint stale.
+The state keeps receipts: the addresses of the last documents that went to each index. If one of them is gone, the store
+or that index was restored, emptied or deleted. The destination then gets a new token, which makes every checkpoint
+stale.
 """
 
 import logging
@@ -27,7 +28,7 @@ from logpipe.stores.query import AllOf, OneOf, Query, Range
 log = logging.getLogger(__name__)
 
 _KEPT = 2
-"""For each index, of new documents and of duplicates. The very last may be half a record, and be withdrawn."""
+"""Receipts for each index, of new documents and of duplicates. One is too few, as half a record may be withdrawn."""
 _FEW = 200
 _RECENT_SECONDS, _ALL_SECONDS, _LONGEST_SECONDS = 5.0, 60.0, 3600.0
 _OF_RECENT_INDICES = """
@@ -37,7 +38,7 @@ _NOTE, _UNPROVEN_NOTE = "destination", "stored_without_receipts"
 
 
 class Destination(NamedTuple):
-    """The store that the checkpoints speak of."""
+    """Names the store that the checkpoints were taken for."""
 
     store: str
     token: str
@@ -61,6 +62,8 @@ class Destination(NamedTuple):
 
 
 class _Receipt(NamedTuple):
+    """The address of one document that the store has acknowledged."""
+
     number: int
     dataset: str
     month: str
@@ -84,7 +87,10 @@ class _Receipt(NamedTuple):
 
 
 class Receipts:
-    """Used by the courier's thread alone. Others may read `destination`."""
+    """Keeps the receipts, and checks them against the store.
+
+    Only the sender's thread may call it. Other threads may read `destination`.
+    """
 
     def __init__(self, state: State, store: Store, destination: Destination, hosts: Sequence[str] = ()) -> None:
         self.destination = destination
@@ -147,7 +153,7 @@ class Receipts:
                 self._insert(Address(dataset, month, write.id), was_new, digest)
 
     def check(self) -> None:
-        """Look for the documents of the indices in use and, less often unless they are few, of all."""
+        """Ask the store for the receipts of the indices in use. Ask for all at times, or always if they are few."""
         now = time.monotonic()
         is_thorough = now >= self._next_all
         self._next_recent = now + _RECENT_SECONDS  # a check that fails holds up no delivery
@@ -229,7 +235,7 @@ def retention_limits(retention: Mapping[str, float]) -> dict[str, int]:
 
 
 def has_lost_any(state: State, store: Store, destination: Destination) -> bool:
-    """For a command that changes nothing. An agent would read every file again."""
+    """Whether an agent would find a loss, and read every file again. This changes nothing."""
     if state.version < 2:
         return False
     destination = destination.with_expired(store.expired())
@@ -241,7 +247,7 @@ def has_lost_any(state: State, store: Store, destination: Destination) -> bool:
 
 
 def _superseded(receipts: list[_Receipt], found: Mapping[Address, Any]) -> Iterable[_Receipt]:
-    """A receipt goes only once it was checked after later ones were made, or a restore in between would be missed."""
+    """The receipts to drop. Each is first checked after later ones were made, or a restore in between is missed."""
     for _, group in groupby(sorted(receipts, key=_kind), _kind):
         older = sorted(group)[:-_KEPT]
         yield from older[1:] if older and older[0].address not in found else older

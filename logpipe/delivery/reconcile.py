@@ -1,4 +1,4 @@
-"""Writes to a store from a command, with no spool: what fails is done by the next run."""
+"""Makes the stored rows of a derived dataset equal to a new computation, and writes only those that differ."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from logpipe.stores.window import ALWAYS, Window
 
 @dataclass
 class Changes:
+    """Counts what `reconcile` did to one dataset."""
+
     dataset: str
     written: int = 0
     unchanged: int = 0

@@ -31,17 +31,20 @@ _TRIES_IN_PLACE = 4
 
 
 class _SentRequest(NamedTuple):
-    """A parcel that the store has been given."""
+    """A bulk request that is on its way to the store, with its future results."""
 
     request: BulkRequest
     behind: list[Change]
-    """For indices that are blocked, or that wait for their turn."""
+    """The writes that were not sent, because their index is blocked or waits for its turn."""
     has_every_open_index: bool
     results: Future[list[Result]]
 
 
 class Sender:
-    """One blocked index does not hold up the others: its writes stay behind, in order, until the next pass."""
+    """Delivers the spool in order, and takes out of it what the store has answered.
+
+    One blocked index does not hold up the others: its writes stay behind, in order, until the next pass over the spool.
+    """
 
     def __init__(self, state: State, store: Store, write: Writer, receipts: Receipts) -> None:
         self._state = state
@@ -82,7 +85,7 @@ class Sender:
             raise self._fatal
 
     def drain(self, timeout: float, down_to_bytes: int = 0, at_most: float = math.inf) -> bool:
-        """Wait for the spool to shrink to that size. Give up after `patience` seconds with no progress."""
+        """Wait for the spool to shrink to that size. Give up after `timeout` seconds with no progress."""
         since = time.monotonic()
         while not self._prepared or self._spool.backlog().bytes > down_to_bytes:
             self.check()
@@ -165,7 +168,7 @@ class Sender:
                     self._spool.settle(damaged.position, damaged.position)
 
     def _deliver(self, request: BulkRequest) -> None:
-        """While all goes well, the next parcel is sent before this one is answered, so the store never waits."""
+        """While all goes well, the next request is sent before this one is answered, so the store never waits."""
         sent: _SentRequest | None = self._send(request)
         while sent:
             ahead = None
@@ -191,7 +194,7 @@ class Sender:
         return _SentRequest(request, behind, len(now) == len(open_indices), begin(self._write, due))
 
     def _send_ahead_of(self, sent: _SentRequest) -> _SentRequest | None:
-        """Only a parcel that names none of the same documents, since either may reach the store first."""
+        """Send the next request early, unless it names one of the same documents: either may arrive first."""
         is_smooth = not (sent.behind or self._blocked or self.problem or self._stopping.is_set())
         if not (is_smooth and self._store.overlaps_writes) or self._receipts.is_due:
             return None
@@ -258,6 +261,8 @@ def _events_in(writes: list[Change]) -> int:
 
 
 class DeliveryStatus:
+    """Tells the operator why delivery is stuck, in the log and in `status`, without repeating it at every try."""
+
     def __init__(self, state: State, store_name: str) -> None:
         self.problem: str | None = None
         """Why delivery is stuck now."""

@@ -1,4 +1,4 @@
-"""Writes that wait for the store, in order, as compressed batches."""
+"""The disk queue of writes that wait for the store. It holds them in order, in compressed batches."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -56,7 +56,7 @@ class DamagedBatchError(DataDirError):
 
 
 class BulkRequest(NamedTuple):
-    """Batches in a row, as many as a store is given at once."""
+    """Consecutive batches of the spool, as many as are sent to the store at once."""
 
     first: int
     last: int
@@ -65,13 +65,15 @@ class BulkRequest(NamedTuple):
 
 
 class SpoolRow(NamedTuple):
-    """One batch, as it is stored."""
+    """One compressed batch of writes, as the spool stores it."""
 
     writes: int
     data: bytes
 
 
 class Backlog(NamedTuple):
+    """Says how much waits in the spool."""
+
     writes: int
     bytes: int
 
@@ -81,7 +83,7 @@ class Backlog(NamedTuple):
 
 
 class Spool:
-    """`add` and `settle` are called inside a transaction of the state."""
+    """The table of waiting writes in the state. Call `add` and `settle` inside a transaction."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -114,7 +116,7 @@ class Spool:
         return BulkRequest(first, position, writes, {write.id for write in writes}) if first else None
 
     def settle(self, first: int, last: int, left: Sequence[Change] = ()) -> None:
-        """Remove the batches of a parcel. What is `left` of it keeps its place in the order."""
+        """Remove the batches of a request. The writes that are `left` of it keep their place in the order."""
         span = "FROM spool WHERE id BETWEEN ? AND ?"
         writes, size = self._state.execute(f"SELECT sum(writes), sum(length(batch)) {span}", first, last)[0]
         self._state.execute(f"DELETE {span}", first, last)
@@ -128,7 +130,10 @@ class Spool:
 
 
 def pack(writes: Sequence[Change]) -> list[SpoolRow]:
-    """The costly part of spooling, which needs no transaction and can be done in another process."""
+    """Compress writes for the spool.
+
+    This is the costly part, which needs no transaction and can be done in a worker.
+    """
     return [_packed(batch) for batch in in_batches(writes, _BATCH_WRITES)]
 
 

@@ -63,11 +63,11 @@ _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class DamagedStateError(DataDirError):
-    pass
+    """SQLite finds the state's file corrupt. An agent then sets it aside, and starts a new one."""
 
 
 class State:
-    """Shared by the reading and the delivering thread. With no path it is empty and lives in memory.
+    """A connection to the state's file, which the reader and the sender share. With no path, it lives in memory.
 
     Only the agent may `create` the tables. To any other process, a file that has none yet is an empty state.
     """

@@ -1,1 +1,1 @@
-"""What is added to an event, or taken out, between parsing and the spool."""
+"""Changes an event between the parser and the spool: it removes secrets, and adds pseudonyms, a site and a cause."""

@@ -21,7 +21,10 @@ class Enricher:
         self.assign_cause = assign_cause
 
     def redact(self, *events: Fields, state: State | None = None) -> None:
-        """The events are in their file's order. `state` is the file's, unless they are its first."""
+        """Remove the secrets from events of one file, given in its order.
+
+        `state` is the file's own, and carries a secret that goes on in the next call's events.
+        """
         if self.redact_secrets:
             redact_events(events, {} if state is None else state)
 

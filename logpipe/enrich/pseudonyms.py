@@ -18,6 +18,8 @@ _NAMES_IN_ANY_TEXT = (
 
 
 class Pseudonyms:
+    """Replaces the user's name and DN in an event's fields and text, using the site's secret key."""
+
     def __init__(self, key: str) -> None:
         self._key = key.encode()
 

@@ -1,4 +1,4 @@
-"""One name for each site, whatever a record calls it."""
+"""Gives each site one name, whatever a record calls it."""
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -8,7 +8,10 @@ from logpipe.parsers.base import Fields
 
 
 class Sites:
-    """`table` maps CE hosts and PanDA queues to sites. A whole name wins over patterns, which go in order."""
+    """Looks an event's CE host or PanDA queue up in the `[sites]` table.
+
+    A whole name wins over patterns, which are tried in order.
+    """
 
     def __init__(self, table: Mapping[str, str]) -> None:
         self._table = {key.lower(): site for key, site in table.items()}

@@ -1,1 +1,1 @@
-"""Joins sources, parsers, enrichment and delivery."""
+"""Joins sources, parsers, enrichment and delivery into the commands `run`, `ingest` and `parse`."""

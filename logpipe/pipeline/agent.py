@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = {Readiness.BUSY: 0.0, Readiness.WAITING: 0.1, Readiness.IDLE: 0.5}
 _GATHER_SECONDS = 0.05
-"""Between rounds with little to read, so that a busy writer does not cost a commit for each line."""
+"""The pause between rounds with little to read, so that a busy writer does not cost a commit for each line."""
 _SCAN_SECONDS = (1.0, 60.0)
 _SCAN_SHARE = 0.01
 """With no scan_interval, scans take this share of the time, at intervals within the bounds above."""
@@ -29,6 +29,8 @@ _REMIND_SECONDS = 300
 
 
 class Agent:
+    """The main loop of `run`. Each round scans for files, gives files and commands their turns, and commits."""
+
     def __init__(self, session: Session, inputs: Sequence[Input], timeouts: Timeouts | None = None) -> None:
         self.health: dict[Input, InputHealth] = {}
         self.paused: str | None = None
@@ -129,7 +131,7 @@ class Agent:
                 self._next_scan[source] = time.monotonic() + (source.config.scan_interval or adaptive)
 
     def _take_changes(self, paths: set[str] | None) -> None:
-        """A scan makes up for changes that were not told of, or could not be taken in."""
+        """Look at the paths that have changed. If they are not known, or the state fails, scan everything instead."""
         if paths is not None:
             with suppress(DataDirError):
                 self._take_paths(paths)

@@ -1,4 +1,4 @@
-"""Whether a new document and a stored one with the same id come of the same record.
+"""Decides whether a new document and a stored one with the same id come from the same record.
 
 An id holds the file's name but not its folder, so that a log keeps its ids when it is moved. Two logs of one name can
 therefore give the same id, if they have the same first line of a record at the same offset.
@@ -27,7 +27,7 @@ Pair = tuple[str, str]
 
 
 def differ(stored: Fields, new: Fields) -> bool:
-    """In what the parser gave."""
+    """Whether they differ in the fields that the parser gave."""
     return stored != new and _parsed(stored) != _parsed(new)
 
 
@@ -43,7 +43,7 @@ def would_reveal(new: Fields, stored: Fields) -> bool:
 
 
 def are_of_one_log(stored: Fields, new: Fields) -> bool:
-    """As far as the documents alone can show it."""
+    """Whether they come from one log, as far as the documents alone can show it."""
     if "log.file.fingerprint" not in new or "log.file.fingerprint" not in stored:
         return True
     lineages = {lineage(each["log.file.fingerprint"]) for each in (stored, new)}
@@ -51,7 +51,7 @@ def are_of_one_log(stored: Fields, new: Fields) -> bool:
 
 
 class ComparisonCache:
-    """What a `RecordComparer` has learnt that stays true."""
+    """Keeps what comparing files has shown from one request to the next, so that they are not opened again."""
 
     def __init__(self) -> None:
         self.different_logs: set[Pair] = set()
@@ -60,7 +60,7 @@ class ComparisonCache:
 
 
 class RecordComparer:
-    """Judges the documents of one request, by their files where these are still there. Close it afterwards."""
+    """Compares the documents of one request, and also their files if these are still there. Close it afterwards."""
 
     def __init__(self, cache: ComparisonCache) -> None:
         self._cache = cache
@@ -89,7 +89,7 @@ class RecordComparer:
         self._files.clear()
 
     def _by_the_files(self, stored: Fields, new: Fields, pair: Pair) -> bool | None:
-        """None if they cannot tell, since one of them is gone or holds something else by now."""
+        """Whether the two files show the same record. Return None if one is gone or holds something else by now."""
         is_pair = pair[0] != pair[1]  # the generations of a log can share a fingerprint
         if is_pair and pair in self._cache.different_logs:
             return False

@@ -1,4 +1,4 @@
-"""The data directory: its layout, its lock, and the store that a config points at."""
+"""The data directory: the names of its files, the manifest that pins its format and host, and the agent's lock."""
 
 import fcntl
 import os
@@ -22,7 +22,10 @@ FORMAT_VERSION = 1
 
 
 class DataDir:
-    """Each destination has its own state, so a file that is in the embedded store still reaches a server."""
+    """The folder that holds an agent's state and the embedded store.
+
+    A server and the embedded store each have their own state, so a file that is in one is still sent to the other.
+    """
 
     def __init__(self, config: Config) -> None:
         self.path = config.data_dir.absolute()
@@ -45,7 +48,7 @@ class DataDir:
         raise DataDirError(f"no agent has used {self.state_path} yet; {hint}")
 
     def default_host(self) -> str:
-        """Pinned at first use, since ids depend on it and a host can be renamed."""
+        """This host's name as it was at first use, since ids depend on it and a host can be renamed."""
         return str(self.manifest().get("host") or socket.gethostname())
 
     def create(self) -> None:
@@ -57,7 +60,7 @@ class DataDir:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The kernel holds the lock, so it ends with the process, however that ends."""
+        """Keep other agents out. The kernel holds the lock, so it ends with the process, however that ends."""
         self.create()
         with self._explained():
             sqlite.create(self.path / "lock")

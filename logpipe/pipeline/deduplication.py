@@ -2,8 +2,8 @@
 
 Nearly every write is a `create` that the store simply takes. For any other, the stored document is fetched first:
 
-- If it comes of another log, the new one gets the id with a suffix.
-- If it comes of the same record, the whole record replaces half of it, and never the reverse.
+- If it comes from another log, the new one gets the id with a suffix.
+- If it comes from the same record, the whole record replaces half of it, and never the reverse.
 - If it is a revised record, such as a downtime, the later report of it stays.
 """
 
@@ -36,7 +36,10 @@ _PUT_OFF = (Verdict.RETRY, Verdict.BLOCKED)
 
 
 class Deduplicator:
-    """Applies changes in their order, and may be called from two threads if the store allows it."""
+    """Writes changes to the store in their order, and resolves those whose id is already taken.
+
+    It may be called from two threads if the store allows that.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -67,7 +70,7 @@ class Deduplicator:
 
 @dataclass
 class _Slot:
-    """One address, with the document that it will have once the changes so far are made."""
+    """One address in the store, with the document that it will have once the changes so far are made."""
 
     address: Address
     document: Fields | None
@@ -75,11 +78,11 @@ class _Slot:
     """The store could say what it has there. If not, a change is made as it was asked for."""
     write: Write | None = None
     position: int = -1
-    """Of the change that `write` comes of."""
+    """The position of the change that gave `write`."""
 
 
 class _ConflictResolver:
-    """Plays changes through on the fetched documents, and then sends one write for each document that has changed."""
+    """Applies changes to fetched documents in memory, and then sends one write for each that has changed."""
 
     def __init__(self, store: Store, comparer: RecordComparer) -> None:
         self._store = store
@@ -145,7 +148,10 @@ class _ConflictResolver:
         return slot
 
     def _slot_of_record(self, change: Change, new: Fields, slots: list[_Slot]) -> _Slot:
-        """A record that has once had to make way is found again, also when the evidence for that has gone."""
+        """The slot that has this record already, or else the first empty one.
+
+        A record that once got a suffix is found there again, even if the files that showed it to be another have gone.
+        """
         if len(slots) == 1:
             return slots[0]
         taken = [(slot, slot.document) for slot in reversed(slots) if slot.document]
@@ -184,7 +190,7 @@ def _replaces(change: Change, new: Fields, stored: Fields) -> bool:
 
 
 def _reported(document: Fields) -> str:
-    """A report from the future counts as the oldest, or no true one could replace it."""
+    """When a downtime was reported. A report from the future counts as the oldest, or no true one could replace it."""
     reported: str = document.get("downtime.reported", "")
     return reported if reported <= iso(future_ms(skew_ms=DAY_MS)) else ""
 

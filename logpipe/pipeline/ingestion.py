@@ -26,17 +26,17 @@ from logpipe.tail.rotation import BackupFinder, rotated_away
 log = logging.getLogger(__name__)
 
 _PASSES = 3
-"""A store that loses documents during a pass costs one more."""
+"""If the store loses documents during a pass, another is made, up to this many in all."""
 
 Progress = Callable[[str, float, int], None]
-"""Told the file being read, the bytes on disk that are behind us, and the events so far."""
+"""Is called with the file that is being read, the bytes on disk that are done, and the events so far."""
 
 _MAX_NAMED = 1000
 
 
 @dataclass
 class FileList:
-    """Files with a reason each. All are counted, and the first by path are named, in whatever order they came."""
+    """Counts files, and keeps the first ones by path with a reason for each, in whatever order they were added."""
 
     count: int = 0
     first: list[tuple[str, str]] = field(default_factory=list)
@@ -49,6 +49,8 @@ class FileList:
 
 @dataclass
 class CauseCount:
+    """Counts the jobs that one `ingest` found held for one cause."""
+
     template: str
     category: str
     jobs: int = 0
@@ -56,9 +58,11 @@ class CauseCount:
 
 @dataclass
 class IngestSummary:
+    """What one `ingest` read, skipped and stored."""
+
     store: str
     files: Counter[str] = field(default_factory=Counter)
-    """By format, also those with nothing new."""
+    """The number of files of each format, including those with nothing new."""
     events: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
     """How the state's counters moved."""
@@ -87,7 +91,7 @@ class IngestSummary:
 
 
 class _GaveUpError(Exception):
-    pass
+    """The store has taken nothing for `spool.give_up_after`, so the pass ends."""
 
 
 def ingest(
@@ -108,7 +112,7 @@ def ingest(
 
 
 class _Ingestion:
-    """One pass over all inputs."""
+    """Makes one pass over all inputs, and fills in its summary."""
 
     def __init__(self, session: Session, progress: Progress | None) -> None:
         self._session = session
@@ -125,7 +129,7 @@ class _Ingestion:
             return self._run(inputs, pool)
 
     def commit(self) -> None:
-        """Returns once the spool has room."""
+        """Commit the batch, and return once the spool has room."""
         session = self._session
         session.batch.commit()
         session.sender.check()

@@ -1,4 +1,4 @@
-"""An input that is a command or a URL. Each run is one snapshot; one that fails is none."""
+"""Runs the inputs that are a command or a URL. Each run that succeeds gives one snapshot."""
 
 import json
 import os
@@ -37,24 +37,24 @@ _OF_ONE_RUN = ("event.dataset", "snapshot.time", "snapshot.rows")
 _FAILURES_THAT_LAST = 3
 _FIRST_RETRY_SECONDS = 5.0
 _GRACE_SECONDS = 5.0
-"""After the timeout, for a capture that is stuck in the kernel, as on a share that has gone, to end by itself."""
+"""How long after its timeout a capture is waited for. It can be stuck in the kernel, as on a share that has gone."""
 _PROBLEM_CHARACTERS = 400
 
 
 def note_name(source: Input) -> str:
-    """Where the state keeps how the last run went."""
+    """The name of the state's note that says how the input's last run went."""
     return f"poll {source.host} {source.name}"
 
 
 def lasting_problem(last: Mapping[str, Any] | None) -> str | None:
-    """From such a note, why the input has failed too often in a row for that to be chance."""
+    """Given the note of the last run, describe the failure if the input has failed too often in a row."""
     if last and last.get("failures", 0) >= _FAILURES_THAT_LAST:
         return f"the last {last['failures']:,} runs failed: {last['problem']}"
     return None
 
 
 def trial(source: Input) -> dict[str, Any]:
-    """The outcome of one run that stores nothing."""
+    """Run the input once, store nothing, and return the outcome."""
     run = _Run(source, [], Path(gettempdir()))
     try:
         for records in run.records():
@@ -68,7 +68,7 @@ def trial(source: Input) -> dict[str, Any]:
 
 
 class Poller:
-    """Runs an input at its interval and spools the events. Whatever goes wrong is that run's problem alone."""
+    """Runs one input at its interval, and adds its events to the batch. A run that fails affects nothing else."""
 
     def __init__(self, source: Input, session: Session, counts: Counter[str]) -> None:
         self.source = source
@@ -113,7 +113,7 @@ class Poller:
         self._conclude(run.outcome)
 
     def _conclude(self, outcome: dict[str, Any]) -> None:
-        """Trying again soon tells a passing failure from a lasting one, however long the interval is."""
+        """Note the outcome. A failed run is soon tried again, to tell a passing failure from a lasting one."""
         self.last |= outcome | {"failures": self.last.get("failures", 0) + 1 if outcome["problem"] else 0}
         if outcome["problem"]:
             self._due = min(self._due, time.monotonic() + self._retry_seconds)
@@ -137,7 +137,7 @@ class Poller:
 
 
 class _Run:
-    """One run. The capture has a thread, so that a slow command holds up no file. Parsing is done in turns."""
+    """One run of a command or URL. A thread captures the output, so that a slow command holds up no file."""
 
     def __init__(self, source: Input, earlier_listings: list[Fields], folder: Path) -> None:
         started_ms = time.time_ns() // 10**6
@@ -155,7 +155,7 @@ class _Run:
         return bool(self._capture and not self._capture.done())
 
     def records(self) -> Iterator[list[Record] | None]:
-        """None while the output is yet to come."""
+        """Yield the records a chunk at a time, and None while the output is yet to come."""
         limits = CaptureLimits(self.source.config.timeout, self._folder, self._closed.is_set)
         with TemporaryFile(dir=self._folder) as output:
             self._capture = begin(partial(self._take_output, output), limits)

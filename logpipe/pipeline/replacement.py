@@ -16,9 +16,10 @@ from logpipe.tail.identification import KnownFile
 
 
 class Replacer:
-    """Only this generation of the file goes: what earlier files of the same path stored cannot be read again.
+    """Deletes the stored events of a file that `--replace` reads again.
 
-    Generations that begin with the same record share a fingerprint, so an event goes only if the file gives its id.
+    Only this generation of the file is deleted, since earlier files of the same path cannot be read again. Generations
+    that begin with the same record share a fingerprint, so an event goes only if the file gives its id.
     """
 
     def __init__(self, session: Session) -> None:
@@ -41,7 +42,7 @@ class Replacer:
         return True
 
     def _note_start(self, known: KnownFile) -> None:
-        """If the replacement is interrupted, a plain ingest must not take the file for stored."""
+        """Mark the checkpoint, so that a plain ingest does not take the file for stored if this is interrupted."""
         row = known.row._replace(signature=None, checkpoint=replace(known.checkpoint, replacing=True).dump())
         if known.is_copy:
             row = row._replace(id=self._session.checkpoints.new_id(), head_key=None)
@@ -49,7 +50,7 @@ class Replacer:
         self._session.batch.save(row, str(row.identity))
 
     def _catch_up(self) -> None:
-        """What still waits in the spool cannot be found, and so could not be removed."""
+        """Wait for the spool to drain. What is still in it cannot be searched, and so could not be removed."""
         session = self._session
         if self._caught_up:
             return

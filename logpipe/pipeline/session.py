@@ -1,4 +1,4 @@
-"""What one `ingest` or `run` holds: the locked state, the batch and the courier."""
+"""Opens what one `ingest` or `run` works with: the locked state, the store, the batch and the sender."""
 
 import logging
 import time
@@ -28,12 +28,12 @@ log = logging.getLogger(__name__)
 
 _EXPIRE_EVERY_SECONDS = 6 * 3600
 _FIRST_CHECK_SECONDS = 5.0
-"""Reading begins after this long also if the store has not answered."""
+"""Reading begins after this long, even if the store has not answered."""
 _UNKNOWN_BEFORE = "unknown_before"
 
 
 class Session(ReaderContext):
-    """The desk of the process that holds the lock. It alone commits and delivers."""
+    """The reader context of the process that holds the lock. Only this process commits batches and delivers them."""
 
     def __init__(self, config: Config, state: State, store: Store, receipts: Receipts, recovery: Recovery) -> None:
         self.catalogue = AgentCatalogue(state, load_rules(config.holds.rules))
@@ -47,7 +47,7 @@ class Session(ReaderContext):
         super().__init__(Checkpoints(state), WriteBatch(self.keep), enricher, receipts.destination, recovery)
 
     def catch_up_with_the_store(self) -> bool:
-        """Take over what the courier has found out. Return whether every file has to be read again."""
+        """Take over the destination as the sender last saw it. Return whether every file has to be read again."""
         earlier, destination = self.destination, self._receipts.destination
         if destination.token != earlier.token:
             self.catalogue.send_to(destination.token)
@@ -55,7 +55,7 @@ class Session(ReaderContext):
         return destination.token != earlier.token
 
     def learn_of_earlier_states(self, hosts: Sequence[str], store_answers: bool) -> None:
-        """Before this state delivers anything for a host, note whether another one has, such as one that was lost."""
+        """Note for each new host whether the store already has its events, as it has after a state was lost."""
         noted = self.state.note(_UNKNOWN_BEFORE) or {}
         for host in hosts:
             if host not in noted and store_answers:
@@ -66,7 +66,7 @@ class Session(ReaderContext):
         self.recovery.unknown_before = noted
 
     def keep(self, batch: PackedBatch) -> None:
-        """One transaction stores all of it, or none."""
+        """Commit a batch: one transaction stores its writes, its checkpoints and its counts, or none of them."""
         with self.state.transaction():
             self.spool.add(self.catalogue.save() + batch.writes)
             for row in batch.rows:

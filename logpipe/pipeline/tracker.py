@@ -22,16 +22,21 @@ _POLL_SECONDS_PER_FILE = 0.005
 
 
 class InputFiles:
-    """What is known of one input's files while they are closed."""
+    """What the agent remembers of one input's files while they are closed."""
 
     def __init__(self) -> None:
         self.settled: dict[int, bool] = {}
-        """The versions of files that need no look, and whether the format is known."""
+        """For the `version` of each file that has nothing new, whether its format is known."""
         self.failing: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
 
 
 class Tracker:
+    """Keeps a running agent's followers.
+
+    It opens the files that have changed, shares out turns, and closes idle ones.
+    """
+
     def __init__(self, session: Session, inputs: Iterable[Input], timeouts: Timeouts) -> None:
         self.files = {source: InputFiles() for source in inputs}
         self.open: dict[str, Follower] = {}
@@ -97,7 +102,7 @@ class Tracker:
                 return
 
     def look_again(self) -> None:
-        """Take no file for read, since the store has lost some of what came of them."""
+        """Have every file looked at again, since the store has lost some of their events."""
         for files in self.files.values():
             files.settled.clear()
         for follower in self.open.values():
@@ -165,7 +170,7 @@ class Tracker:
         return self.open.values()
 
     def _turns_of(self, follower: Follower, until: float) -> Iterator[None]:
-        """Several in a row, since a commit for each would cost more than skipping a job's output does."""
+        """Give a file several turns in a row, since a commit for each would cost more than skipping a job's output."""
         while True:
             readiness = self._turn(follower)
             yield
@@ -196,6 +201,7 @@ class Tracker:
             self.files[follower.source].settled[version(follower.activity.status)] = follower.cursor is not None
 
     def report(self, source: Input, path: str, reason: str | None) -> None:
+        """Note why a path cannot be read, or with None that it can. A reason is logged once."""
         failing = self.files[source].failing
         if reason is None:
             failing.pop(path, None)

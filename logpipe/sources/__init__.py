@@ -1,1 +1,1 @@
-"""Discovery, identity and reading of files. Knows no format and no store."""
+"""Finds files, reads their bytes and knows them by content, and runs commands. It knows no format and no store."""

@@ -20,7 +20,7 @@ _PIPE_BYTES = 2**16
 
 
 class CaptureLimits:
-    """What one run may take. Its output goes to `folder`, where it leaves half of the free space to others."""
+    """Limits the time and the output of one command. The output may take half of the free space in `folder`."""
 
     def __init__(self, seconds: float, folder: Path, cancelled: Callable[[], bool]) -> None:
         self._seconds = seconds

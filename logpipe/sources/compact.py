@@ -32,7 +32,7 @@ class Seen:
 
 
 def in_order(names: Iterable[str]) -> Iterator[str]:
-    """As `sorted`, with the names compressed while they wait. All are taken in before this returns."""
+    """Like `sorted`, but the names are kept compressed until they are asked for. All are taken in at once."""
     rest = iter(names)
     runs: list[list[bytes]] = []
     while len(run := sorted(islice(rest, _SORTED_AT_ONCE))) == _SORTED_AT_ONCE or (runs and run):

@@ -1,4 +1,4 @@
-"""A file's bytes by offset, after decompression."""
+"""Reads a file's bytes by offset, and decompresses them if the file is an archive."""
 
 import bz2
 import errno
@@ -11,7 +11,7 @@ from typing import IO
 from logpipe.errors import InputError
 
 CHUNK_BYTES = 2**18
-"""One turn of reading."""
+"""How much is read from a file in one turn."""
 SAMPLE_BYTES = 2**16
 DEFAULT_MAX_EXPANSION = 200
 _FREE_EXPANSION_BYTES = 512 * 2**20
@@ -21,7 +21,7 @@ _BZIP2_MAGIC = re.compile(rb"BZh[1-9]")
 
 
 class FileContent:
-    """An open file, which stays the caller's to close. Make a new one when an archive has changed."""
+    """Reads an open file, which the caller still has to close. Make a new one when an archive has changed."""
 
     def __init__(self, file: IO[bytes], max_expansion: float = DEFAULT_MAX_EXPANSION) -> None:
         self._file = file
@@ -92,7 +92,7 @@ class FileContent:
 
 
 def first_bytes(file: IO[bytes], size: int) -> bytes:
-    """A glance that, unlike `FileContent`, does not unpack a whole archive. Empty if even these cannot be unpacked."""
+    """Read the first bytes without unpacking a whole archive. They are empty if even they cannot be unpacked."""
     try:
         return (_open_archive(file) or file).read(size)
     except (EOFError, zlib.error):

@@ -17,26 +17,28 @@ from logpipe.sources.names import as_text, live_path
 log = logging.getLogger(__name__)
 
 MAX_DEPTH = 200
-"""Folders in a path. Only a job that has gone wrong nests them so deeply."""
+"""The most folders that a path may have. Only a job that has gone wrong nests them so deeply."""
 
 _MAX_PATH_BYTES = 4095
 _TOO_DEEP = f"holds paths of more than {MAX_DEPTH} folders or {_MAX_PATH_BYTES:,} bytes, and those are not read"
 _SHOWN_OF_DEEP_PATH = 120
 _MATCHED = "matched"
-"""Joins what a walk has visited once its glob matches something, or might have but for `exclude`."""
+"""Is added to a walk's visited set once its glob has matched something, or has met something that is excluded."""
 _RSYNC_DRAFT = re.compile(r"/\.[^/]+\.[A-Za-z0-9]{6}$")
-"""Its name is random, so each sync would store the whole log again under new ids."""
+"""A temporary file of rsync has a random name, so each sync would store the whole log again under new ids."""
 
 
 class Found(NamedTuple):
+    """A regular file that a scan has found."""
+
     path: str
     stat: os.stat_result
     named: bool = False
-    """Given by its own name, and not met in a folder or by a glob."""
+    """It was given by its own name, and not met in a folder or by a glob."""
 
 
 class Skipped(NamedTuple):
-    """A path that is not read."""
+    """A path that a scan has met and that is not read, with the reason."""
 
     path: str
     reason: str
@@ -64,7 +66,7 @@ def describe(error: OSError) -> str:
 
 
 class Selection:
-    """The files of one input."""
+    """The paths, globs and exclusions of one input. It scans for their files, and says whether a path is covered."""
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
-"""Identity by content: proof that a file still holds the bytes that were read from it.
+"""Knows a file by its content: hashes show whether it still holds the bytes that were read from it.
 
-Doubt always falls on the side of reading again. A second reading gives the same ids and changes nothing, while
-resuming in the wrong file would lose records.
+In doubt a file is read again. That gives the same ids and changes nothing, while resuming in the wrong file would lose
+records.
 """
 
 import re
@@ -27,18 +27,18 @@ Steady = Callable[[bytes], bytes]
 
 
 class SpanHashes(NamedTuple):
-    """A trail as it is stored: hashes only, since a log can hold secrets."""
+    """A `ReadSpan` as a checkpoint stores it. It has only hashes, since a log can hold secrets."""
 
     start: int
     end: int
     head: str
     tail: str
     checksum: int
-    """Of all bytes after the head."""
+    """The CRC-32 of all bytes after the head."""
 
 
 class ReadSpan:
-    """What has been read of a file, from `start` to `end`."""
+    """The bytes of a file that have been read, from `start` to `end`. It keeps both ends, and a checksum."""
 
     def __init__(self, start: int, steady: Steady | None = None) -> None:
         self.start = self.end = start
@@ -50,10 +50,10 @@ class ReadSpan:
     def resume(
         cls, hashes: SpanHashes, content: FileContent, steady: Steady | None, suspect: bool
     ) -> "ReadSpan | None":
-        """The trail that left `mark`, if `content` still has it.
+        """Rebuild the span that gave these hashes, or return None if `content` no longer has its bytes.
 
-        Both ends are always compared. The bytes between them are too in a small file, and in a `suspect` one
-        (a copy, or one that changed without growing) unless it is huge.
+        Both ends are always compared. So are the bytes between them in a small file, and in a `suspect` one (a copy, or
+        one that changed without growing) unless it is huge.
         """
         if hashes.start and content.read(0, 1) + content.read(hashes.start - 1, 1) != b"\0\0":
             return None  # the hole has been filled, so there is something before the start
@@ -81,7 +81,7 @@ class ReadSpan:
         return SpanHashes(self.start, self.end, _digest(self._steady(self._head)), _digest(self._tail), self._checksum)
 
     def head_key(self) -> str | None:
-        """What a copy that is at least as long finds this file by. It is among that copy's `head_keys`."""
+        """The key by which a copy that is at least as long finds this file. It is among that copy's `head_keys`."""
         head = self._steady(self._head)
         lengths = [HEAD_BYTES] if len(head) == HEAD_BYTES else _key_lengths(head)
         return _digest(head[: max(lengths)]) if lengths else None

@@ -1,4 +1,4 @@
-"""Wakes the agent when a file changes. It only saves time: the periodic scan is the truth."""
+"""Wakes the agent when a file changes. This only saves time, since the periodic scan finds every change too."""
 
 import logging
 import os

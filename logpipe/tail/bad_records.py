@@ -1,4 +1,4 @@
-"""For a file whose reading fails again and again: keeps the record at fault as text, so that the others go on."""
+"""Stores a record as unparsed text when it keeps making logpipe fail, so that the rest of its file is still read."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -14,18 +14,22 @@ _KEPT_BYTES = 2**16
 
 
 def fault_in_words(error: Exception) -> str:
-    """Without the error's own message, which can quote a record before its secrets are removed."""
+    """Describe an error by its type alone. Its message can quote a record whose secrets are not yet removed."""
     return f"logpipe failed with {type(error).__name__}"
 
 
 def tolerant(form: Format) -> Format:
+    """The same format, with a parser that turns a record that it fails on into an unparsed one."""
     return replace(form, parser=partial(_TolerantParser, form))
 
 
 def one_by_one(
     records: list[Record], data: bytes, offset: int, documents: Callable[[list[Record]], Iterator[Fields | None]]
 ) -> Iterator[Fields | None]:
-    """The documents of `records`. They were parsed from `data`, which lies at `offset`."""
+    """Make the documents of each record separately, and store as text a record for which that fails.
+
+    `records` were parsed from `data`, which lies at `offset`.
+    """
     for record in records:
         try:
             found = list(documents([record]))
@@ -41,7 +45,7 @@ def one_by_one(
 
 
 class _TolerantParser:
-    """Offers a parser that has failed one more line at a time, and gives up only the record that it fails on."""
+    """Wraps a parser. When that fails, it is fed one more line at a time, to find the one record at fault."""
 
     def __init__(self, form: Format, context: Context, state: State) -> None:
         self._form = form

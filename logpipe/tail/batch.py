@@ -1,4 +1,4 @@
-"""What has been read since the last commit. One transaction stores all of it, or none."""
+"""The writes and checkpoints that have come of reading since the last commit. One transaction stores all or none."""
 
 from bisect import bisect_left, insort
 from collections import Counter
@@ -14,7 +14,7 @@ _FULL_FILES = 500
 
 
 class PackedBatch(NamedTuple):
-    """A batch as it goes into the state, perhaps by way of another process."""
+    """A batch that is compressed and ready to be stored. A worker sends it to its parent in this form."""
 
     writes: list[SpoolRow]
     rows: list[FileRow]
@@ -33,7 +33,7 @@ class WriteBatch:
         return len(self.writes) >= _FULL_WRITES or len(self._rows) >= _FULL_FILES
 
     def save(self, row: FileRow, identity: str) -> None:
-        """Call it with no step that can fail between it and adding the writes up to its checkpoint."""
+        """Add a checkpoint. Nothing that can fail may come between adding a file's writes and this call."""
         earlier = self._rows.get(row.id)
         self._rows[row.id] = row
         self._identities.add(identity)
@@ -42,10 +42,11 @@ class WriteBatch:
             insort(self._starts, (row.start_key, row.id))
 
     def has(self, identity: str) -> bool:
+        """Whether a checkpoint of this file waits to be committed."""
         return identity in self._identities
 
     def with_head(self, head_keys: Sequence[str], names: Sequence[str]) -> Iterator[FileRow]:
-        """As `Checkpoints.with_head`, so that a copy finds its original wherever the commits fall."""
+        """Like `Checkpoints.with_head`, so that a copy finds an original whose checkpoint is not committed yet."""
         for key in head_keys:
             if key in self._heads:
                 yield from self._lookalikes(list(self._heads[key]), names)

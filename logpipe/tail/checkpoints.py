@@ -1,4 +1,7 @@
-"""What is known of each file. The checkpoint itself is the pipeline's."""
+"""Records how far each file has been read: the checkpoint of one file, and the state's table of all files.
+
+A checkpoint is stored as JSON under the names of its fields, so renaming one needs a new version of the state's format.
+"""
 
 import os
 import time
@@ -43,23 +46,24 @@ _MTIME_STEP_MS = 30 * DAY_MS
 
 
 class Provisional(NamedTuple):
-    """An event that came out before the end of its record was seen. If the record grows, it is replaced."""
+    """An event that was stored before the end of its record was seen. If the record grows, it is replaced."""
 
     dataset: str
     month: str
     digest: str
     end: int
-    """Where the file ended at the time."""
+    """Where the file ended when the event was stored."""
     is_due: bool = False
-    """It has to be sent also if it has not changed, and it has not been counted."""
+    """The store may lack it, so it is sent even if it has not changed. It has not been counted yet."""
 
     def withdrawal(self, id_: str, owner: str) -> Revision:
+        """The write that deletes this event from the store again."""
         return Revision("delete", self.dataset, self.month, id_, b"", owner, self.digest, is_whole=False)
 
 
 @dataclass
 class Checkpoint:
-    """Where the reading of one generation of a file stands, and the settings that its ids depend on."""
+    """Says how far one generation of a file has been read, and with which of the settings that ids depend on."""
 
     name: str
     format: str
@@ -68,7 +72,7 @@ class Checkpoint:
     year: int | None
     destination: str
     mark: SpanHashes
-    """Covers all that was seen, which can go beyond `offset`."""
+    """The hashes of all bytes that were read. They can reach beyond `offset`, into an unfinished record."""
     offset: int
     """The end of the last whole record."""
     state: ParserState = field(default_factory=dict)
@@ -88,15 +92,15 @@ class Checkpoint:
     earlier_mtimes: list[tuple[int, int]] = field(default_factory=list)
     """Offsets, each with the mtime that the bytes before it were read with. A stamp with no year depends on that."""
     withdrawn: dict[str, Provisional] = field(default_factory=dict)
-    """The latest halves that were taken back. A store that is restored from a backup may have them again."""
+    """The provisional events that were last deleted. A store that is restored from a backup may have them again."""
     last_stored: int | None = None
-    """The offset of the last record that the store had of this log, where it was read with a state that is lost."""
+    """If this log was read before with a state that is lost, the offset of the last record that the store had."""
     read_before: int = 0
     """The bytes up to here are read for a second time, so what has expired of them is not stored again."""
 
     @classmethod
     def load(cls, stored: bytes | None) -> "Checkpoint | None":
-        """None if there is none, or it is damaged. SQLite's own check does not look into a value."""
+        """Return None if nothing is stored or it is damaged. SQLite's own check does not look into a value."""
         if not isinstance(stored, bytes):
             return None
         try:
@@ -134,11 +138,12 @@ class Checkpoint:
         self.mtime_ms = mtime_ms
 
     def keep_mtime(self, end: int) -> None:
+        """Remember that the bytes before `end` were read with the present mtime."""
         if end > (self.earlier_mtimes[-1][0] if self.earlier_mtimes else self.mark.start):
             self.earlier_mtimes.append((end, self.mtime_ms))
 
     def with_mtimes(self, offset: int, data: bytes, mtime_ms: int) -> list[tuple[bytes, int]]:
-        """`data`, which lies at `offset`, in pieces, each with the mtime that it was first read with."""
+        """Cut `data`, which lies at `offset`, into pieces, and pair each with the mtime that it was first read with."""
         pieces = []
         for end, earlier_ms in self.earlier_mtimes:
             if data and offset < end:
@@ -147,7 +152,7 @@ class Checkpoint:
         return [*pieces, (data, mtime_ms)] if data else pieces
 
     def conflict(self, source: Input) -> str | None:
-        """Why `source` must not go on from here: it would give the same records other ids."""
+        """Say why `source` must not go on from here, if it would give the same records other ids."""
         datasets = FORMATS[self.format].datasets
         if self.replacing:
             return "its replacement was interrupted"
@@ -169,12 +174,14 @@ class Checkpoint:
 
 
 class FileRow(NamedTuple):
+    """One row of the table of files. It holds a checkpoint, or the reason why the file was not read."""
+
     id: int
     path: str
     identity: str | None
     """None once the file holds other content. The row stays, for a rotated copy to resume from."""
     signature: str | None
-    """Set while there is nothing more to do for the file as it was then."""
+    """The file's size and times once it is read to its end. While they stay the same, it is not opened."""
     settings: str
     head_key: str | None = None
     format: str | None = None
@@ -182,14 +189,14 @@ class FileRow(NamedTuple):
     checkpoint: bytes | None = None
     start_key: str | None = None
     name: str | None = None
-    """As in ids. It and `start_key` are saved and searched, but not read back."""
+    """The name that goes into ids. It and `start_key` are saved and searched, but not read back."""
 
     def is_there(self) -> bool:
         return self.identity is not None and identity_at(self.path) == self.identity
 
 
 class Checkpoints:
-    """The table of files in the state."""
+    """The table of files in the state. It finds a file by its inode, or by how its content begins."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -228,11 +235,12 @@ class Checkpoints:
         return self._lookalikes(_WITH_START, "start_key DESC,", (start_key, f"{start_key}~"), names)
 
     def earlier_at(self, path: str, identity: str) -> Iterator[FileRow]:
-        """The first files that were read at `path` or a name that extends it, but for `identity`."""
+        """The first files that were read at `path` or under a name that extends it, other than `identity`."""
         low = os.fsencode(path)
         return map(_as_row, self._state.execute(_EARLIER_FILES, low, low + b"\xff", identity))
 
     def current(self) -> Iterator[FileRow]:
+        """The rows of the files that have not been overwritten or truncated."""
         return (row for row, _ in self._current())
 
     def save(self, row: FileRow) -> None:
@@ -264,7 +272,7 @@ class Checkpoints:
         return worth_comparing(alike, with_name) if self._state.version > 1 else alike  # format 1 has no names
 
     def _current(self) -> Iterator[tuple[FileRow, bool]]:
-        """Each with whether it was there at the last look."""
+        """Each current row, with whether its file was there at the last look."""
         return ((_as_row(row[:-1]), bool(row[-1])) for rows in self._state.pages(_CURRENT) for row in rows)
 
 

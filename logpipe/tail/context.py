@@ -1,4 +1,4 @@
-"""The checkpoints, the batch and the enricher that a file follower needs, in the agent or in a worker of `ingest`."""
+"""The checkpoints, the batch and the enricher that file followers need, in the agent or in a worker of `ingest`."""
 
 import logging
 import os

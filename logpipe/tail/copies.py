@@ -1,4 +1,4 @@
-"""Whether two files are one log: a copy, a partial copy, or two logs that happen to begin alike."""
+"""Compares two files, to tell a copy or a partial copy of a log from another log that happens to begin alike."""
 
 import io
 import os
@@ -18,11 +18,11 @@ from logpipe.tail.checkpoints import Checkpoint, FileRow
 _STEADY_HEADS = [form.steady_head for form in FORMATS.values() if form.steady_head]
 _COMPARED_BYTES = 4096
 _TELLING_BYTES = 64
-"""This much of a log holds a stamp and a job or a process. A listing's header says less, so it needs its whole head."""
+"""Logs that share this much share a stamp and a job or process. Listings have to share their whole head."""
 
 
 class Original(NamedTuple):
-    """A known file that another one looks like a partial copy of."""
+    """A known, longer file that the file being read seems to be a partial copy of."""
 
     checkpoint: Checkpoint
     is_proven: bool
@@ -31,7 +31,7 @@ class Original(NamedTuple):
 
 @contextmanager
 def opened(path: str) -> Iterator[FileContent | None]:
-    """None unless a regular file that can be read is there now."""
+    """Open a file to compare it. Yield None unless a regular file that can be read is there now."""
     with ExitStack() as stack:
         try:
             file = stack.enter_context(io.FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)))
@@ -42,7 +42,7 @@ def opened(path: str) -> Iterator[FileContent | None]:
 
 
 def steady(head: bytes) -> bytes:
-    """Without the bytes that the writer of any format rewrites in place."""
+    """Blank the bytes of a head that the writer of any format rewrites in place."""
     for blank in _STEADY_HEADS:
         head = blank(head)
     return head
@@ -57,7 +57,7 @@ def begin_alike(one: FileContent, other: FileContent) -> bool:
 
 
 def share_line(one: FileContent, other: FileContent, offset: int) -> bool:
-    """Whether both have the same line there, or a part of it."""
+    """Whether both have the same line at `offset`, or one has the beginning of the other's line."""
     first, second = (content.read(offset, _COMPARED_BYTES).partition(b"\n")[0] for content in (one, other))
     return bool(first and second) and (first.startswith(second) or second.startswith(first))
 
@@ -86,7 +86,7 @@ def carries_on(row: FileRow, point: Checkpoint, path: str, content: FileContent)
 def longer_original(
     rows: Iterable[FileRow], shared_bytes: int, host: str, path: str, content: FileContent
 ) -> Original | None:
-    """Of `rows`, which share `shared_bytes` with the file at `path`, one that goes on beyond its end."""
+    """Find among `rows`, which share `shared_bytes` with the file at `path`, one that goes on beyond its end."""
     likely, end = None, content.size()
     for row in rows:
         is_related = are_related(stem(row.path), stem(path))

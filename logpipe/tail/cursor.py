@@ -1,9 +1,9 @@
-"""The reading of one generation of one file: bytes in, writes and a checkpoint out.
+"""Reads one generation of one file: it takes bytes, and gives writes and a checkpoint.
 
-A last record that has no terminator, or a line with no line feed, may be whole or may be half written. It comes out
-provisionally, with the checkpoint still before it. If it then grows, what came out is replaced or withdrawn, so the
-store ends up as if the file had been read in one go. A partial copy of a longer file withdraws nothing, since the
-longer file may have given the same event.
+A last record that has no terminator, or a line with no line feed, may be whole or may be half written. It is stored
+provisionally, with the checkpoint still before it. If it then grows, its events are replaced or withdrawn, so the store
+ends up as if the file had been read in one go. A partial copy of a longer file withdraws nothing, since the longer file
+may have given the same event.
 """
 
 from collections import Counter
@@ -30,28 +30,29 @@ from logpipe.tail.rereading import records_again
 
 
 class OutputOptions(NamedTuple):
-    """What a reading needs of the rest of the pipeline."""
+    """Tells a cursor how to turn its events into writes."""
 
     enricher: Enricher
     observe: Callable[[Fields], None]
-    """Sees each new event that has a cause of holds."""
+    """Is called with each new event that has a cause."""
     expired: Mapping[str, str]
     """For each dataset, the first month that `expire` has kept."""
     overwrite: bool
-    """Write over what the store has, since this reading replaces an earlier one."""
+    """Write over what the store has, as `ingest --replace` asks."""
 
 
 class _EndOfFile(NamedTuple):
-    """Stands for the end of a file while what comes out there is gathered."""
+    """Collects the provisional events that come of an unfinished last record."""
 
     sent: dict[str, Provisional]
     may_be_partial: bool
 
 
 class FileCursor:
-    """Its writes and counts wait here until they go into a batch together with its checkpoint.
+    """Parses a file's bytes in order, and keeps the writes until they go into a batch with their checkpoint.
 
-    After an error it is in no known state. It is dropped then, and a new one goes on from the last saved checkpoint.
+    After an error a cursor is in no known state. It is dropped then, and a new one goes on from the last saved
+    checkpoint.
     """
 
     def __init__(
@@ -117,6 +118,7 @@ class FileCursor:
         self._restart()
 
     def take(self, data: bytes, mtime_ms: int, find_original: Callable[[], Original | None]) -> None:
+        """Parse the next bytes of the file, and withdraw the provisional events that their record no longer gives."""
         for piece, piece_mtime_ms in self.checkpoint.with_mtimes(self.span.end, data, mtime_ms):
             self._take(piece, piece_mtime_ms)
         passed = [key for key, entry in self.checkpoint.provisional.items() if entry.end < self._stream.offset]
@@ -124,7 +126,10 @@ class FileCursor:
             self._withdraw(passed)
 
     def flush(self, find_original: Callable[[], Original | None]) -> None:
-        """Emit what would come out if the file ended here. A partial copy leaves that record to its original."""
+        """Emit, provisionally, the events that the file would give if it ended here.
+
+        A partial copy leaves that record to its original.
+        """
         point, stream = self.checkpoint, self._copy_of_stream(state_too=True)
         records = stream.feed(b"", final=True)
         original = find_original() if records or point.provisional else None
@@ -138,6 +143,7 @@ class FileCursor:
         point.provisional |= end_of_file.sent
 
     def saved(self) -> Checkpoint:
+        """The checkpoint, brought up to date. Events that wait in the parser's state lose their secrets first."""
         if waiting := self._stream.waiting_events():
             self._output.enricher.redact(*waiting)
         point = self.checkpoint
@@ -219,7 +225,7 @@ class FileCursor:
         self._count_dropped(dropped, end_of_file is not None)
 
     def _revise(self, write: Change, document: Fields, end_of_file: _EndOfFile | None) -> Change | None:
-        """How to write a document that is provisional, or was before. None if the store has it as it is."""
+        """Make the write for a document that is provisional, or was before. Return None if it is stored as it is."""
         sent = self.checkpoint.provisional.pop(write.id, None)
         if not (sent or end_of_file):
             return write
@@ -240,7 +246,7 @@ class FileCursor:
         )
 
     def _count_dropped(self, amount: int, provisional: bool) -> None:
-        """Those of an unfinished record come by again, and count once."""
+        """Count dropped events. Those of an unfinished record are parsed again later, and count only once."""
         point = self.checkpoint
         fresh = max(amount - point.dropped_provisionally, 0)
         point.dropped_provisionally = amount if provisional else max(point.dropped_provisionally - amount, 0)
@@ -256,7 +262,7 @@ class FileCursor:
                 self._count_events(entry.dataset, -1)
 
     def _count_events(self, dataset: str, amount: int) -> None:
-        """Count events that were read or, below zero, that a later reading of their record took back."""
+        """Count events that were read. An amount below zero counts provisional events that were taken back."""
         if dataset == SNAPSHOT:
             return
         point = self.checkpoint

@@ -1,4 +1,7 @@
-"""Turns a parser's records into finished documents: ids, origin and enrichment."""
+"""Turns a parser's records into the documents that are stored: it adds ids, the file's details and enrichment.
+
+The rules for event ids are here. They never change, or a file that is read again would be stored twice.
+"""
 
 import logging
 from base64 import urlsafe_b64decode
@@ -32,6 +35,8 @@ _INCIDENTAL = dict.fromkeys(
 
 
 class Origin(NamedTuple):
+    """Says which input and which file a record comes from."""
+
     input: Input
     name: str
     """The name that the file had when it was first read, less rotation suffixes."""
@@ -64,10 +69,12 @@ def lineage(file_fingerprint: str) -> str:
 
 
 def fingerprint_of_copy(original: str, path: str) -> str:
+    """A fingerprint of its own for a copy, which still shows that it is of the original's lineage."""
     return lineage(original) + fingerprint(original, as_text(path))[_LINEAGE_LENGTH:]
 
 
 def digest_of(document: Fields) -> str:
+    """A hash that changes when the document's record does."""
     return fingerprint(orjson.dumps(document | _INCIDENTAL).decode())
 
 
@@ -77,7 +84,7 @@ def time_of(record: Record) -> int:
 
 
 def identified(records: Iterable[Record], origin: Origin) -> Iterator[tuple[Record, str, Fields]]:
-    """Each event, after its record and its id."""
+    """Yield the record, the id and the fields of each event."""
     host, name = origin.input.host, origin.name
     for record in records:
         # A state dump is one line of megabytes with thousands of events, so a long key is hashed once.
@@ -91,7 +98,7 @@ def identified(records: Iterable[Record], origin: Origin) -> Iterator[tuple[Reco
 
 
 def month_for(dataset: str, timestamp: str) -> str:
-    """Empty for a revised record, which has to meet its earlier copy even if its time has moved."""
+    """The month of a document's index. A revised record has none, so it meets its earlier copy if its time moves."""
     return "" if dataset in REVISED_DATASETS else month_of(timestamp)
 
 

@@ -1,4 +1,7 @@
-"""Follows one open file, in bounded turns, through growth, truncation and rewriting."""
+"""Follows one open file through growth, truncation and rewriting.
+
+It reads in short turns, so that no file waits long.
+"""
 
 import io
 import logging
@@ -29,10 +32,12 @@ log = logging.getLogger(__name__)
 
 EMPTY = "empty"
 _PLAIN_TRIES = 3
-"""After so many failures in a row, the record at fault is stored as text. After twice as many, the file is given up."""
+"""After this many failures in a row, the record at fault is stored as text. After twice as many, the file fails."""
 
 
 class Readiness(Enum):
+    """Says when a follower or a poller needs its next turn."""
+
     BUSY = auto()
     """There is more to read now."""
     WAITING = auto()
@@ -41,7 +46,10 @@ class Readiness(Enum):
 
 
 class Follower:
-    """Making one only opens the file, so that it is safe from rotation while it waits for its turn."""
+    """Holds one file open, notices when it changes, and feeds its new bytes to a cursor.
+
+    Making a follower only opens the file, so that the file is safe from rotation while it waits for its turn.
+    """
 
     def __init__(self, found: Found, source: Input, context: ReaderContext, timeouts: Timeouts) -> None:
         self.path = found.path
@@ -77,7 +85,10 @@ class Follower:
 
     @property
     def has_failed(self) -> bool:
-        """Whether it should have been read. In a folder, a file of no known format is only skipped."""
+        """Whether the file should have been read, and was not.
+
+        In a folder, a file of no known format is only skipped.
+        """
         if isinstance(self.problem, UnknownFormatError):
             return self._named
         return self.problem is not None
@@ -101,6 +112,7 @@ class Follower:
         return max(size - self.cursor.span.end, 0)
 
     def turn(self) -> Readiness:
+        """Read one chunk at most, and add what comes of it to the batch."""
         with self._all_or_nothing():
             self.readiness = self._turn()
         return self.readiness
@@ -113,7 +125,7 @@ class Follower:
                 self._save(self.cursor)
 
     def flush_whole_lines(self) -> None:
-        """Let out a last record that only waits for a moment of quiet."""
+        """Emit a last record whose lines are whole, without waiting for the file to be quiet."""
         with self._all_or_nothing():
             if self.cursor:
                 self._flush_whole_lines(self.cursor)
@@ -257,6 +269,7 @@ class Follower:
         return readiness
 
     def _before_fresh_nul(self, data: bytes, offset: int) -> bytes:
+        """Cut `data` before NUL bytes that have only just appeared. Over NFS, they can be data that is on its way."""
         position = data.find(b"\0")
         if position < 0 or self.activity.quiet_for() >= self._timeouts.nul:
             return data
@@ -269,6 +282,7 @@ class Follower:
         return data if later < 0 else data[:later]
 
     def _finish(self, cursor: FileCursor) -> Readiness:
+        """At the end of the file, wait until it is quiet, and then emit its last record."""
         if not self._flushed:
             wait = self._timeouts.whole_line if self._ends_cleanly(cursor) else self._timeouts.torn
             if self.activity.quiet_for() < wait and not self._content.compressed:
@@ -287,7 +301,7 @@ class Follower:
         return self._context.find_original(cursor.row_id, cursor.origin, cursor.span.start_key(), self._content)
 
     def _rest(self, seconds: float) -> Readiness:
-        """With nothing to read: wait if the file needs another look, unless it is read only once."""
+        """There is nothing to read. Keep waiting if the file needs another look, unless it is read only once."""
         needs_look = not self._examined and self._timeouts.close > 0
         return Readiness.WAITING if needs_look or self.activity.quiet_for() < seconds else Readiness.IDLE
 
@@ -296,16 +310,16 @@ class Follower:
         return not held or cursor.form.listing or (cursor.form.open_ended and held.endswith(b"\n"))
 
     def _retire(self, cursor: FileCursor) -> None:
-        """The content is gone, and its checkpoint waits for a rotated copy.
+        """Drop the cursor, since the file no longer holds its content. The checkpoint stays for a rotated copy.
 
-        Half a record does not come out: a copy may have given the whole of it already.
+        Half a record is not emitted, because a copy may have given the whole of it already.
         """
         self._flush_whole_lines(cursor)
         self._save(cursor, retired=True)
         self.cursor, self._examined, self._next_look = None, False, 0.0
 
     def _save(self, cursor: FileCursor, settled: str | None = None, retired: bool = False) -> None:
-        """The one place where writes go into the batch, and they go with the checkpoint that is behind them."""
+        """Add the cursor's writes to the batch, with the checkpoint behind them. A file's events get there only so."""
         row = FileRow(
             cursor.row_id,
             cursor.origin.path,

@@ -1,4 +1,4 @@
-"""Decides, from its content, whether a file is known and where its reading goes on."""
+"""Decides from a file's content what it is: a known file, a copy of one, or a new file of some format."""
 
 import os
 from codecs import BOM_UTF8
@@ -24,7 +24,7 @@ _MOST_COMPARED = 4 * MAX_LOOKALIKES
 
 
 class KnownFile(NamedTuple):
-    """A file whose reading can go on from a checkpoint."""
+    """A file that can be read on from a checkpoint, be it its own or its original's."""
 
     row: FileRow
     checkpoint: Checkpoint
@@ -44,7 +44,7 @@ class NewFile(NamedTuple):
     head: bytes
     """Its first KiB, without the bytes that its writer rewrites in place."""
     was_known: bool
-    """It has a checkpoint, which is damaged."""
+    """The file has a checkpoint, but that is damaged."""
 
 
 def mtime_ms(status: os.stat_result) -> int:
@@ -84,18 +84,22 @@ def identify(
 def continues(
     checkpoint: Checkpoint, status: os.stat_result, content: FileContent, is_copy: bool = False
 ) -> ReadSpan | None:
-    """The trail to go on from, if `content` is what the checkpoint was taken of, or that with more behind it."""
+    """Return the span to go on from, if `content` begins with all that the checkpoint was taken of."""
     mark = checkpoint.mark
     grown = content.size() > mark.end
     if is_copy and not grown and checkpoint.format in REVISED_DATASETS:
-        checkpoint = replace(checkpoint, undated=True)  # a registry can give an earlier reply again, byte for byte
+        # A registry can give an earlier reply again, byte for byte, so an equal file with another mtime is a new reply.
+        checkpoint = replace(checkpoint, undated=True)
     if checkpoint.is_superseded(mtime_ms(status)) and not (grown and _was_unfinished(checkpoint, content)):
         return None
     return ReadSpan.resume(mark, content, FORMATS[checkpoint.format].steady_head, suspect=is_copy or not grown)
 
 
 def _was_unfinished(checkpoint: Checkpoint, content: FileContent) -> bool:
-    """Whether more of a listing is no new snapshot: it was cut in mid-line, or it turns out to be a job's output."""
+    """Whether a listing that has grown is still the same snapshot.
+
+    It is if it was cut in the middle of a line, or if it turns out to be a job's output.
+    """
     if content.read(checkpoint.mark.end - 1, 1) != b"\n":
         return True
     sample = sample_of(content, checkpoint.mark.start, checkpoint.name)
@@ -128,7 +132,7 @@ def _resume(
 
 
 class UnknownFormatError(InputError):
-    """An error for a file that was given by name; in a folder, the file is skipped."""
+    """No parser knows the file. That is an error if it was given by name, and in a folder it is skipped."""
 
 
 def sample_of(content: FileContent, start: int, name: str) -> Sample:

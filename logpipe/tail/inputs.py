@@ -1,4 +1,4 @@
-"""An input with every setting decided."""
+"""Decides which inputs a command reads, and fills in their settings from flags, the config file and defaults."""
 
 import os
 import shlex
@@ -23,6 +23,8 @@ from logpipe.sources.names import as_text
 
 @dataclass(frozen=True, eq=False)
 class Input:
+    """One input of the config or the command line, with its host and its time zone decided."""
+
     config: InputConfig
     host: str
     timezone: str
@@ -36,13 +38,13 @@ class Input:
 
     @cached_property
     def request(self) -> str:
-        """What a polled input asks. A URL means the same on every host, and a command may not."""
+        """What a polled input asks for. A command includes the host, since it may mean something else on another."""
         config = self.config
         return redact(config.url or f"{self.host}: {shlex.join(config.command)}") if self.is_polled else ""
 
     @property
     def is_polled(self) -> bool:
-        """It is a command or a URL, and has no files."""
+        """Whether it is a command or a URL, and so has no files."""
         return not self.config.paths
 
     @cached_property
@@ -50,7 +52,7 @@ class Input:
         return Selection(self.config.paths, self.config.exclude, self.config.ignore_older, self.data_dir)
 
     def as_note(self) -> dict[str, Any]:
-        """For the state, from which `status` learns what the last agent was told to read."""
+        """The settings as the state keeps them, so that `status` knows what the last agent was told to read."""
         paths = [as_text(str(path.absolute())) for path in self.config.paths]
         decided = {"paths": paths, "host": self.host, "timezone": self.timezone}
         if self.is_polled:  # its arguments may hold secrets

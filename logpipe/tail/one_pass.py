@@ -14,12 +14,12 @@ _MAX_DEFERRED = 100
 
 
 class FileResult(NamedTuple):
-    """What came of one file."""
+    """Says how many events came of one file, or why it was not read."""
 
     path: str
     size: int
     label: str | None = None
-    """Of its format. None if it was not read."""
+    """The label of its format, or None if it was not read."""
     events: int = 0
     unparsed: int = 0
     reason: str = ""
@@ -27,7 +27,7 @@ class FileResult(NamedTuple):
 
 
 class FileProgress(NamedTuple):
-    """How far the reading of a file has come."""
+    """Says how much of a file has been read so far."""
 
     path: str
     bytes_on_disk: float
@@ -35,14 +35,21 @@ class FileProgress(NamedTuple):
 
 
 class ReadListener(Protocol):
-    def commit(self) -> None: ...
+    """The caller of a one-pass reader, which commits its batches and is told of its progress."""
 
-    def advanced(self, position: FileProgress) -> None: ...
+    def commit(self) -> None:
+        """The batch is full. Commit it, and return when reading may go on."""
 
-    def finished(self, result: FileResult) -> None: ...
+    def advanced(self, position: FileProgress) -> None:
+        """Another chunk of a file has been read."""
+
+    def finished(self, result: FileResult) -> None:
+        """A file has been read to its end, or cannot be read."""
 
 
 class OnePassReader:
+    """Reads each file that it is given to its end. Call `finish` after the last one."""
+
     def __init__(self, context: ReaderContext, listener: ReadListener) -> None:
         self._context = context
         self._listener = listener

@@ -10,20 +10,20 @@ from logpipe.sources.discovery import version
 
 @dataclass(frozen=True)
 class Timeouts:
-    """Seconds of quiet that the agent waits for."""
+    """How many seconds a file has to stay unchanged before the agent acts."""
 
     whole_line: float = 0.3
-    """Before a last record with no terminator comes out."""
+    """Until a last record is stored, in a format whose records have no terminator."""
     torn: float = 10.0
-    """Before a record comes out that lacks its terminator or its line feed."""
+    """Until a record is stored that lacks its terminator or its line feed."""
     problem: float = 2.0
-    """Before a file is called unreadable; it may be an archive that is being written."""
+    """Until a file is called unreadable. It may be an archive that is being written."""
     settle: float = 0.3
-    """Before a listing is read. One that never rests, such as a history file, is read after ten times this."""
+    """Until a listing is read. One that never rests, such as a history file, is read after ten times this."""
     nul: float = 3.0
-    """Before NUL bytes in a text file are taken as final, and not as data that is still on its way over NFS."""
+    """Until NUL bytes in a text file are taken as final, and not as data that is still on its way over NFS."""
     close: float = 300.0
-    """Before a file is closed. Until then it is followed under any name, and after its deletion."""
+    """Until a file is closed. So long, it is followed under any name, and after its deletion."""
 
 
 AT_ONCE = Timeouts(whole_line=0, torn=0, problem=0, close=0)
@@ -43,7 +43,7 @@ def open_file_limit() -> int:
 
 
 class FileActivity:
-    """Follows a file's status. It trusts this host's clock or the file's, whichever shows the longer quiet."""
+    """Tracks when a file last changed, by this host's clock or the file's, whichever shows the longer quiet."""
 
     def __init__(self, status: os.stat_result) -> None:
         self.status = status
@@ -71,5 +71,5 @@ class FileActivity:
         return self.quiet_for() >= seconds or self._changed_at - self._restless_since > 10 * seconds
 
     def will_show_a_change(self) -> bool:
-        """A write within the same tick of the file system's clock would leave the signature as it is."""
+        """Whether the next write will change the file's signature. One in the same tick of its clock would not."""
         return self.untouched_for() > (0.05 if self.status.st_ctime_ns % 10**9 else 2.0)

@@ -1,7 +1,7 @@
-"""For a file that the state does not know, but the store may: finds out from the store how it was read before.
+"""Finds out from the store how a file was read before, when the state that knew it has been lost.
 
-Ids make a second reading harmless only if the file has the name and the year that it had then. And half a record that
-was stored then has to make way for the whole one.
+Reading a file again is harmless only if its ids come out the same, and they depend on the name and the year that the
+file had then. Also, half a record that was stored then has to be replaced by the whole one.
 """
 
 import logging
@@ -41,12 +41,12 @@ _PARSED_BEFORE_THE_TAIL = 2**20
 """A parser learns what it needs, such as a header, from this much."""
 _TAIL_BYTES = 2**16
 _TRIED_BYTES, _TRIED_LINES_BYTES = 1024, 16 * 1024
-"""A record is cut at every byte up to the first, and at every line up to the second."""
+"""To find where a record was cut, every byte is tried up to the first limit, and every line up to the second."""
 _REST_SECONDS = 60
 
 
 class Recovery:
-    """Asks the store about new files, where it is known to have events that the state has no record of."""
+    """Looks new files up in the store, if that may have events of theirs that the state has no record of."""
 
     def __init__(self, open_store: Callable[[], Store], unknown_before: Mapping[str, int]) -> None:
         self.unknown_before = unknown_before
@@ -58,7 +58,7 @@ class Recovery:
     def recover(
         self, point: Checkpoint, origin: Origin, content: FileContent, status: os.stat_result, was_known: bool
     ) -> None:
-        """Put into a new checkpoint what the store can tell. If the store is down, reading goes on without."""
+        """Fill in a new checkpoint with what the store can tell. If the store is down, reading goes on without it."""
         until_ms = self.unknown_before.get(point.host, 0)
         was_there = was_known or status.st_ctime_ns // 10**6 < until_ms
         if was_there:
@@ -82,7 +82,7 @@ def has_events_of(store: Store, host: str) -> bool:
 
 
 class _FirstEvent(NamedTuple):
-    """The first event of a file."""
+    """The first event of a file, by which the file is looked up in the store."""
 
     record: Record
     dataset: str
@@ -90,7 +90,7 @@ class _FirstEvent(NamedTuple):
 
 
 class _StoreLookup:
-    """What is asked about one file."""
+    """Looks one file up in the store, and writes what it finds into the file's new checkpoint."""
 
     def __init__(self, store: Store, point: Checkpoint, origin: Origin, content: FileContent, modified_ms: int) -> None:
         self._store = store
@@ -101,13 +101,13 @@ class _StoreLookup:
         self._form = tolerant(FORMATS[point.format])
 
     def run(self, until_ms: int | None) -> None:
-        """A file that has come since the state began matters only if its first record is from before `until_ms`."""
+        """Look the file up. With `until_ms`, do so only if its first record is older than that."""
         first = self._first(self._context)
         if first is None or first.record.time_source == "mtime" or (until_ms and time_of(first.record) >= until_ms):
             return
         candidates = [first] if until_ms else self._in_any_year(first)
         stored = self._under_its_own_name(candidates) or self._under_another_name(candidates)
-        if stored is None:  # the first record may itself have been the half
+        if stored is None:  # the first record may itself have been stored half written
             paths = {as_text(self._origin.path), as_text(live_path(self._origin.path))}
             at_the_top = AllOf((OneOf("log.file.path", tuple(paths)), Equals("log.offset", first.record.offset)))
             self._recover_tail(at_the_top)
@@ -132,7 +132,7 @@ class _StoreLookup:
             size = min(2 * size, 2**22)
 
     def _in_any_year(self, first: _FirstEvent) -> list[_FirstEvent]:
-        """As it was if the file's mtime was another then, which matters only where stamps have no year."""
+        """The first event as it would be with an mtime of other years. That matters only if stamps have no year."""
         found = {time_of(first.record): first}
         for years in _YEARS_MOVED:
             moved_ms = max(self._context.mtime_ms + years * _YEAR_MS, 0)
@@ -165,7 +165,7 @@ class _StoreLookup:
         return None
 
     def _is_this_log(self, event: Fields, name: str | None = None) -> bool:
-        """Yes, unless the file that gave the event is still there, and this one is no copy of it."""
+        """Whether a stored event is of this log. It is, unless its file is still there and this is no copy of it."""
         with opened(event["log.file.path"]) as original:
             if original is None or not share_line(original, self._content, event["log.offset"]):
                 return True
@@ -177,10 +177,7 @@ class _StoreLookup:
         return list(self._store.search(query, _TAIL_EVENTS))
 
     def _recover_tail(self, of_the_file: Condition, is_redated: bool = False) -> int | None:
-        """Make the events provisional that the earlier reading ended with, if the file has outgrown them.
-
-        Return their offset.
-        """
+        """Make the file's last stored events provisional if their record has grown since. Return their offset."""
         newest = self._newest(of_the_file)
         if not (events := [each for each in newest if each["event.dataset"] != SNAPSHOT] or newest):
             return None
@@ -198,7 +195,7 @@ class _StoreLookup:
 
 
 class _Tail:
-    """The bytes from the last record of an earlier reading on, as the file has them now."""
+    """Parses the file from its last stored record on, to see whether that record was stored half written."""
 
     def __init__(self, content: FileContent, point: Checkpoint, origin: Origin, context: Context, offset: int) -> None:
         self._origin = origin
@@ -212,7 +209,7 @@ class _Tail:
         self._line_ends = [end for _, end, _ in lines(self._data[:_TRIED_LINES_BYTES], final=False)]
 
     def end_of_record(self) -> int:
-        """How far the file has to be read for the record to come out."""
+        """The offset up to which the file has to be read for the parser to give the record."""
         ends = (end for end in self._line_ends if self._stream(self._context).feed(self._data[:end]))
         return self._offset + next(ends, len(self._data))
 

@@ -1,4 +1,4 @@
-"""Parses a file as its checkpoint says that it was read, to find the ids of what it has stored."""
+"""Parses a file again with the settings in its checkpoint, to find the ids of the events that it has stored."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -12,7 +12,7 @@ from logpipe.tail.inputs import Input
 
 
 class BackupFinder:
-    """The paths of one scan whose folders it does not cover. Only these can have backups that it missed."""
+    """Finds the rotated backups that a scan has missed, because the input names files and not their folder."""
 
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
@@ -21,6 +21,7 @@ class BackupFinder:
         self._last_covered: str | None = None
 
     def add(self, path: str) -> None:
+        """Note a path that the scan has met."""
         folder = path.rpartition("/")[0]
         if folder == self._last_covered:
             return
@@ -31,12 +32,12 @@ class BackupFinder:
             self._paths.add(path)
 
     def backups(self) -> list[tuple[str, Found]]:
-        """Each after the path that it is a backup of."""
+        """Pairs of a scanned path and one of its backups."""
         return [pair for folder in sorted(self._folders) for pair in self._selection.backups_in(folder, self._paths)]
 
 
 def rotated_away(backups: Iterable[tuple[str, Found]], source: Input, checkpoints: Checkpoints) -> Iterator[Found]:
-    """Those from the generation that was read first. Older ones were never asked for."""
+    """The backups to read: those from the generation that was read first on. Older ones were never asked for."""
 
     @cache
     def followed_since(path: str) -> int | None:

@@ -10,7 +10,7 @@ Span = tuple[int, int]
 
 
 class SecretFinder(NamedTuple):
-    """One kind of secret, and how to find it."""
+    """Finds one kind of secret in a text."""
 
     hints: tuple[str, ...]
     """In lower case. Text that has none of these has no such secret, which spares most text the search."""

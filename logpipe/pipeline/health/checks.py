@@ -89,7 +89,7 @@ def _inputs(config: Config, inputs: Sequence[Input]) -> Iterator[Finding]:
 
 
 def _polled(source: Input, agents_last_run: dict[str, Any] | None, agent_runs: bool) -> Iterator[Finding]:
-    """An agent has other variables and restrictions than this process, so its own runs count too."""
+    """Try a command or URL. An agent has another environment than this process, so its last runs count too."""
     config = source.config
     if config.command and not shutil.which(config.command[0]):
         yield "error", f"{source.name}: {config.command[0]} is not an executable, here or on PATH"

@@ -30,6 +30,8 @@ FileState = Literal["read", "behind", "new", "skipped", "failed", "gone"]
 
 @dataclass(frozen=True)
 class FileStatus:
+    """Says whether one file is read, how far, and with what result."""
+
     path: str
     state: FileState
     reason: str | None = None
@@ -44,6 +46,8 @@ class FileStatus:
 
 
 class FileInspector:
+    """Compares the files of inputs with their checkpoints, and changes neither."""
+
     def __init__(self, state: State, destination: str | None, replace: bool = False) -> None:
         self.state = state
         self._checkpoints = Checkpoints(state)

@@ -1,4 +1,4 @@
-"""How each input of a running agent fares. Stored at intervals, it tells a dead agent from a quiet site."""
+"""Heartbeats say how each input of a running agent fares. They are stored, to tell a dead agent from a quiet site."""
 
 import time
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from logpipe.tail.inputs import Input
 
 
 class InputHealth(NamedTuple):
+    """The numbers that one input reports. A heartbeat stores them under the names of these fields."""
+
     files: int
     failing_files: int
     lag_bytes: int

@@ -28,6 +28,8 @@ _OF_INPUT = ("input", "host")
 
 
 class AgentMetrics(Collector):
+    """Collects a running agent's counters and gauges for Prometheus, and says whether the agent is healthy."""
+
     def __init__(self, agent: Agent, session: Session) -> None:
         self._agent = agent
         self._session = session
@@ -75,6 +77,8 @@ class AgentMetrics(Collector):
 @contextmanager
 def serve(metrics: AgentMetrics, address: str, port: int) -> Iterator[None]:
     class Handler(BaseHTTPRequestHandler):
+        """Answers `/metrics` and `/health`."""
+
         timeout = 10
 
         def handle(self) -> None:
@@ -102,6 +106,8 @@ def serve(metrics: AgentMetrics, address: str, port: int) -> Iterator[None]:
             self.wfile.write(body)
 
     class Server(ThreadingHTTPServer):
+        """Listens on IPv4 or IPv6, as the address requires."""
+
         address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
 
     try:

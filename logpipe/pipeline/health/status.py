@@ -1,4 +1,4 @@
-"""What `status` reports."""
+"""Gathers what `status` reports: the counters, the spool, the last error and each file."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ COUNTERS = {
 
 
 def status_of(config: Config) -> dict[str, Any]:
-    """Looks at the files afresh, as the last agent was told to, so it is right also while none runs."""
+    """Look at the files that the last agent was told to read, so that the answer is also right while none runs."""
     directory = DataDir(config)
     directory.require_state()
     with open_inspector(config) as inspector:

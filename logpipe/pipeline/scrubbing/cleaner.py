@@ -26,9 +26,10 @@ _VALUE_ON_NEXT_LINE = re.compile(r"""(\s-[\w-]{1,64}+ )\[REDACTED]([\n;][ \t]*+)
 
 
 class Cleaner:
-    """The template of a cause has lost the signs of a secret but may keep its words, so it is made anew from an event.
+    """Redacts stored documents, and the templates of their causes.
 
-    Signatures and cluster ids stay as they are, and with them the names and merges that operators gave.
+    A template has lost the signs of a secret but may keep its words, so it is made anew from an event. Signatures and
+    cluster ids stay as they are, and with them the names and merges that operators gave.
     """
 
     def __init__(self, rules: Rules) -> None:
@@ -40,7 +41,10 @@ class Cleaner:
         self._of_template = lru_cache(_CACHED_TEMPLATES)(self._redacted_template)
 
     def study(self, documents: Iterable[Fields]) -> None:
-        """Call first, with all that have a signature. It learns the same from events that are clean by now."""
+        """Learn the new templates.
+
+        Call this first, with all documents that have a signature, even if they are clean.
+        """
         entries = []
         for document in documents:
             reason = document.get("hold.reason") or document.get("htcondor.error")
@@ -96,7 +100,7 @@ def _words(template: str) -> set[str]:
 
 
 def _mended(text: str) -> str:
-    """Ready for a redaction to find what an earlier one left of a secret."""
+    """Prepare a text so that a redaction finds what an earlier release left of a secret."""
     if REDACTED not in text:
         return text
     return _VALUE_ON_NEXT_LINE.sub(_with_backslash, _REST_OF_VALUE.sub(REDACTED, text))

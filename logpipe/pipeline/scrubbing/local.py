@@ -43,7 +43,7 @@ class StateScrubber:
         yield from self._entries()
 
     def expect_overwrites(self) -> None:
-        """Or an agent would take a scrubbed document for an older copy, and the store for one that was restored."""
+        """Drop the receipts' digests, or an agent would take scrubbed documents for a sign of a restored store."""
         if not self._dry_run and self._state.version > 1:
             self._state.execute("UPDATE receipts SET digest = NULL")  # a state of format 1 has no receipts
 

@@ -44,7 +44,7 @@ _FOR_THE_PARENT = "its records overwrite those of other files, so the order of t
 
 
 class _ToTheParent(logging.Handler):
-    """The parent alone writes to the terminal."""
+    """Sends a worker's log records to the parent, which alone writes to the terminal."""
 
     def __init__(self, parent: Connection) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class _ToTheParent(logging.Handler):
 
 
 class Worker(ReaderContext):
-    """A desk that asks the parent for all that needs the lock."""
+    """The reader context of a worker process. It asks the parent to do everything that needs the lock."""
 
     def __init__(self, parent: Connection) -> None:
         setup: WorkerSetup = parent.recv()

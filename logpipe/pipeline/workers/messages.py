@@ -1,4 +1,4 @@
-"""What a worker and its parent tell each other. The parent sends `WorkerSetup` and jobs, and then only answers."""
+"""The messages between a worker and its parent. The parent sends a `WorkerSetup` and tasks, and then only answers."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,6 +16,8 @@ from logpipe.tail.one_pass import FileProgress, FileResult
 
 
 class WorkerSetup(NamedTuple):
+    """The first message to a worker, with all that it needs to read files as its parent would."""
+
     config: Config
     inputs: Sequence[Input]
     state_path: Path | None
@@ -26,15 +28,17 @@ class WorkerSetup(NamedTuple):
 
 
 class Task(NamedTuple):
+    """Tells a worker to read one file."""
+
     ids_after: int
-    """Its checkpoints are numbered from here, so they are in the order of the scan. No two jobs have the same."""
+    """Its checkpoints are numbered from here, so they are in the order of the scan. It is unique to the task."""
     found: Found
     source: int
     """The place of its input in `WorkerSetup.inputs`."""
 
 
 class Commit(NamedTuple):
-    """Answered, once the load is on disk, with the catalogue's edition."""
+    """Asks the parent to commit a batch. Once that is on disk, the answer is the catalogue's edition."""
 
     batch: PackedBatch
     holds: list[Fields]
@@ -42,7 +46,7 @@ class Commit(NamedTuple):
 
 
 class AssignCause(NamedTuple):
-    """Answered with the `Assignment` of a reason whose signature the worker has not met, or with the error."""
+    """Asks the parent for the cause of a reason with a new signature. The answer is an `Assignment`, or an error."""
 
     reason: str
 
@@ -54,7 +58,7 @@ class IsReplacementDue(NamedTuple):
 
 
 class Replace(NamedTuple):
-    """Answered as `Desk.replace` does."""
+    """Asks the parent to call `Replacement.remove`, and to answer with the result."""
 
     known: KnownFile
     size: int
@@ -62,15 +66,15 @@ class Replace(NamedTuple):
 
 
 class Log(NamedTuple):
-    """A line for the parent's log. It is not answered."""
+    """Gives the parent a line for its log. It is not answered."""
 
     level: int
     message: str
 
 
 class Done(NamedTuple):
-    """All of the worker's jobs are committed. Answered with more, as soon as there are any."""
+    """Says that all of the worker's tasks are committed. The answer is more tasks, as soon as there are any."""
 
     results: list[FileResult]
     returned: list[Task]
-    """Left for the parent to read."""
+    """The tasks that are left for the parent to read."""

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class _Process:
-    """One worker, as its parent sees it."""
+    """The parent's handle on one worker process."""
 
     def __init__(self) -> None:
         self.tasks: list[Task] = []
@@ -75,7 +75,7 @@ class _Process:
 
 
 class Pool:
-    """Does what a `OnePassReader` does, in up to `size` processes."""
+    """Reads files once, like a `OnePassReader`, but in up to `size` worker processes."""
 
     def __init__(self, session: Session, listener: ReadListener, inputs: Sequence[Input], size: int) -> None:
         self._session = session

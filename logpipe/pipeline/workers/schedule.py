@@ -1,4 +1,4 @@
-"""Which files a worker gets next. Those whose order matters are never read at the same time, nor out of order."""
+"""Decides which files a worker gets next. Files whose order matters are read one after the other, in order."""
 
 import io
 import math
@@ -21,26 +21,28 @@ _COMPARED_BYTES = 256
 
 
 class _ScheduledFile(NamedTuple):
+    """A task, with what the schedule needs to know about its file."""
+
     task: Task
     name: str
     is_compressed: bool
     head: bytes
     after: set[int]
-    """The jobs that have to be read before it."""
+    """The tasks that have to be read before it."""
 
     def may_be_one_log_with(self, other: "_ScheduledFile") -> bool:
         return self.is_compressed != other.is_compressed or are_related(self.name, other.name)
 
 
 class _Lookalikes:
-    """The unfinished jobs, by the heads of their files."""
+    """Finds the unfinished tasks whose files begin alike."""
 
     def __init__(self) -> None:
         self._by_head: dict[bytes, dict[int, _ScheduledFile]] = {}
         self._short: set[bytes] = set()
 
     def add(self, entry: _ScheduledFile, number: int) -> set[int]:
-        """Return the latest earlier jobs whose files begin like this one, and may be the same log."""
+        """Return the latest earlier tasks whose files begin like this one, and may be the same log."""
         head = entry.head
         if len(head) < _COMPARED_BYTES:
             self._short.add(head)
@@ -60,9 +62,10 @@ class _Lookalikes:
 
 
 class Schedule:
-    """A copy goes on from its original's checkpoint, so files that may be one log keep the order of the scan.
+    """Hands out tasks in shares. Files that may be one log keep the order of the scan.
 
-    Generations of a log share only the name, and go to any worker.
+    That is because a copy goes on from its original's checkpoint. Generations of a log share only the name, and go to
+    any worker.
     """
 
     def __init__(self, workers: int) -> None:
@@ -114,7 +117,7 @@ class Schedule:
 
 
 def _glance_at(path: str) -> tuple[bool, bytes]:
-    """Whether it is compressed, and its head. That is empty in doubt, since any file begins so."""
+    """Return whether the file is compressed, and its head. In doubt the head is empty, and so matches any other."""
     try:
         with io.FileIO(path) as file:
             head = first_bytes(file, HEAD_BYTES)
