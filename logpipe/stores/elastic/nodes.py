@@ -5,13 +5,12 @@ import re
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import certifi
-from elastic_transport import Serializer, Transport, Urllib3HttpNode
+from elastic_transport import NodeConfig, Serializer, Transport, Urllib3HttpNode
 from elastic_transport.client_utils import parse_cloud_id
-from elasticsearch import Elasticsearch
 from urllib3 import HTTPConnectionPool
 
 from logpipe.errors import UsageError
@@ -102,14 +101,12 @@ def _node(url: SplitResult, settings: ServerSettings) -> Node:
 
 
 def _transport(url: SplitResult, tls: ssl.SSLContext | None, route: Route) -> Transport:
-    """The client's own methods refuse Elasticsearch 8 and OpenSearch. Its transport talks to all of them."""
-    port = url.port or DEFAULT_PORTS[url.scheme]
-    host = {"scheme": url.scheme, "host": url.hostname, "port": port, "path_prefix": url.path.rstrip("/")}
-    options: dict[str, Any] = {"hosts": [host]}
+    """Only the transport of Elastic's client is used. The client itself refuses Elasticsearch 8 and OpenSearch."""
+    node = NodeConfig(url.scheme, url.hostname or "", url.port or DEFAULT_PORTS[url.scheme], url.path.rstrip("/"))
     if tls:
-        options |= {"ssl_context": tls, "verify_certs": tls.check_hostname, "ssl_show_warn": False}
+        node = node.replace(ssl_context=tls, verify_certs=tls.check_hostname, ssl_show_warn=False)
     mimetypes = ("application/json", "application/x-ndjson", "application/*", "text/*")
-    transport = Elasticsearch(serializers=dict.fromkeys(mimetypes, _Bytes()), **options).transport
+    transport = Transport([node], serializers=dict.fromkeys(mimetypes, _Bytes()))
     # The node's own pool cannot use a proxy.
     cast(Urllib3HttpNode, transport.node_pool.get()).pool = cast(HTTPConnectionPool, route)
     return transport
