@@ -70,7 +70,6 @@ def holds(
     from logpipe.causes.catalogue import Causes
     from logpipe.causes.rules import load_rules
     from logpipe.cli.render import holds as holds_output
-    from logpipe.cli.temporary_store import temporary_store
     from logpipe.config.values import did_you_mean
 
     options.one_format(as_json, as_csv)
@@ -88,6 +87,8 @@ def holds(
     rules = load_rules(config.holds.rules)
     with ExitStack() as stack:
         if files:
+            from logpipe.cli.temporary_store import temporary_store
+
             flags = {"format": dataset, "timezone": timezone, "year": year, "site": site, "host": host}
             store, is_complete = stack.enter_context(temporary_store(config, files, flags))
             causes = Causes(rules)  # with no catalogue, the ids do not depend on the order of the files
