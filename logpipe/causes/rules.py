@@ -5,7 +5,7 @@ Wrappers are stripped, values and names are masked, and each remaining word is m
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from logpipe.causes.model import Pattern, digest
@@ -32,6 +32,16 @@ _INFLECTIONS = ("s", "es")
 
 def load_rules(extra: Sequence[Path] = (), builtin: bool = True) -> "Rules":
     """The general rules, HTCondor's unless `builtin` is false, and a site's own files."""
+    return _read_rules(extra, builtin) if extra else _shipped_rules(builtin)
+
+
+@cache
+def _shipped_rules(builtin: bool) -> "Rules":
+    """Read once in a process, since only a site's own files can change under it."""
+    return _read_rules((), builtin)
+
+
+def _read_rules(extra: Sequence[Path], builtin: bool) -> "Rules":
     shipped = [_DATA / "htcondor.toml"] if builtin else []
     return Rules([read_rule_file(path) for path in (*extra, *shipped, _DATA / "general.toml")])
 
