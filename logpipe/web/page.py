@@ -1,7 +1,7 @@
 """Fills the templates. Every value that they print is redacted, shortened and escaped here, so none can forget to."""
 
 from base64 import b64encode
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
@@ -16,7 +16,9 @@ from logpipe.web.content import PageContent
 from logpipe.web.summary import PageSummary
 
 
-def render(content: PageContent, summary: PageSummary) -> str:
+@cache
+def templates() -> Environment:
+    """It keeps each template that it has compiled, which takes longer than filling one."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -33,8 +35,12 @@ def render(content: PageContent, summary: PageSummary) -> str:
         "month": periods.label,
         "spoken": spoken,
     }
+    return environment
+
+
+def render(content: PageContent, summary: PageSummary) -> str:
     style = (files(__package__) / "templates" / "style.css").read_text(encoding="utf-8")
-    return environment.get_template("page.html").render(
+    return templates().get_template("page.html").render(
         vars(content),
         summary=summary,
         limits=limits,
