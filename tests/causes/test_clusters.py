@@ -1,6 +1,6 @@
 import dataclasses
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from logpipe.causes.clustering import Clusterer, cluster_lines, settle
@@ -10,14 +10,11 @@ HOSTS = ["orion", "lyra", "deneb", "wn1", "wn2.example.org", "storage"]
 MESSAGES = [f"{host} has lost its scratch space (errno {number})" for host in HOSTS for number in (5, 30)]
 MESSAGES += ["", "?", "gave up"]
 
-seeded = settings(derandomize=True, max_examples=50, deadline=None)
-
 
 def settled(rules, lines):
     return settle(map(rules.pattern, lines))
 
 
-@seeded
 @given(st.lists(st.sampled_from(MESSAGES)))
 def test_settling_ignores_order_and_repeats(rules, lines):
     assert settled(rules, lines) == settled(rules, sorted(set(lines)))
@@ -49,7 +46,6 @@ def test_agents_who_see_different_members_choose_the_final_id(rules):
     assert [Clusterer(rules).assign(line).cluster.id for line in lines] == cluster_lines(lines, rules)
 
 
-@seeded
 @given(st.permutations(MESSAGES), st.sampled_from([0, 200, 10_000]))
 def test_an_answer_never_changes_even_when_there_is_no_room(rules, lines, capacity):
     clusterer = Clusterer(rules, capacity=capacity)

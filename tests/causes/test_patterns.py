@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from logpipe.causes.model import Pattern
@@ -106,7 +106,6 @@ def test_a_huge_message_gives_a_small_pattern(rules, unit):
     assert len(rules.pattern(unit * 500_000).template) < 20_000
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.text(alphabet="ab1 /.:'@<>=-\\é\n\0") | st.sampled_from(["user ", "errno ", "Error from "])))
 def test_earlier_messages_do_not_change_a_pattern(rules, parts):
     text = "".join(parts)

@@ -1,12 +1,12 @@
 """A loopback server with the few routes that `setup --kibana` uses, as the source of the two products has them."""
 
 import json
-import threading
 from email.parser import BytesParser
 from email.policy import HTTP
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
+
+from tests.support.loopback import LoopbackServer, QuietHandler
 
 COMMON_TYPES = {"index-pattern", "search", "visualization", "dashboard"}
 
@@ -21,10 +21,11 @@ def refusal(status, message):
     return Reply(status, {"statusCode": status, "error": "Refused", "message": message})
 
 
-class StandIn:
+class StandIn(LoopbackServer):
     """Kibana, or OpenSearch Dashboards if the version is one of its own. Tests set the attributes."""
 
     def __init__(self, version, tls=None):
+        super().__init__(_Handler, tls)
         self.version = version
         self.is_kibana = int(version.partition(".")[0]) > 3
         self.types = COMMON_TYPES | ({"lens"} if self.is_kibana else set())
@@ -41,19 +42,6 @@ class StandIn:
         self.stored = {}
         """By space or tenant, then by type and id."""
         self.imports_with_aliases = 0
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.stand_in = self
-        if tls:
-            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
     def answer(self, method, target, headers, body):
         url = urlsplit(target)
@@ -122,10 +110,10 @@ class StandIn:
         return {"success": not errors, "successCount": len(fine)} | ({"errors": errors} if errors else {})
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        reply = self.server.stand_in.answer(self.command, self.path, self.headers, body)
+        reply = self.server.answer(self.command, self.path, self.headers, body)
         data = reply.body.encode() if isinstance(reply.body, str) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         for header in (("content-length", str(len(data))), *reply.headers):
@@ -134,6 +122,3 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     do_POST = do_GET
-
-    def log_message(self, *_):
-        pass

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 from contextlib import nullcontext
 
 import pytest
@@ -12,7 +11,7 @@ from logpipe.cli.main import app
 from tests.dashboards.standin import StandIn
 from tests.docs.manual import PAGES, ROOT, blocks, commands_of, name_of
 from tests.docs.stand_ins import NOT_RUN, OUTPUTS, PATHS, PLACEHOLDERS, REFUSED
-from tests.support.command import COMMAND, Logpipe, environment, eventually
+from tests.support.command import Logpipe, eventually, started
 
 SHOWN = [command for page in PAGES for command in commands_of(page)]
 RUN = [command for command in SHOWN if str(command) not in NOT_RUN]
@@ -59,21 +58,20 @@ class Reader:
         # A recipe gives the examples other hosts and zones, which the filled data directory would refuse.
         is_recipe = name in ("ingest", "run") and "--config" not in words
         data_dir = self._folder / (f"data-{self._typed}" if is_recipe else "data")
-        variables = environment(HOME=str(self._folder), LOGPIPE_DATA_DIR=str(data_dir), **self._variables)
+        variables = {"HOME": str(self._folder), "LOGPIPE_DATA_DIR": str(data_dir), **self._variables}
         out, err = self._folder / "stdout", self._folder / "stderr"
         assert command.producer in ("", *OUTPUTS), f"{command.producer}: {ADVICE}"
-        piped = (ROOT / OUTPUTS[command.producer]).open() if command.producer else nullcontext(subprocess.DEVNULL)
-        with piped as stdin, out.open("w") as stdout, err.open("w") as stderr:
-            process = subprocess.Popen(
-                [*COMMAND, *words], cwd=self._folder, env=variables, stdin=stdin, stdout=stdout, stderr=stderr
-            )
-        try:
+        piped = (ROOT / OUTPUTS[command.producer]).open() if command.producer else nullcontext()
+        with (
+            piped as stdin,
+            out.open("w") as stdout,
+            err.open("w") as stderr,
+            started(words, stdin, stdout, stderr, env=variables, cwd=self._folder) as process,
+        ):
             if name == "run" or "--every" in words:
                 eventually(lambda: "following" in err.read_text() or out.read_text() or process.poll() is not None, 300)
                 process.terminate()
             return process.wait(300), out.read_text(), err.read_text()
-        finally:
-            process.kill()
 
     def _mapped(self, command):
         for flag, word in zip(["", *command.words], command.words, strict=False):

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.parsers.downtime.entries import MAX_NESTING
@@ -205,7 +205,6 @@ def test_the_example_declares_an_outage_and_a_risk():
     ]
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
 @given(damaged(gocdb(entry(), entry("13")) + osg()))
 def test_damage_never_raises_and_does_not_depend_on_restarts(case):
     assert_chunking_is_invisible(FORM, *case)

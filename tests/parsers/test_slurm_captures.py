@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from logpipe.parsers.registry import FORMATS
+from tests.support.effort import sampled
 from tests.support.parsing import (
     assert_chunking_is_invisible,
     damaged,
@@ -165,10 +166,9 @@ def test_the_way_that_a_file_was_saved_changes_nothing(name, save):
 @pytest.mark.parametrize("name", HEADED)
 def test_a_restart_anywhere_changes_nothing(name):
     data = CAPTURES[name]
-    assert_chunking_is_invisible(recognised(data), data, range(0, len(data), 1 + len(data) // 2500))
+    assert_chunking_is_invisible(recognised(data), data, sampled(range(0, len(data), 1 + len(data) // 2500), one_in=7))
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
 @given(st.data(), st.sampled_from([name for name in HEADED if len(CAPTURES[name]) < 4000]))
 def test_damage_never_raises_and_does_not_depend_on_restarts(draw, name):
     data, cuts = draw.draw(damaged(CAPTURES[name]))

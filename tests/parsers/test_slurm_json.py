@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from logpipe.parsers.registry import FORMATS
 from logpipe.parsers.slurm.json_listing import MAX_AWAITED_BYTES
@@ -138,7 +138,6 @@ def test_a_long_document_that_was_cut_is_no_snapshot_and_spares_the_next(cut):
     assert sum("cut short" in event.get("error.message", "") for event in events(FORM, text)) == 1
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
 @given(damaged(APPENDED))
 def test_damage_never_raises_and_does_not_depend_on_restarts(case):
     assert_chunking_is_invisible(FORM, *case)

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from logpipe.parsers.registry import FORMATS
 from logpipe.parsers.slurm.layout import check_columns
@@ -373,7 +373,6 @@ def test_fifteen_columns_with_no_header_stay_apels():
     assert [recognised(text).name for text in (line, f"{header}\n{line}")] == ["apel.batch", "slurm.acct"]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
 @given(damaged(UNHEADED + CLUSTERS))
 def test_damage_never_raises_with_named_columns(case):
     data, cuts = case

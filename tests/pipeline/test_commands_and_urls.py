@@ -1,9 +1,7 @@
 import json
 import sys
-import threading
 import time
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -11,10 +9,12 @@ import pytest
 from tests.analysis.outage_days import at
 from tests.analysis.test_downtimes import egi, topology
 from tests.support.command import eventually
+from tests.support.registry import Registry, reply
 
 SQUEUE = "JOBID|PARTITION|USER|ST\n1|long|ann|PD\n2|long|ann|R\n"
 ADS = [{"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "GlobalJobId": "s1.example.org#1.0#1773100000"}]
 DAY = 86_400
+QUERY = "/?method=get_downtime"
 MARKERS = "event.dataset:logpipe.snapshot"
 
 
@@ -37,21 +37,8 @@ def configured(tmp_path):
 
 @pytest.fixture
 def registry():
-    """A loopback server that answers with `.reply`: a status, a body, and the length that it claims."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body, *length = server.reply
-            self.send_response(status)
-            self.send_header("Content-Length", str(*length or [len(body)]))
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}/?method=get_downtime"
-        threading.Thread(target=server.serve_forever).start()
+    with Registry() as server:
         yield server
-        server.shutdown()
 
 
 def test_each_run_of_a_command_is_one_snapshot_at_its_start(logpipe, configured, logs):
@@ -131,8 +118,8 @@ def test_a_later_copy_of_a_downtime_replaces_the_earlier_even_across_months(
     (logs / "downtimes.xml").write_text(gocdb(1772323200 - 3600, 1772323200))
     logpipe("ingest", logs)
     assert [each["downtime.end"] for each in logpipe.search(downtimes)] == ["2026-03-01T00:00:00.000Z"]
-    registry.reply = 200, gocdb(1772323200, 1772323200 + 7200)
-    logpipe("ingest", *configured(url=registry.url))
+    registry.replies["/"] = reply(gocdb(1772323200, 1772323200 + 7200).encode())
+    logpipe("ingest", *configured(url=registry.url + QUERY))
     assert [each["downtime.end"] for each in logpipe.search(downtimes)] == ["2026-03-01T02:00:00.000Z"]
     assert logpipe.count() == 0
 
@@ -163,17 +150,17 @@ def listing(root, start, end):
     ],
 )
 def test_a_url_says_which_downtimes_its_reply_would_have_listed(logpipe, configured, registry, root, query, days, left):
-    config = configured(url=f"{registry.url.partition('?')[0]}?{query}")
+    config = configured(url=f"{registry.url}/?{query}")
     for body in (listing(root, *days), f"<{root}/>"):
-        registry.reply = 200, body
+        registry.replies["/"] = reply(body.encode())
         logpipe("ingest", *config)
     assert ends(logpipe) == left
 
 
 def test_another_url_under_the_same_name_withdraws_nothing(logpipe, configured, registry):
     for site, body in (("NORTH", listing("results", 5, 9)), ("SOUTH", "<results/>")):
-        registry.reply = 200, body
-        logpipe("ingest", *configured(url=f"{registry.url}&topentity={site}", name="downtimes"))
+        registry.replies["/"] = reply(body.encode())
+        logpipe("ingest", *configured(url=f"{registry.url}{QUERY}&topentity={site}", name="downtimes"))
     assert ends(logpipe) == [9]
 
 
@@ -186,24 +173,25 @@ def test_a_command_that_prints_nothing_has_not_given_an_empty_reply(logpipe, con
 
 
 def test_a_url_is_fetched_again_at_its_interval(logpipe, configured, registry):
-    registry.reply = 503, ""
-    with logpipe.running(*configured(url=registry.url, interval="200ms")) as agent:
+    registry.replies["/"] = reply(b"", "503 Service Unavailable")
+    with logpipe.running(*configured(url=registry.url + QUERY, interval="200ms")) as agent:
         eventually(lambda: "the server answered 503" in agent.log())
-        registry.reply = 200, gocdb(1772323200, 1772326800)
+        registry.replies["/"] = reply(gocdb(1772323200, 1772326800).encode())
         eventually(lambda: logpipe.count("event.dataset:downtime.declared"))
 
 
 @pytest.mark.parametrize(
-    ("reply", "reason"),
+    ("answer", "reason"),
     [
-        ((200, ""), "is empty"),
-        ((200, gocdb(1, 2), 9999), "cut short"),
-        ((200, "<html>log in</html>"), "no known format"),
+        (reply(b""), "is empty"),
+        (reply(gocdb(1, 2).encode(), **{"Content-Length": 9999}), "cut short"),
+        (reply(b"<html>log in</html>"), "no known format"),
     ],
+    ids=["empty", "short", "a login page"],
 )
-def test_a_bad_reply_is_an_error(logpipe, configured, registry, reply, reason):
-    registry.reply = reply
-    assert reason in logpipe("ingest", *configured(url=registry.url), status=1).stderr
+def test_a_bad_reply_is_an_error(logpipe, configured, registry, answer, reason):
+    registry.replies["/"] = answer
+    assert reason in logpipe("ingest", *configured(url=registry.url + QUERY), status=1).stderr
 
 
 @pytest.mark.parametrize(

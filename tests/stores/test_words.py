@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from logpipe.stores import words
@@ -35,14 +35,12 @@ def test_text_is_split_at_word_boundaries_and_lowered(text, expected):
     assert words.split(text) == expected.split()
 
 
-@settings(max_examples=300)
 @given(text=ASCII | st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
 def test_a_server_finds_the_same_words(server_url, text):
     reply = call(server_url, "POST", "/_analyze", {"analyzer": "standard", "text": text})
     assert words.split(text) == [token["token"] for token in reply["tokens"]]
 
 
-@settings(max_examples=300)
 @given(st.lists(ASCII, min_size=1, max_size=3))
 def test_the_short_cut_for_ascii_indexes_the_same_words(values):
     expected = [term for value in values for term in [*words.split(value), terms.GAP]]

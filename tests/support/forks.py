@@ -67,17 +67,24 @@ def _server():
     return ours, process
 
 
-def _import_everything():
+def _prepare():
+    """Do once what every command would do, and what depends on none of its variables or files."""
     import typer.main
 
     import logpipe
+    from logpipe.causes.rules import load_rules
     from logpipe.cli.main import app
+    from logpipe.web.page import templates
 
     for module in pkgutil.walk_packages(logpipe.__path__, "logpipe."):
         if not module.name.endswith("__main__"):
             importlib.import_module(module.name)
     typer.main.get_command = cache(typer.main.get_command)
-    typer.main.get_command(app)
+    for name, command in typer.main.get_command(app).commands.items():
+        command.make_context(name, [], resilient_parsing=True)  # builds the checks of its flags
+    for name in templates().list_templates(["html"]):
+        templates().get_template(name)
+    load_rules()
     gc.freeze()
 
 
@@ -128,7 +135,7 @@ if __name__ == "__main__":
     status = 1
     # This runs after all other handlers, and spares a fork the freeing of every module.
     atexit.register(lambda: (sys.stderr.flush(), os._exit(status)))
-    _import_everything()
+    _prepare()
     from logpipe.cli.main import main
 
     streams, request = _serve()

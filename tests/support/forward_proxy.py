@@ -2,32 +2,21 @@
 
 import selectors
 import socket
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from tests.support.loopback import LoopbackServer, QuietHandler
 
-class ForwardProxy(ThreadingHTTPServer):
+
+class ForwardProxy(LoopbackServer):
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler, tls)
         self.seen = []
         """The request line and the headers of each request, as text."""
         self.required_login = None
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def _handle(self):
         self.server.seen.append(f"{self.requestline}\n{self.headers}")
         url = urlsplit(f"//{self.path}" if self.command == "CONNECT" else self.path)
@@ -56,9 +45,6 @@ class _Handler(BaseHTTPRequestHandler):
         return self.rfile.read(int(self.headers.get("Content-Length", 0)))
 
     do_CONNECT = do_GET = do_POST = do_PUT = do_DELETE = _handle
-
-    def log_message(self, *_):
-        pass
 
 
 def _relay(one, other):

@@ -8,11 +8,12 @@ import ssl
 import struct
 import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import trustme
+
+from tests.support.loopback import LoopbackServer, QuietHandler
 
 CLUSTER_PATHS = {"", "_cat", "_cluster", "_component_template", "_index_template", "_nodes"}
 
@@ -41,10 +42,11 @@ def error_reply(status, kind, reason):
     return Reply(status, json.dumps({"error": {"type": kind, "reason": reason}, "status": status}).encode())
 
 
-class Proxy:
+class Proxy(LoopbackServer):
     """Passes everything on until told otherwise. Faults are attributes, which a test may change at any time."""
 
     def __init__(self, upstream):
+        super().__init__(_Handler)
         self.requests = []
         """Every `Request` received, in order."""
         self.path_prefix = ""
@@ -61,13 +63,10 @@ class Proxy:
         self._faults = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
-        self._tls = None
-        self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.proxy = self
 
     @property
     def url(self):
-        return f"{'https' if self._tls else 'http'}://127.0.0.1:{self._server.server_port}{self.path_prefix}"
+        return super().url + self.path_prefix
 
     def answer(self, reply, *, path="", times=None):
         """Answer requests whose path contains `path` with `reply` (a status or a `Reply`), `times` times or always."""
@@ -112,11 +111,11 @@ class Proxy:
     def use_tls(self, folder, *, require_client_cert=False, name="127.0.0.1"):
         """Speak HTTPS from now on, with a certificate for `name`. Writes a client's files to `folder`."""
         authority = trustme.CA()
-        self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        authority.issue_cert(name).configure_cert(self._tls)
+        self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert(name).configure_cert(self.tls)
         if require_client_cert:
-            authority.configure_trust(self._tls)
-            self._tls.verify_mode = ssl.CERT_REQUIRED
+            authority.configure_trust(self.tls)
+            self.tls.verify_mode = ssl.CERT_REQUIRED
         client = authority.issue_cert("agent.example.org")
         files = TlsFiles(*(str(folder / file) for file in ("ca.pem", "client.pem", "client.key")))
         for pem, path in zip(
@@ -125,14 +124,25 @@ class Proxy:
             pem.write_to_path(path)
         return files
 
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
     def __exit__(self, *_):
         self._closing.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__()
+
+    def finish_request(self, request, client_address):
+        # Clients that refuse the certificate, give up or are killed are part of the tests.
+        with suppress(OSError):
+            if not self.tls:
+                return super().finish_request(request, client_address)
+            with self.tls.wrap_socket(request, server_side=True, do_handshake_on_connect=False) as secured:
+                try:
+                    secured.do_handshake()
+                except ssl.SSLError:
+                    # Closing with data unread would reset the connection before the client has read the alert.
+                    secured.shutdown(socket.SHUT_WR)
+                    while secured.recv(4096):
+                        pass
+                    raise
+                return super().finish_request(secured, client_address)
 
     def _add(self, fault, path, times):
         with self._lock:
@@ -195,25 +205,7 @@ class Proxy:
         return Reply(200, json.dumps({"errors": True, "items": [item or next(applied) for item in items]}).encode())
 
 
-class _Server(ThreadingHTTPServer):
-    def finish_request(self, request, client_address):
-        # Clients that refuse the certificate, give up or are killed are part of the tests.
-        with suppress(OSError):
-            if not self.proxy._tls:
-                return super().finish_request(request, client_address)
-            with self.proxy._tls.wrap_socket(request, server_side=True, do_handshake_on_connect=False) as secured:
-                try:
-                    secured.do_handshake()
-                except ssl.SSLError:
-                    # Closing with data unread would reset the connection before the client has read the alert.
-                    secured.shutdown(socket.SHUT_WR)
-                    while secured.recv(4096):
-                        pass
-                    raise
-                return super().finish_request(secured, client_address)
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def _handle(self):
         length = int(self.headers.get("Content-Length", 0))
         body = self.rfile.read(length)
@@ -221,7 +213,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if self.headers.get("Content-Encoding") == "gzip":
             body = gzip.decompress(body)
-        reply = self.server.proxy._reply_to(Request(self.command, self.path, self.headers["Authorization"], body))
+        reply = self.server._reply_to(Request(self.command, self.path, self.headers["Authorization"], body))
         if reply is None:
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.connection.close()
@@ -234,6 +226,3 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(reply.body)
 
     do_GET = do_POST = do_PUT = do_DELETE = _handle
-
-    def log_message(self, *_):
-        pass

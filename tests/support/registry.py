@@ -1,9 +1,9 @@
 """A web server for URL inputs, which can answer with any bytes at any pace."""
 
 import json
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.loopback import LoopbackServer, QuietHandler
 
 DOWNTIME = (
     b'<results><DOWNTIME ID="7" PRIMARY_KEY="7G0" CLASSIFICATION="SCHEDULED"><HOSTNAME>ce1.example.org</HOSTNAME>'
@@ -27,26 +27,15 @@ def write_inputs(path, *inputs):
     return "--config", path
 
 
-class Registry(ThreadingHTTPServer):
+class Registry(LoopbackServer):
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler, tls)
         self.replies = {}
         """By path: bytes, or a function that gives them in pieces. Any other path gets one downtime."""
         self.requests = []
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         answer = self.server.replies.get(self.path.partition("?")[0], reply())

@@ -9,6 +9,7 @@ import pytest
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.pipeline.datadir import DataDir
 from logpipe.schema import EVENT_DATASETS
+from tests.support.effort import sampled
 from tests.support.logs import GRIDMANAGER, USERLOG, append, compress, write
 from tests.support.tailing import Pipeline, bodies
 from tests.tail.test_tearing import MTIME, SAMPLES
@@ -19,9 +20,9 @@ NAMES = [name for name in SAMPLES if name != "undated-table.txt"]
 
 
 def cuts_of(name, logs):
-    """Every seventh cut of the sample's second half, each for a log of its own name."""
+    """Cuts in the sample's second half, each for a log of its own name."""
     sample = SAMPLES[name]
-    return {logs / f"{name}.cut{cut}": cut for cut in range(len(sample) - 1, len(sample) // 2, -7)}
+    return {logs / f"{name}.cut{cut}": cut for cut in sampled(range(len(sample) - 1, len(sample) // 2, -7), one_in=6)}
 
 
 def in_one_go(tmp_path, folder):

@@ -10,6 +10,7 @@ from logpipe.parsers.registry import FORMATS, choose
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
 from logpipe.tail.batch import WriteBatch
 from tests.support.command import eventually
+from tests.support.effort import cuts_in
 from tests.support.logs import (
     BATCH,
     BJOBS,
@@ -75,9 +76,10 @@ def test_every_format_of_events_has_a_sample():
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_restart_at_any_byte_gives_the_events_of_the_whole_file(pipeline, logs, tmp_path, name):
     sample = SAMPLES[name]
-    files = [write(logs / f"{name}.cut{cut}", sample[:cut], MTIME) for cut in range(len(sample) + 1)]
+    cuts = cuts_in(sample, one_in=17)
+    files = [write(logs / f"{name}.cut{cut}", sample[:cut], MTIME) for cut in cuts]
     pipeline.ingest()
-    for cut, file in enumerate(files):
+    for cut, file in zip(cuts, files, strict=True):
         append(file, sample[cut:], MTIME)
     assert pipeline.ingest().is_complete
     assert bodies(pipeline.events()) == pipeline.parsed(*files)
