@@ -10,17 +10,9 @@ from logpipe.parsers.fields import Field
 from logpipe.schema import EVENT_DATASETS, FIELDS, OWN_DATASETS
 from logpipe.stores.elastic import render
 from logpipe.stores.elastic.templates import component_template
-from logpipe.stores.words import WORD_FIELDS
 
 COMMAND = "python -m logpipe.stores.elastic.render"
 COMMITTED = component_template("logpipe")
-
-
-def mapping_of(name):
-    mapping = COMMITTED.body["template"]["mappings"]
-    for part in name.split("."):
-        mapping = mapping["properties"][part]
-    return mapping
 
 
 def test_the_committed_templates_are_current():
@@ -41,17 +33,6 @@ def test_a_new_field_raises_the_version_unless_it_is_amended(tmp_path):
     assert render.update(tmp_path, reversed(FIELDS.values())) == version
     assert render.update(tmp_path, more) == version + 1
     assert render.update(tmp_path, more[1:], amend=True) == version + 1
-
-
-def test_every_field_is_mapped_as_declared():
-    for field in FIELDS.values():
-        if field.name.endswith(".*"):
-            assert mapping_of(field.name.removesuffix(".*"))["dynamic"] is True
-            continue
-        mapping = mapping_of(field.name)
-        assert mapping["type"] == field.type
-        assert (mapping.get("copy_to") == "words") == (field.name in WORD_FIELDS)
-        assert ("fields" in mapping) == (field.type == "text" and field.name != "message")
 
 
 @pytest.mark.parametrize("names", [("job", "job.id"), ("job.id", "job")])

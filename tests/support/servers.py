@@ -92,8 +92,9 @@ def server_url(request):
 def remove_prefix(url, prefix, authorization=None):
     """Delete the indices and templates whose names start with `prefix`."""
     send = partial(call, url, authorization=authorization)
-    for index in send("GET", f"/{prefix}*/_alias?expand_wildcards=all"):
-        send("DELETE", f"/{index}")
+    indices = list(send("GET", f"/{prefix}*/_alias?expand_wildcards=all"))
+    for start in range(0, len(indices), 40):  # one request is quicker than many, but its URL is limited to 4 kB
+        send("DELETE", "/" + ",".join(indices[start : start + 40]))
     for kind in ("index_template", "component_template"):
         for template in send("GET", f"/_{kind}?filter_path=*.name").get(f"{kind}s", []):
             if template["name"].startswith(prefix):
