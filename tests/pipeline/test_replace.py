@@ -56,6 +56,7 @@ def test_replace_spares_earlier_generations_and_namesakes(logpipe_on_each, logs)
     assert hours == [(0, "01"), (1, "01"), (2, "01"), (3, "01"), (4, "00"), (5, "00")]
 
 
+@pytest.mark.usefixtures("forked_workers")
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("kind", [GRIDMANAGER, USERLOG, BLAH], ids=lambda kind: kind.name)
 def test_replace_spares_generations_that_begin_with_the_same_record(pipeline, logs, kind, workers):

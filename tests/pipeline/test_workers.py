@@ -77,7 +77,7 @@ def outcome(pipeline, **options):
 
 
 @pytest.fixture
-def alike(tmp_path, logs):
+def alike(tmp_path, logs, forked_workers):
     """Ingests with one process and with three, each into its own store, and compares."""
     alone, together = Pipeline(tmp_path / "alone", logs), Pipeline(tmp_path / "together", logs)
 
@@ -130,7 +130,7 @@ def test_the_last_file_has_the_last_word_on_a_downtime(alike, logs):
     assert "first" not in text
 
 
-def test_a_hold_joins_the_cluster_that_another_worker_has_begun(pipeline, logs):
+def test_a_hold_joins_the_cluster_that_another_worker_has_begun(pipeline, logs, forked_workers):
     for number, word in enumerate(["qzxv", "wkjh", "pfgm", "brtl"]):
         reason = f"The pilot wrapper could not reach the storage element of {word} and gave up"
         write(logs / f"grid.{number}.log", USERLOG(number).replace("Zoë asked for it".encode(), reason.encode()))

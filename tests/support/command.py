@@ -24,10 +24,11 @@ def environment(**variables):
 
 def eventually(check, seconds=60):
     """Return the first true value of `check()`. The limit only ends a test that has failed; it measures nothing."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < seconds, f"still {result!r} after {seconds} s"
+        time.sleep(min(0.02 + waited / 3, 1))  # many a check costs more than the work that it waits for
     return result
 
 
@@ -43,7 +44,7 @@ def started(words, stdin=None, stdout=None, stderr=None, env=None, **options):
         if options.keys() - {"cwd", "umask"} or any(name.startswith(_READ_AS_PYTHON_STARTS) for name in env):
             process = subprocess.Popen([*COMMAND, *words], env=environment(**env), **streams, **options)
         else:
-            process = Fork(words, env=environment(**env), **streams, **options)
+            process = Fork(words, [each.fileno() for each in streams.values()], environment(**env), **options)
     try:
         yield process
     finally:

@@ -1,8 +1,13 @@
 """The command on each kind of store, and the pipeline in process."""
 
+import subprocess
+from types import SimpleNamespace
+
 import pytest
 
+from logpipe.pipeline.workers import pool
 from tests.support.command import Logpipe
+from tests.support.forks import ForkedWorker
 from tests.support.servers import SERVER_URLS, unique_prefix
 from tests.support.tailing import Live, Pipeline, Restarted
 
@@ -42,3 +47,9 @@ def tail(request, tmp_path, logs):
     pipeline = request.param(tmp_path / "data", logs)
     yield pipeline
     pipeline.finish()
+
+
+@pytest.fixture
+def forked_workers(monkeypatch):
+    """Quick starts of workers, for the tests of what they read and not of how they start or end."""
+    monkeypatch.setattr(pool, "subprocess", SimpleNamespace(Popen=ForkedWorker, PIPE=subprocess.PIPE))

@@ -20,19 +20,25 @@ from functools import cache
 from pathlib import Path
 
 _LONGEST_REQUEST = 2**18
+_MOST_FILES = 5
 
 
 class Fork:
-    """A running command, with the part of `subprocess.Popen`'s interface that tests use. The streams are open files."""
+    """A running command, with the part of `subprocess.Popen`'s interface that tests use.
 
-    def __init__(self, arguments, stdin, stdout, stderr, env, cwd=None, umask=None):
+    `files` are the descriptors that it gets as 0, 1, 2 and so on.
+    """
+
+    module = "logpipe.cli.main"
+    """The module whose `main` is run."""
+
+    def __init__(self, arguments, files, env, cwd=None, umask=None):
         self.args = list(map(str, arguments))
         self.returncode = None
-        request = {"arguments": self.args, "env": env, "cwd": str(cwd or Path.cwd()), "umask": umask}
+        request = {"module": self.module, "arguments": self.args, "env": env, "cwd": cwd or Path.cwd(), "umask": umask}
         self._replies, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            files = [file.fileno() for file in (theirs, stdin, stdout, stderr)]
-            socket.send_fds(_server()[0], [json.dumps(request, default=str).encode()], files)
+            socket.send_fds(_server()[0], [json.dumps(request, default=str).encode()], [theirs.fileno(), *files])
         self.pid = int(self._replies.recv(32))
 
     def poll(self, seconds=0):
@@ -55,6 +61,21 @@ class Fork:
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
+
+
+class ForkedWorker(Fork):
+    """A worker of `ingest --workers`. It takes the arguments that the pool gives to `Popen`."""
+
+    module = "logpipe.pipeline.workers.__main__"
+
+    def __init__(self, _, env, pass_fds, **__):
+        stdin, self._pipe = os.pipe()
+        super().__init__([3], [stdin, 1, 2, *pass_fds], dict(env))
+        os.close(stdin)
+
+    def communicate(self):
+        os.close(self._pipe)
+        self.wait()
 
 
 @cache
@@ -100,7 +121,7 @@ def _serve():
                 os.close(replies)
                 os.close(ready)
                 continue
-            request, files, _, _ = socket.recv_fds(requests, _LONGEST_REQUEST, 4)
+            request, files, _, _ = socket.recv_fds(requests, _LONGEST_REQUEST, _MOST_FILES)
             if not request:
                 for pid, _ in running.values():
                     os.kill(pid, signal.SIGKILL)
@@ -119,7 +140,7 @@ def _take_over(streams, arguments, env, cwd, umask):
     """Make this fork what a new process would be."""
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
-    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    os.closerange(len(streams), os.sysconf("SC_OPEN_MAX"))
     sys.stdin = os.fdopen(0, closefd=False)
     sys.stdout = os.fdopen(1, "w", closefd=False)
     sys.argv = ["logpipe", *arguments]
@@ -136,9 +157,8 @@ if __name__ == "__main__":
     # This runs after all other handlers, and spares a fork the freeing of every module.
     atexit.register(lambda: (sys.stderr.flush(), os._exit(status)))
     _prepare()
-    from logpipe.cli.main import main
-
     streams, request = _serve()
+    main = importlib.import_module(request.pop("module")).main
     _take_over(streams, **request)
     try:
         main()

@@ -76,6 +76,7 @@ def test_a_log_that_is_moved_to_another_file_system_and_name_is_not_stored_again
     tail.expect(range(4))
 
 
+@pytest.mark.usefixtures("forked_workers")
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("name", ["a.gz", "z.gz", f"{USERLOG.name}.bak", f"Copy of {USERLOG.name}"])
 def test_a_copy_that_is_found_together_with_its_original_is_stored_once(pipeline, logs, name, workers):
@@ -126,6 +127,7 @@ def test_names_are_related_if_one_only_adds_words(one, other, expected):
     assert are_related(one, other) == are_related(other, one) == expected
 
 
+@pytest.mark.usefixtures("forked_workers")
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("kind", LOGS, ids=lambda kind: kind.name)
 def test_a_file_that_was_renamed_while_the_state_was_lost_is_not_stored_again(pipeline, logs, kind, workers):
@@ -178,6 +180,7 @@ def test_records_of_namesakes_that_agree_only_in_their_first_line_are_all_stored
     tail.expect(["It is a", "It is b", "It is c"], lambda: [each for each in reasons(tail) if each.startswith("It")])
 
 
+@pytest.mark.usefixtures("forked_workers")
 @pytest.mark.parametrize("workers", [1, 2])
 def test_namesakes_keep_their_ids_when_they_are_read_again_in_another_order(pipeline, logs, workers):
     for folder in "dcb":

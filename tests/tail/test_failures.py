@@ -96,6 +96,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.usefixtures("forked_workers")
 @pytest.mark.parametrize(("damage", "workers"), [*((damage, 1) for damage in DAMAGE), ("no JSON", 2)])
 def test_a_damaged_checkpoint_costs_one_line_and_a_second_reading(pipeline, logs, caplog, damage, workers):
     log, other = write(logs / USERLOG.name, USERLOG(0)), write(logs / BATCH.name, BATCH(1))

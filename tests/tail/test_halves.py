@@ -19,10 +19,13 @@ NAMES = [name for name in SAMPLES if name != "undated-table.txt"]
 """A copy of a listing with no stamp is another snapshot."""
 
 
-def cuts_of(name, logs):
-    """Cuts in the sample's second half, each for a log of its own name."""
-    sample = SAMPLES[name]
-    return {logs / f"{name}.cut{cut}": cut for cut in sampled(range(len(sample) - 1, len(sample) // 2, -7), one_in=6)}
+def cuts_of(logs):
+    """Cuts in the second half of every sample, each with the sample and a log of its own name."""
+    return [
+        (logs / f"{name}.cut{cut}", SAMPLES[name], cut)
+        for name in NAMES
+        for cut in sampled(range(len(SAMPLES[name]) - 1, len(SAMPLES[name]) // 2, -7), one_in=6)
+    ]
 
 
 def in_one_go(tmp_path, folder):
@@ -31,30 +34,28 @@ def in_one_go(tmp_path, folder):
     return bodies(fresh.events(DATASETS))
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_partial_copy_changes_nothing(pipeline, logs, name):
-    sample, cuts = SAMPLES[name], cuts_of(name, logs)
-    for path in cuts:
+def test_a_partial_copy_changes_nothing(pipeline, logs):
+    cuts = cuts_of(logs)
+    for path, sample, _ in cuts:
         write(path, sample, MTIME)
     pipeline.ingest()
     before = bodies(pipeline.events(DATASETS))
     for shorter_by in (3, 0):
-        for path, cut in cuts.items():
+        for path, sample, cut in cuts:
             write(logs / "saved" / path.name, sample[: cut - shorter_by], MTIME)
         pipeline.ingest()
         assert bodies(pipeline.events(DATASETS)) == before
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_partial_copy_that_is_read_before_its_original_leaves_no_half(pipeline, logs, tmp_path, name):
-    sample, cuts = SAMPLES[name], cuts_of(name, logs)
-    for path, cut in cuts.items():
+def test_a_partial_copy_that_is_read_before_its_original_leaves_no_half(pipeline, logs, tmp_path):
+    cuts = cuts_of(logs)
+    for path, sample, cut in cuts:
         write(logs / "saved" / path.name, sample[: cut - 3], MTIME)
     pipeline.ingest()
-    for path in cuts:
+    for path, sample, _ in cuts:
         write(logs / "live" / path.name, sample, MTIME)
     pipeline.ingest()
-    for path, cut in cuts.items():
+    for path, sample, cut in cuts:
         write(logs / "saved" / path.name, sample[:cut], MTIME)
     pipeline.ingest()
     assert bodies(pipeline.events(DATASETS)) == in_one_go(tmp_path, logs / "live")
@@ -96,14 +97,13 @@ def damage_every_checkpoint(pipeline):
 
 
 @pytest.mark.parametrize("lose", [Pipeline.forget, damage_every_checkpoint], ids=["state", "checkpoint"])
-@pytest.mark.parametrize("name", NAMES)
-def test_a_half_does_not_outlive_the_loss_of_its_checkpoint(pipeline, logs, tmp_path, name, lose):
-    sample, cuts = SAMPLES[name], cuts_of(name, logs)
-    for path, cut in cuts.items():
+def test_a_half_does_not_outlive_the_loss_of_its_checkpoint(pipeline, logs, tmp_path, lose):
+    cuts = cuts_of(logs)
+    for path, sample, cut in cuts:
         write(path, sample[:cut], MTIME)
     pipeline.ingest()
     lose(pipeline)
-    for path, cut in cuts.items():
+    for path, sample, cut in cuts:
         append(path, sample[cut:], MTIME)
     pipeline.ingest()
     assert bodies(pipeline.events(DATASETS)) == in_one_go(tmp_path, logs)
@@ -120,15 +120,14 @@ def test_a_half_of_the_very_first_record_does_not_outlive_the_state(pipeline, lo
     assert bodies(pipeline.events()) == pipeline.parsed(log)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_half_does_not_come_back_with_a_backup_of_the_store(pipeline, logs, tmp_path, name):
-    sample, cuts = SAMPLES[name], cuts_of(name, logs)
+def test_a_half_does_not_come_back_with_a_backup_of_the_store(pipeline, logs, tmp_path):
+    cuts = cuts_of(logs)
     store = DataDir(pipeline.config).store_path
-    for path, cut in cuts.items():
+    for path, sample, cut in cuts:
         write(path, sample[:cut], MTIME)
     pipeline.ingest()
     shutil.copy(store, tmp_path / "backup")
-    for path, cut in cuts.items():
+    for path, sample, cut in cuts:
         append(path, sample[cut:], MTIME)
     pipeline.ingest()
     shutil.copy(tmp_path / "backup", store)

@@ -182,6 +182,7 @@ def test_ingests_at_random_moments_store_each_record_once(pipeline, logs, tmp_pa
     assert pipeline.events() == before
 
 
+@pytest.mark.usefixtures("forked_workers")
 @pytest.mark.parametrize("seed", SEEDS[::6])  # fewer, since each ingest starts processes
 def test_ingests_with_any_number_of_workers_store_each_record_once(pipeline, logs, tmp_path, seed):
     def let_read(chance):
