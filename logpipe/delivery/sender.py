@@ -53,7 +53,7 @@ class Sender:
         self._receipts = receipts
         self._spool = Spool(state)
         self._dead_letters = DeadLetters(state)
-        self._status = DeliveryStatus(state, store.name)
+        self.status = DeliveryStatus(state, store.name)
         self._prepared = False
         self._fatal: Exception | None = None
         self._failures = 0
@@ -71,7 +71,7 @@ class Sender:
 
     @property
     def problem(self) -> str | None:
-        return self._status.problem
+        return self.status.problem
 
     def start(self) -> None:
         self._thread.start()
@@ -136,7 +136,7 @@ class Sender:
         if not self._prepared:
             with self.store_lock:
                 for warning in self._store.prepare():
-                    self._status.warn(warning)
+                    self.status.warn(warning)
             self._prepared = True
             self._progress.set()
         if self._receipts.is_due:
@@ -151,7 +151,7 @@ class Sender:
                 self._deliver(request)
         elif not self._blocked:
             self._failures = self._passes = 0
-            self._status.recover()
+            self.status.recover()
         elif self._next_pass is None:
             # Only now, at the end: a pass that began anew on a timer might never get through a long spool.
             self._passes += 1
@@ -218,7 +218,7 @@ class Sender:
         if sent.has_every_open_index:
             self._position = sent.request.last
         if not self._blocked:
-            self._status.recover()
+            self.status.recover()
 
     def _settle(self, sent: _SentRequest) -> list[Result]:
         """Wait for the answer, take what is done with out of the spool, and return the rest of what was sent."""
@@ -240,7 +240,7 @@ class Sender:
             self._state.count(counts)
             self._dead_letters.record(results)
         for dataset in {write.dataset for write in settled["rejected"]}:
-            self._status.warn(f"the store rejected documents of {dataset}; see `logpipe dead-letters`")
+            self.status.warn(f"the store rejected documents of {dataset}; see `logpipe dead-letters`")
         self._failures = 0
         self._progress_at = time.monotonic()
         self._progress.set()
@@ -253,7 +253,7 @@ class Sender:
 
     def _report(self, problem: str) -> None:
         if not self._stopping.is_set():
-            self._status.report(problem)
+            self.status.report(problem)
 
 
 def _events_in(writes: list[Change]) -> int:

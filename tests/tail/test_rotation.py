@@ -306,5 +306,5 @@ def test_a_deleted_file_that_cannot_be_finished_before_shutdown_is_named(pipelin
         pipeline.session.sender.stop()
         append(log, BLAH(*range(1, 5000))).unlink()
         eventually(lambda: agent.paused)
-        pipeline.session.sender.problem = "the store is down"
+        pipeline.session.sender.status.problem = "the store is down"
     assert f"{log}: was deleted, and " in caplog.text
