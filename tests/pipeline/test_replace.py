@@ -160,8 +160,9 @@ def test_replace_removes_the_markers_of_listings(pipeline, logs):
 
 @pytest.mark.parametrize("compressed", [False, True], ids=["plain", "compressed since"])
 @pytest.mark.parametrize("commits", [1, 2], ids=["while deleting", "while reading"])
+@pytest.mark.usefixtures("small_batches")
 def test_an_interrupted_replace_is_never_taken_for_done(pipeline, logs, monkeypatch, compressed, commits):
-    log = write(logs / BLAH.name, BLAH(*range(3900)))
+    log = write(logs / BLAH.name, BLAH(*range(390)))
     ingest_with(pipeline, logs, host="wrong.example.org")
     log = compress(log.rename(beside(log, ".1"))) if compressed else log
     commit, done = WriteBatch.commit, []

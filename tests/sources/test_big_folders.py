@@ -108,8 +108,9 @@ def test_a_file_with_several_links_is_stored_once_under_one_name(tail, logs, lin
 
 
 @pytest.mark.parametrize("written", ["before the start", "while it waits"])
+@pytest.mark.usefixtures("small_batches")
 def test_a_live_file_goes_before_the_backlog(pipeline, logs, monkeypatch, written):
-    write(logs / "backlog", BLAH(*range(5000)), days_ago(9))
+    write(logs / "backlog", BLAH(*range(500)), days_ago(9))
     live = write(logs / "live", USERLOG(5000), None if written == "before the start" else days_ago(1))
     turns, take = [], FileCursor.take
 
@@ -126,20 +127,19 @@ def test_a_live_file_goes_before_the_backlog(pipeline, logs, monkeypatch, writte
     assert turns.index("live") <= (0 if written == "before the start" else 1)
 
 
-def few_handles():
-    resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
+FEW_HANDLES = {resource.RLIMIT_NOFILE: 48}
 
 
 def test_ingest_reads_more_files_than_it_may_open(logpipe, logs):
     for number in range(150):
         write(logs / f"queue-{number}.txt", table(number, taken=60), time.time() + 3600)  # each has to settle
-    logpipe("ingest", logs, preexec_fn=few_handles)
+    logpipe("ingest", logs, limits=FEW_HANDLES)
     assert logpipe.count() == 150
 
 
 def test_run_follows_more_files_than_it_may_open(logpipe, logs):
     files = [write(logs / f"grid.{n}.0.log", USERLOG(n), days_ago(n % 2)) for n in range(150)]
-    with logpipe.running(logs, preexec_fn=few_handles) as agent:
+    with logpipe.running(logs, limits=FEW_HANDLES) as agent:
         eventually(lambda: logpipe.count() == 150)
         for file in files:
             append(file, USERLOG(150))

@@ -10,7 +10,9 @@ from tests.support.command import eventually
 from tests.support.logs import USERLOG, append, write
 
 GIVEN = ["", "**", "**/*.log", "**/**/**/*.log"]
-NESTS = {"deep": ("a", 600), "past the recursion limit": ("a", 2500), "long": ("n" * 250, 20)}
+DEEPEST = 1100
+"""More than Python's limit of recursion."""
+NESTS = {"deep": ("a", 600), "past the recursion limit": ("a", DEEPEST), "long": ("n" * 250, 20)}
 
 
 @pytest.fixture
@@ -40,17 +42,17 @@ def add_loops(logs):
         (logs / link).symlink_to(target)
 
 
-@pytest.mark.parametrize("given", GIVEN)
 @pytest.mark.parametrize("kind", NESTS)
-def test_a_deep_folder_is_named_once_and_the_rest_is_found(logs, nest, kind, given):
+def test_a_deep_folder_is_named_once_and_the_rest_is_found(logs, nest, kind):
     nest(logs / "job", *NESTS[kind])
     files = [write(logs / name, b"") for name in ("a.log", "job/z.log", "z.log")]
-    selection = Selection([logs / given])
-    items = list(selection.scan())
-    assert [item.path for item in items if isinstance(item, Found)] == list(map(str, files))
-    (passed,) = (item for item in items if not isinstance(item, Found))
-    assert passed.failed and passed.path.startswith(str(logs / "job")) and len(passed.path) < 400
-    assert selection.covers(f"{logs}{'/a' * 2500}/x.log")
+    for given in GIVEN:
+        selection = Selection([logs / given])
+        items = list(selection.scan())
+        assert [item.path for item in items if isinstance(item, Found)] == list(map(str, files))
+        (passed,) = (item for item in items if not isinstance(item, Found))
+        assert passed.failed and passed.path.startswith(str(logs / "job")) and len(passed.path) < 400
+        assert selection.covers(f"{logs}{'/a' * 2500}/x.log")
 
 
 def test_a_file_at_the_greatest_depth_is_found(logs):
@@ -87,7 +89,7 @@ def test_a_glob_follows_a_link_that_is_no_loop(logs, tmp_path, caplog):
 def test_commands_go_on_and_give_a_line_for_each_trouble(logpipe, logs, nest):
     write(logs / "job.log", USERLOG(0))
     add_loops(logs)
-    nest(logs / "deep", "a", 2500)
+    nest(logs / "deep", "a", DEEPEST)
     lines = logpipe("ingest", logs / "**/*.log", status=1).stderr.splitlines()
     assert len(lines) == 2 and "link loops" in lines[0] and f"more than {MAX_DEPTH} folders" in lines[1]
     assert logpipe.count() == 1
@@ -106,13 +108,13 @@ def test_an_agent_goes_on_watching_beside_a_deep_folder(logpipe, logs, tmp_path,
         "".join(f'[[input]]\npaths = ["{each}"]\nscan_interval = "1d"\n' for each in (logs, other.parent))
     )
     if when == "before":
-        nest(logs / "deep", "a", 2500)
+        nest(logs / "deep", "a", DEEPEST)
     with logpipe.running("--config", config) as agent:
         eventually(lambda: logpipe.count() == 2)
         if when == "made":
-            nest(logs / "deep", "a", 2500)
+            nest(logs / "deep", "a", DEEPEST)
         elif when == "moved in":
-            nest(tmp_path / "deep", "a", 2500).rename(logs / "deep")
+            nest(tmp_path / "deep", "a", DEEPEST).rename(logs / "deep")
         eventually(lambda: "are not read" in agent.log())
         write(logs / "new.log", USERLOG(2))
         write(other.with_name("new-too.log"), USERLOG(3))

@@ -34,14 +34,14 @@ def eventually(check, seconds=60):
 
 @contextmanager
 def started(words, stdin=None, stdout=None, stderr=None, env=None, **options):
-    """`logpipe` with these words, added variables and options of `Popen`. It is killed if it outlives the block.
+    """`logpipe` with these words, added variables and options of `Fork` or `Popen`. It is killed after the block.
 
     It is a fork, unless the variables or options call for a new interpreter.
     """
     env = env or {}
     with Path(os.devnull).open("r+b") as nothing:
         streams = {"stdin": stdin or nothing, "stdout": stdout or nothing, "stderr": stderr or nothing}
-        if options.keys() - {"cwd", "umask"} or any(name.startswith(_READ_AS_PYTHON_STARTS) for name in env):
+        if options.keys() - {"cwd", "umask", "limits"} or any(name.startswith(_READ_AS_PYTHON_STARTS) for name in env):
             process = subprocess.Popen([*COMMAND, *words], env=environment(**env), **streams, **options)
         else:
             process = Fork(words, [each.fileno() for each in streams.values()], environment(**env), **options)

@@ -1,4 +1,4 @@
-"""How many cases a sweep tries: a sample in `make test`, and all with LOGPIPE_TEST_THOROUGH=1, as in CI."""
+"""`make test` samples long sweeps and shrinks huge files. LOGPIPE_TEST_THOROUGH=1, as in CI, runs them in full."""
 
 import os
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from logpipe.pipeline.workers import pool
+from logpipe.tail import batch, follower
 from tests.support.command import Logpipe
 from tests.support.forks import ForkedWorker
 from tests.support.servers import SERVER_URLS, unique_prefix
@@ -53,3 +54,10 @@ def tail(request, tmp_path, logs):
 def forked_workers(monkeypatch):
     """Quick starts of workers, for the tests of what they read and not of how they start or end."""
     monkeypatch.setattr(pool, "subprocess", SimpleNamespace(Popen=ForkedWorker, PIPE=subprocess.PIPE))
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """Reads and commits a tenth as much at a time, so that a few hundred records make several batches."""
+    monkeypatch.setattr(follower, "CHUNK_BYTES", follower.CHUNK_BYTES // 10)
+    monkeypatch.setattr(batch, "_FULL_WRITES", batch._FULL_WRITES // 10)

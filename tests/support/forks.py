@@ -10,6 +10,7 @@ import importlib
 import json
 import os
 import pkgutil
+import resource
 import select
 import signal
 import socket
@@ -26,16 +27,17 @@ _MOST_FILES = 5
 class Fork:
     """A running command, with the part of `subprocess.Popen`'s interface that tests use.
 
-    `files` are the descriptors that it gets as 0, 1, 2 and so on.
+    `files` are the descriptors that it gets as 0, 1, 2 and so on. `limits` is such as `{resource.RLIMIT_NOFILE: 48}`.
     """
 
     module = "logpipe.cli.main"
     """The module whose `main` is run."""
 
-    def __init__(self, arguments, files, env, cwd=None, umask=None):
+    def __init__(self, arguments, files, env, cwd=None, umask=None, limits=()):
         self.args = list(map(str, arguments))
         self.returncode = None
-        request = {"module": self.module, "arguments": self.args, "env": env, "cwd": cwd or Path.cwd(), "umask": umask}
+        request = {"module": self.module, "arguments": self.args, "env": env, "cwd": cwd or Path.cwd()}
+        request |= {"umask": umask, "limits": list(dict(limits).items())}
         self._replies, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             socket.send_fds(_server()[0], [json.dumps(request, default=str).encode()], [theirs.fileno(), *files])
@@ -136,7 +138,7 @@ def _serve():
                 os.close(stream)
 
 
-def _take_over(streams, arguments, env, cwd, umask):
+def _take_over(streams, arguments, env, cwd, umask, limits):
     """Make this fork what a new process would be."""
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
@@ -148,6 +150,8 @@ def _take_over(streams, arguments, env, cwd, umask):
     os.environ.update(env)
     time.tzset()
     os.chdir(cwd)
+    for kind, most in limits:
+        resource.setrlimit(kind, (most, most))
     if umask is not None:
         os.umask(umask)
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from logpipe.parsers.base import SNAPSHOT
+from tests.support.effort import IS_THOROUGH
 from tests.support.logs import (
     BJOBS,
     GRIDMANAGER,
@@ -86,15 +87,15 @@ def test_a_listing_is_read_only_once_it_has_settled(pipeline, logs):
     assert pipeline.markers() == [("00:01:00", 3)]
 
 
-def test_a_report_is_found_after_gigabytes_of_job_output(tail, logs):
-    output = write(logs / REPORT.name, b"starting\n")
-    os.truncate(output, 2**30 + 12345)
+def test_a_report_is_found_after_huge_job_output(tail, logs):
+    output, size = write(logs / REPORT.name, b"starting\n"), (2**30 if IS_THOROUGH else 2**27) + 12345
+    os.truncate(output, size)
     write(logs / USERLOG.name, USERLOG(0))
     tail.expect([0])
     assert tail.counters()["read_bytes"] == len(USERLOG(0))
     append(output, REPORT(1))
     tail.expect([0, 1])
-    assert tail.events()[1]["log.offset"] == 2**30 + 12345
+    assert tail.events()[1]["log.offset"] == size
 
 
 IMITATIONS = {

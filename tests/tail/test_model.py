@@ -21,10 +21,11 @@ from logpipe.sources.content import FileContent
 from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.tail import documents
 from logpipe.tail.checkpoints import Checkpoint, Checkpoints
+from tests.support.effort import IS_THOROUGH
 from tests.support.logs import LOGS, USERLOG, append, beside, compress, copytruncate, write
 from tests.support.tailing import bodies, wait_until_equal
 
-SEEDS = range(int(os.environ.get("LOGPIPE_TEST_SEEDS", "6")))
+SEEDS = range(int(os.environ.get("LOGPIPE_TEST_SEEDS", 6 if IS_THOROUGH else 2)))
 STEPS = {"append": 6, "tear": 6, "rotate": 2, "copytruncate": 2, "compress": 2, "truncate": 1, "delete": 1}
 
 STAGES = {

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from logpipe.sources.content import CHUNK_BYTES
+from logpipe.tail import follower
 from tests.support.command import eventually
 from tests.support.logs import (
     ACCT,
@@ -103,33 +103,35 @@ def test_numbered_files_beside_a_named_one_are_no_backups_of_it(tail, logs):
     tail.expect([1, 3])
 
 
+@pytest.mark.usefixtures("small_batches")
 def test_an_interrupted_ingest_goes_on_in_a_backup_outside_the_input(pipeline, logs):
     log = write(logs / BLAH.name, BLAH(0))
     pipeline.configure({"paths": [log]})
     pipeline.ingest()
-    append(log, BLAH(*range(1, 4000))).rename(beside(log, ".old"))
-    write(log, BLAH(4000))
+    append(log, BLAH(*range(1, 400))).rename(beside(log, ".old"))
+    write(log, BLAH(400))
 
     def interrupt(path, done, events):
-        if events > 2000:
+        if events > 200:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         pipeline.ingest(progress=interrupt)
     pipeline.ingest()
-    assert pipeline.numbers() == list(range(4001))
+    assert pipeline.numbers() == list(range(401))
 
 
 @pytest.mark.parametrize("fate", ["moved away", "deleted"])
+@pytest.mark.usefixtures("small_batches")
 def test_a_file_is_followed_after_it_has_left_the_input(pipeline, logs, tmp_path, fate):
     log = write(logs / USERLOG.name, USERLOG(0))
     with pipeline.running(), log.open("ab", buffering=0) as writer:
         pipeline.wait_for([0])
-        writer.write(USERLOG(*range(1, 3000)))
+        writer.write(USERLOG(*range(1, 300)))
         log.unlink() if fate == "deleted" else log.rename(tmp_path / "elsewhere")
-        pipeline.wait_for(range(3000))
-        writer.write(USERLOG(3000))
-        pipeline.wait_for(range(3001))
+        pipeline.wait_for(range(300))
+        writer.write(USERLOG(300))
+        pipeline.wait_for(range(301))
 
 
 def test_an_unfinished_archive_is_read_once_it_is_whole(tail, logs):
@@ -261,10 +263,11 @@ def is_open(path):
 
 
 @pytest.mark.parametrize("given", ["folder", "live name"])
+@pytest.mark.usefixtures("small_batches")
 def test_after_three_rotations_with_a_full_spool_every_generation_arrives_oldest_first(pipeline, logs, caplog, given):
     log = write(logs / GRIDMANAGER.name, GRIDMANAGER(0))
     pipeline.configure({"paths": [logs if given == "folder" else log]}, spool={"max_size": "2KiB"})
-    size = CHUNK_BYTES // len(GRIDMANAGER(0)) + 100
+    size = follower.CHUNK_BYTES // len(GRIDMANAGER(0)) + 10
     with pipeline.running() as agent:
         pipeline.wait_for([0])
         arrived, write_to_store = [], pipeline.session.store.write
@@ -286,25 +289,27 @@ def test_after_three_rotations_with_a_full_spool_every_generation_arrives_oldest
     assert "reading has stopped: the spool is full" in caplog.text
 
 
+@pytest.mark.usefixtures("small_batches")
 def test_copytruncate_in_the_middle_of_a_backlog_tears_no_record(pipeline, logs):
     log = write(logs / BLAH.name, BLAH(0))
     pipeline.configure({"paths": [logs]}, spool={"max_size": "2KiB"})
     with pipeline.running() as agent:
         pipeline.wait_for([0])
-        with blocked(pipeline, agent, log, BLAH(*range(1, 3000))):
+        with blocked(pipeline, agent, log, BLAH(*range(1, 300))):
             copy = copytruncate(log)
-            append(log, BLAH(3000))
+            append(log, BLAH(300))
             eventually(lambda: is_open(copy))
-        pipeline.wait_for(range(3001))
+        pipeline.wait_for(range(301))
 
 
+@pytest.mark.usefixtures("small_batches")
 def test_a_deleted_file_that_cannot_be_finished_before_shutdown_is_named(pipeline, logs, caplog):
     log = write(logs / BLAH.name, BLAH(0))
     pipeline.configure({"paths": [logs]}, spool={"max_size": "2KiB"})
     with pipeline.running() as agent:
         pipeline.wait_for([0])
         pipeline.session.sender.stop()
-        append(log, BLAH(*range(1, 5000))).unlink()
+        append(log, BLAH(*range(1, 500))).unlink()
         eventually(lambda: agent.paused)
         pipeline.session.sender.status.problem = "the store is down"
     assert f"{log}: was deleted, and " in caplog.text

@@ -47,9 +47,7 @@ def test_a_write_that_fails_leaves_the_old_page_whole(demo, tmp_path):
     page = tmp_path / "page.html"
     demo("report", "-o", page)
     old, room = page.read_bytes(), page.stat().st_size - 100
-    result = demo(
-        "report", "-o", page, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-    )
+    result = demo("report", "-o", page, status=1, limits={resource.RLIMIT_FSIZE: room})
     assert f"cannot write {page}: File too large" in result.stderr
     assert (page.read_bytes(), names(tmp_path)) == (old, ["page.html"])
 
