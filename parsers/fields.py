@@ -26,7 +26,9 @@ COMMON_FIELDS = (
     Field("log.level", "keyword", "Severity. YARN's is as printed; the others are in lower case."),
     Field("error.message", "text", "Why a record could not be understood."),
     Field("process.pid", "long", "The process that wrote the line."),
-    Field("site.name", "keyword", "Where the job runs: from `[sites]`, else the record, else the input's site."),
+    Field(
+        "site.name", "keyword", "Where the job runs: from `[sites]` or the record, else with no CE the input's site."
+    ),
     Field("ce.host", "keyword", "The compute element's host name, in lower case."),
     Field("ce.port", "long", "The compute element's port, if written."),
     Field("ce.id", "keyword", "APEL's `ceID`, as written."),

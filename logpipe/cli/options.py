@@ -43,7 +43,10 @@ ClientCfg = Annotated[Path | None, _setting("client-cfg", "FILE", "APEL's client
 
 Since = Annotated[str | None, Option(metavar="WHEN", help="From this date or time on, or the last 24h, 7d...")]
 Until = Annotated[str | None, Option(metavar="WHEN", help="Before this time, or up to the end of this date.")]
-AtSite = Annotated[str | None, Option("--site", metavar="NAME", help="Only jobs or inputs of this site.")]
+AtSite = Annotated[
+    str | None,
+    Option("--site", metavar="NAME", help="Only jobs or inputs of this site. Case does not matter, and * and ? work."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
 
@@ -118,8 +121,8 @@ def window_of(since: str | None, until: str | None) -> "Window":
     return Window(since_ms, until_ms)
 
 
-def query_of(text: str, since: str | None, until: str | None, site: str | None) -> "Query":
+def query_of(text: str, since: str | None, until: str | None) -> "Query":
     from logpipe.stores.lucene.parser import parse_query
 
     since_ms, until_ms = window_of(since, until)
-    return parse_query(text, since_ms=since_ms, until_ms=until_ms, site=site, zone=UTC, now_ms=time.time_ns() // 10**6)
+    return parse_query(text, since_ms=since_ms, until_ms=until_ms, zone=UTC, now_ms=time.time_ns() // 10**6)

@@ -32,7 +32,7 @@ class Enricher:
         """Give a redacted event its pseudonyms, its site and its cause."""
         if self.pseudonyms:
             self.pseudonyms.apply(event)
-        if site := self.sites.of(event) or input_site:
+        if site := self.sites.of(event, input_site):
             event["site.name"] = site
         if reason := event.get("hold.reason") or event.get("htcondor.error"):
             pattern, cluster, _ = self.assign_cause(reason)

@@ -17,17 +17,18 @@ class Sites:
         self._table = {key.lower(): site for key, site in table.items()}
         self._lookup = lru_cache(maxsize=4096)(self._match)
 
-    def of(self, event: Fields) -> str | None:
-        """Where the job runs, by the table or else as the record says."""
+    def of(self, event: Fields, input_site: str | None = None) -> str | None:
+        """Where the job runs: by the table, else as the record says, else the input's site unless it went to a CE."""
         stated: str | None = event.get("site.name")
         # APEL joins on the site, which must be the same on a blah line (with a CE) and its batch line (with none).
-        if not self._table or event["event.dataset"].startswith("apel."):
-            return stated
-        panda_queue = event.get("job.queue") if event["event.dataset"].startswith("htcondor.") else None
-        for name in (event.get("ce.host"), stated, panda_queue):
-            if name and (site := self._lookup(name)):
-                return site
-        return stated
+        if event["event.dataset"].startswith("apel."):
+            return stated or input_site
+        if self._table:
+            panda_queue = event.get("job.queue") if event["event.dataset"].startswith("htcondor.") else None
+            for name in (event.get("ce.host"), stated, panda_queue):
+                if name and (site := self._lookup(name)):
+                    return site
+        return stated or (None if "ce.host" in event else input_site)
 
     def _match(self, name: str) -> str | None:
         name = name.lower()

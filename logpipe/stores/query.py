@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from logpipe.parsers.fields import FieldType
@@ -47,6 +48,13 @@ class Wildcard:
     field: str | None
     pattern: str
     """A backslash makes the next character plain. Case counts for a keyword, and not for a word."""
+    any_case: bool = False
+    """For a keyword too, `A` to `Z` match `a` to `z`."""
+
+    @property
+    def regex(self) -> re.Pattern[str]:
+        """What it matches in a keyword."""
+        return wildcard_regex(self.pattern, re.IGNORECASE | re.ASCII if self.any_case else 0)
 
     @property
     def is_on_words(self) -> bool:
@@ -151,10 +159,11 @@ def has_whole_value(keyword: str) -> bool:
     return len(keyword) * 2 <= MAX_KEYWORD_LENGTH or len(keyword.encode("utf-16-le")) // 2 <= MAX_KEYWORD_LENGTH
 
 
-def wildcard_regex(pattern: str) -> re.Pattern[str]:
+@lru_cache(64)
+def wildcard_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
     """What `Wildcard.pattern` matches. `fnmatch` builds it so that many stars cannot make it slow."""
     plain = re.sub(r"\\(.)|(\[)", lambda match: _plain(match[1] or match[2]), pattern, flags=re.DOTALL)
-    return re.compile(fnmatch.translate(plain))
+    return re.compile(fnmatch.translate(plain), flags)
 
 
 def _plain(character: str) -> str:

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from logpipe.analysis.accounting import checking
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.coverage import SilentSource
 from logpipe.analysis.holds.model import ADS, SOURCES, TABLES, USERLOG
-from logpipe.analysis.holds.ranking import matches
 from logpipe.analysis.outages.incidents import find_incidents
-from logpipe.analysis.outages.model import Incident
 from logpipe.analysis.queues.sources import find_queues
+from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
@@ -53,10 +51,9 @@ def gather(
     now_ms, window, site, apel_site = question
     rules = load_rules(config.holds.rules)
     found = find_incidents(store, Causes.load(store, rules), config.outages, window)
-    incidents = [each for each in found.in_window if site is None or _is_at(each, site)]
-    holds = [
-        each for each in found.holds if window.covers(each.time_ms) and (site is None or matches(each, "site", site))
-    ]
+    at_site = SiteFilter(store, site)
+    incidents = [each for each in found.in_window if each.is_at(at_site)]
+    holds = [each for each in found.holds if window.covers(each.time_ms) and at_site.has(each.site, each.ce)]
     ranking = rank_causes(holds, incidents, rules, window.until_ms)
     last_event_ms = _last_event_ms(store, question, SOURCES)
     timeline = None
@@ -77,13 +74,9 @@ def gather(
     )
 
 
-def _is_at(incident: Incident, site: str) -> bool:
-    return any(fnmatchcase(each.lower(), site.lower()) for each in incident.sites)
-
-
 def _last_event_ms(store: Store, question: ReportQuestion, datasets: tuple[str, ...]) -> int | None:
     """The time of the newest event of these datasets. A listing with no rows counts too."""
-    within = question.window.so_far().on(), question.at_site
+    within = question.window.so_far().on(), question.at_site(store)
     queries = where(datasets, *within), where((SNAPSHOT,), one_of("snapshot.dataset", datasets), *within)
     return max(
         (milliseconds(event["@timestamp"]) for query in queries if (event := newest(store, query))), default=None

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from logpipe.stores.query import AllOf, Condition, Equals
+from logpipe.analysis.sites import SiteFilter
+from logpipe.stores.base import Store
+from logpipe.stores.query import Condition
 from logpipe.stores.window import ALWAYS, Window
 
 
@@ -20,9 +22,8 @@ class ReportQuestion(NamedTuple):
         """The moment that the report describes."""
         return min(self.now_ms, self.window.until_ms or self.now_ms)
 
-    @property
-    def at_site(self) -> Condition:
-        return Equals("site.name", self.site) if self.site else AllOf()
+    def at_site(self, store: Store) -> Condition:
+        return SiteFilter(store, self.site).on("site.name")
 
     @property
     def is_narrowed(self) -> bool:

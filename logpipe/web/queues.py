@@ -81,7 +81,7 @@ def _leaves(store: Store, question: ReportQuestion, source: Source, queues: Sequ
         Equals("host.name", source.name),
         Equals("@timestamp", iso(source.time_ms)),
         one_of("yarn.queue.name", (queue.name for queue in queues)),
-        question.at_site,
+        question.at_site(store),
     )
     return {leaf["yarn.queue.name"]: leaf for leaf in store.search(query)}
 

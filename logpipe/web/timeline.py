@@ -9,6 +9,7 @@ from typing import NamedTuple
 from logpipe.analysis.holds.model import SOURCES, Hold
 from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.model import Incident, Scope
+from logpipe.analysis.sites import CeSites
 from logpipe.phrases import minute, period
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest_of_each, where
@@ -142,9 +143,10 @@ def _places(incidents: Sequence[Incident], holds: Sequence[Hold]) -> dict[_Place
 
 def _logged_ces(store: Store, question: ReportQuestion) -> Iterator[tuple[str, str | None]]:
     """Enough to fill the lanes, and one more to tell that some are left out."""
-    query = where(SOURCES, Exists("ce.host"), question.window.on(), question.at_site)
+    query = where(SOURCES, Exists("ce.host"), question.window.on(), question.at_site(store))
     events = islice(newest_of_each(store, query, "ce.host"), limits.LANES + 1)
-    return ((event["ce.host"], event.get("site.name")) for event in events)
+    sites = CeSites(store)
+    return ((event["ce.host"], sites.of(event)) for event in events)
 
 
 def _lane(

@@ -15,6 +15,7 @@ FORMATS = (
 
 
 FIELDS = (
+    Field("htcondor.schedd", "keyword", "The schedd's whole name, where that is `name@host` and not just its host."),
     Field("htcondor.grid_type", "keyword", "How the job reaches its CE, such as `condor`, `arc` or `batch`."),
     Field("htcondor.grid_resource", "keyword", "The job's GridResource, as written."),
     Field("htcondor.grid_job_id", "keyword", "The job's GridJobId, which ends with its id at the CE."),

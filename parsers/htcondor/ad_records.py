@@ -1,9 +1,9 @@
 """Turns a file's ads into records, and works out which of them make one snapshot of a queue."""
 
-from ..base import Context, Fields, Record, State, present, unparsed
+from ..base import Context, Fields, Record, State, unparsed
 from ..listing import Listing, date_line
 from ..text import decode
-from .ads import Ad, Value, summary
+from .ads import Ad, Value, schedd_fields, schedd_of, summary
 from .terminal import FAILURE, TITLE, is_command
 
 DATASET = "htcondor.classad"
@@ -79,10 +79,10 @@ class AdRecords:
     def _join_snapshot(self, offset: int, job: Fields, server_ms: int | None) -> list[Record]:
         snapshot = self._snapshot
         markers = []
-        host = job.get("job.submit_host")
+        host = schedd_of(job)
         if not snapshot or not self._belongs(job, server_ms):
             markers = self._listing.close() if snapshot else []
-            self._listing.open(offset, server_ms or self._state.get("dated"), present({"job.submit_host": host}))
+            self._listing.open(offset, server_ms or self._state.get("dated"), schedd_fields(host or ""))
             snapshot |= {"host": host, "first_jobs": [], "server_time": None, "ended": False}
         snapshot["server_time"] = server_ms or snapshot["server_time"]
         if "job.id" in job and len(snapshot["first_jobs"]) < _REMEMBERED_JOBS:
@@ -91,7 +91,7 @@ class AdRecords:
 
     def _belongs(self, job: Fields, server_ms: int | None) -> bool:
         snapshot = self._snapshot
-        host = job.get("job.submit_host")
+        host = schedd_of(job)
         if snapshot["ended"] or (host and snapshot["host"] not in (host, None)):
             return False
         if server_ms is None:

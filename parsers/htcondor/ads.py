@@ -107,7 +107,7 @@ class Ad:
         schedd, job = match.groups() if match else ("", None)
         if cluster is not None and proc is not None:
             job = f"{cluster}.{proc}"
-        return {"job.id": job, "job.submit_host": schedd.rpartition("@")[2]}
+        return {"job.id": job, **schedd_fields(schedd)}
 
     def _status(self) -> Fields:
         code, reason = self._integer("jobstatus"), self._text("holdreason")
@@ -171,6 +171,15 @@ class Ad:
     def _integer(self, name: str) -> int | None:
         number = self._number(name)
         return None if number is None else int(number)
+
+
+def schedd_fields(name: str) -> Fields:
+    """A schedd is called after its host, or `name@host`."""
+    return present({"job.submit_host": name.rpartition("@")[2], "htcondor.schedd": name if "@" in name else None})
+
+
+def schedd_of(job: Fields) -> str | None:
+    return job.get("htcondor.schedd") or job.get("job.submit_host")
 
 
 def pilot_fields(executable: str, arguments: list[str]) -> Fields:

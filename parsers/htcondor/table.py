@@ -9,7 +9,7 @@ from ..base import Context, Fields, Format, Record, Sample, State, TimeSource, p
 from ..listing import NEAR_THE_TOP, Listing, date_line
 from ..text import MAX_PIECES, lines
 from ..times import Clock, iso, latest_year, to_utc, total_seconds
-from .ads import pilot_fields, summary
+from .ads import pilot_fields, schedd_fields, summary
 from .ce import named_in
 from .logs import STAMP, StampReader
 from .terminal import FAILURE, TITLE, content_lines, is_noise, unwrap
@@ -181,6 +181,8 @@ class CondorTableParser:
         self._end_table()
         if title["source"].lower() in ("schedd", "submitter"):
             self._table["host"] = title["name"].rpartition("@")[2][:255]
+        if title["source"].lower() == "schedd":  # a submitter's name starts with the user
+            self._table["schedd"] = title["name"][:255]
         time_ms, problems = self._state.get("dated"), []
         if " @ " in title.string:
             try:
@@ -196,7 +198,7 @@ class CondorTableParser:
         return self._stamps.time(stamp)
 
     def _owner(self) -> Fields:
-        return present({"job.submit_host": self._table.get("host")})
+        return schedd_fields(self._table.get("schedd") or self._table.get("host", ""))
 
     def _end_table(self) -> None:
         """A table that could not be had, or not be read, must not pass for an empty queue."""

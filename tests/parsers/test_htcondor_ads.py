@@ -77,6 +77,7 @@ def test_an_ad_is_one_event(form, write):
             "snapshot.time": TAKEN,
             "job.id": "7.0",
             "job.submit_host": "ap.example.org",
+            "htcondor.schedd": "s1@ap.example.org",
             "job.status": "held",
             "job.submit_time": "2026-03-10T09:27:00.000Z",
             "job.start_time": "2026-03-10T09:28:00.000Z",

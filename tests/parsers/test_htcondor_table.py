@@ -43,6 +43,7 @@ def test_a_row_is_one_event():
             "job.id": "71.3",
             "user.name": "jo",
             "job.submit_host": AP,
+            "htcondor.schedd": f"s1@{AP}",
             "job.submit_time": "2026-03-09T08:00:00.000Z",
             "job.wall_seconds": 93_784,
             "job.status": "running",

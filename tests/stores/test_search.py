@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from logpipe.analysis.search import Search
 from logpipe.stores.query import AllOf, AnyOf, Equals, Not, Query, Range
 from tests.stores.documents import DATASET, NINE_MS, document, fill, hits, query
 
@@ -198,8 +199,10 @@ def test_since_is_inclusive_and_until_is_not(filled):
 
 
 def test_a_site_is_where_the_job_runs_or_where_it_was_seen(filled):
-    assert hits(filled, site="SOUTH") == ["b", "c"]
-    assert hits(filled, "held OR killed", site="NORTH") == ["b"]
+    for name in ("SOUTH", "south", "So?t*"):
+        assert hits(filled, Search(filled, query(), name).query) == ["b", "c"]
+    assert hits(filled, Search(filled, query("held OR killed"), "NORTH").query) == ["b"]
+    assert hits(filled, Search(filled, query(), "SOUT\\").query) == []
 
 
 def test_a_day_is_the_day_in_the_zone(filled):
@@ -247,4 +250,4 @@ def nested(depth):
     ids=lambda text: ascii(text[:40]),
 )
 def test_a_query_at_the_limits_is_answered(filled, text):
-    assert hits(filled, text, site="SOUTH", since_ms=0) == ["b"]
+    assert hits(filled, Search(filled, query(text, since_ms=0), "SOUTH").query) == ["b"]

@@ -1,27 +1,19 @@
-"""Gathers what the events of one job say. It grows with the job's holds, and not with its events."""
+"""Gathers what the events of one job say about its holds. It grows with the job's holds, and not with its events."""
 
 from dataclasses import dataclass
-from operator import itemgetter
 
-from logpipe.analysis.holds.listings import Listed, listed
-from logpipe.analysis.holds.model import ADS, LOGS, TABLES, End
-from logpipe.parsers.base import Fields, present
+from logpipe.analysis.holds.listings import Listed
+from logpipe.analysis.holds.model import LOGS, End
+from logpipe.analysis.jobs.schedds import HOST_FIELDS
+from logpipe.parsers.base import Fields
 from logpipe.stores.window import milliseconds
 
-FACTS = ("ce.host", "site.name", "job.queue", "user.name")
-FACT_FIELDS = ("event.dataset", *FACTS, "htcondor.grid_type", "observer.site")
-"""What `History.note` reads, beside the time."""
 STATUS_FIELDS = (
     *("event.action", "job.status", "htcondor.status_time", "snapshot.time"),
     *("hold.reason", "hold.signature", "hold.code", "hold.subcode"),
-    *("host.name", "job.submit_host", "log.file.path"),
+    *HOST_FIELDS,
 )
-"""What `History.take` reads as well."""
-
-_OWNER_COLUMN = 14
-
-_Noted = tuple[str | None, ...]
-"""The values of `FACT_FIELDS` in one event."""
+"""What `History.take` reads."""
 
 
 @dataclass(slots=True)
@@ -48,30 +40,21 @@ class Sighting:
         if self.code is None:
             self.code, self.subcode = event.get("hold.code"), event.get("hold.subcode")
         if "snapshot.time" in event and (taken_ms := milliseconds(event["snapshot.time"])) > self.listed_ms:
-            self.listed, self.listed_ms = listed(event), taken_ms
+            self.listed, self.listed_ms = Listed.of(event, event["event.dataset"]), taken_ms
 
 
 class History:
     """Takes events newest first, as a store gives them. So the end of a hold is known before the hold comes by."""
 
-    def __init__(self) -> None:
+    def __init__(self, end: End | None = None) -> None:
         self.sightings: dict[object, Sighting] = {}
-        self._end: End | None = None
+        self._end = end
         """The first sign, later than the current event, that the job is not held."""
         self._end_before: End | None = None
         self._end_listed_ms: int | None = None
         """When `_end` was seen, if it is from a listing."""
-        self._noted: dict[_Noted, str] = {}
-        """When each first came."""
-
-    def note(self, event: Fields) -> None:
-        """Take only the facts. For these, events may come in any order."""
-        noted, time = tuple(map(event.get, FACT_FIELDS)), event["@timestamp"]
-        if time < self._noted.setdefault(noted, time):
-            self._noted[noted] = time
 
     def take(self, event: Fields) -> None:
-        self.note(event)
         status = event.get("job.status")
         if status == "held":
             self._held(event, milliseconds(event["@timestamp"]))
@@ -81,26 +64,6 @@ class History:
             since_ms = min(time_ms, _status_time(event) or time_ms)
             self._end_before, self._end = self._end, End(since_ms, "removed" if status == "removed" else "released")
             self._end_listed_ms = time_ms if "snapshot.time" in event else None
-
-    def facts(self, time_ms: int) -> list[str | None]:
-        """A value for each of `FACTS`."""
-        _, *columns = zip(*self._noted, strict=True)
-        facts = []
-        for field, column in zip(FACTS, columns, strict=False):
-            values = set(filter(None, column))
-            facts.append(self._best(field, time_ms) if len(values) > 1 else next(iter(values), None))
-        return facts
-
-    def _best(self, field: str, time_ms: int) -> str:
-        """The most trusted value. Of several, as when an id was used again, the one in force at that time."""
-        trusts: dict[str, int] = {}
-        firsts: dict[str, int] = {}
-        for noted, time in sorted(self._noted.items(), key=itemgetter(1)):
-            event = present(dict(zip(FACT_FIELDS, noted, strict=True)))
-            if value := event.get(field):
-                trusts[value] = max(trusts.get(value, 0), _trust(event, field))
-                firsts.setdefault(value, milliseconds(time))
-        return max(trusts, key=lambda each: (trusts[each], firsts[each] <= time_ms, -abs(time_ms - firsts[each]), each))
 
     def _held(self, event: Fields, time_ms: int) -> None:
         dataset = event["event.dataset"]
@@ -122,17 +85,3 @@ class History:
 def _status_time(event: Fields) -> int | None:
     stamp = event.get("htcondor.status_time")
     return milliseconds(stamp) if stamp else None
-
-
-def _trust(event: Fields, field: str) -> int:
-    dataset = event["event.dataset"]
-    match field:
-        case "ce.host":  # a GridResource, against a name in an error
-            return int("htcondor.grid_type" in event)
-        case "site.name":  # the input's site stands in where a record has no better
-            return int(event[field] != event.get("observer.site"))
-        case "user.name":  # a table cuts long names, and a GridmanagerLog has only its file's name to go by
-            is_cut = dataset == TABLES and len(event[field]) == _OWNER_COLUMN
-            return 0 if is_cut else {ADS: 3, TABLES: 2}.get(dataset, 1)
-        case _:
-            return 0

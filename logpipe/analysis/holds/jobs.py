@@ -1,26 +1,37 @@
 """Finds the jobs that were held, and reads their histories."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-from logpipe.analysis.holds.history import FACT_FIELDS, STATUS_FIELDS, History
+from logpipe.analysis.holds.history import STATUS_FIELDS, History
 from logpipe.analysis.holds.listings import Listings
-from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES
-from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
-from logpipe.parsers.base import Fields, present
-from logpipe.parsers.times import iso
+from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES, End
+from logpipe.analysis.jobs.facts import FACT_FIELDS, JobId, JobLookup, JobRecords
+from logpipe.analysis.jobs.schedds import HOST_FIELDS
+from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import newest, where
-from logpipe.stores.query import FIRST, AnyOf, Equals, Exists, Not, OneOf
+from logpipe.stores.lookups import newest, one_of, where
+from logpipe.stores.query import AnyOf, Equals, Exists, Not
 from logpipe.stores.window import Window, is_listed_in_future
 
 HELD = Equals("job.status", "held")
 
 _HOLD_LINE = Equals("event.action", "hold")
 _MAY_GIVE_STATUS = AnyOf((Not(Equals("event.dataset", GRIDMANAGER)), _HOLD_LINE))
-_LINE_FIELDS = tuple(dict.fromkeys((*HOST_FIELDS, *FACT_FIELDS)))
-_FIELDS = ("job.id", *_LINE_FIELDS, *STATUS_FIELDS)
+_FIELDS = ("job.id", *FACT_FIELDS, *STATUS_FIELDS)
 _NO_ID = ""
+
+
+class HeldJob(NamedTuple):
+    """A job that was held, with all that its events say."""
+
+    host: str
+    job_id: str | None
+    key: str
+    """Tells it from the jobs of other schedds and ids."""
+    records: JobRecords
+    history: History
 
 
 class HeldJobs:
@@ -29,10 +40,11 @@ class HeldJobs:
     A listing from the future ends no hold, and shows one only where nothing else tells of the job or its schedd.
     """
 
-    def __init__(self, store: Store, window: Window, listings: Listings) -> None:
+    def __init__(self, store: Store, lookup: JobLookup, window: Window, listings: Listings) -> None:
         self._store = store
         self._listings = listings
-        self._hosts = SubmitHosts(store)
+        self._lookup = lookup
+        self._hosts = lookup.hosts
         before_end = Window(until_ms=window.until_ms)
         began_in_time = AnyOf((before_end.on(), before_end.on("htcondor.status_time")))
         self._held = where(SOURCES, HELD, Window(window.since_ms).on(), began_in_time)
@@ -45,32 +57,47 @@ class HeldJobs:
     def ids(self) -> list[str]:
         return sorted(self._hosts_by_id.keys() - {_NO_ID})
 
-    def unnamed(self) -> Iterator[tuple[str, str, History]]:
-        """The submit host, id and history of each event that shows a hold and names no job."""
+    def unnamed(self) -> Iterator[HeldJob]:
+        """One for each event that shows a hold and names no job."""
         if _NO_ID in self._hosts_by_id:
             for event in self._store.select(self._held.narrowed(Not(Exists("job.id"))), _FIELDS):
-                if is_listed_in_future(event) and self._listings.has_any_beside(event):
-                    continue
-                history = History()
-                history.take(event)
-                yield self._hosts.of(event), event["event.id"], history
+                if not (is_listed_in_future(event) and self._listings.has_any_beside(event)):
+                    job = HeldJob(
+                        self._hosts.of(event), None, event["event.id"], JobRecords(self._lookup.sites), History()
+                    )
+                    job.records.note(event)
+                    job.history.take(event)
+                    yield job
 
-    def histories(self, job_ids: list[str]) -> dict[tuple[str, str], History]:
-        """By submit host and job id."""
-        histories = {(host, job_id): History() for job_id in job_ids for host in self._hosts_by_id[job_id]}
-        theirs = OneOf("job.id", tuple(job_ids))
-        misdated: list[tuple[History, Fields]] = []
-        for event in self._store.select(where(self._with_status, theirs, _MAY_GIVE_STATUS), _FIELDS):
-            if known := histories.get((self._hosts.of(event), event["job.id"])):
-                if not is_listed_in_future(event):
-                    known.take(event)
-                elif event.get("job.status") == "held" and not self._listings.has_any_beside(event):
-                    misdated.append((known, event))
-        for known, event in [pair for pair in misdated if not pair[0].sightings]:
-            known.take(event)
-        # Most of a job's events are its gridmanager's lines, which repeat a few facts over and over.
-        for key, _, (first_ms,) in self._store.aggregate(where((GRIDMANAGER,)), (*_LINE_FIELDS, theirs), (FIRST,)):
-            line = present(dict(zip((*_LINE_FIELDS, "job.id"), key, strict=True))) | {"@timestamp": iso(first_ms)}
-            if known := histories.get((self._hosts.of(line), line["job.id"])):
-                known.note(line)
-        return histories
+    def named(self, job_ids: list[str]) -> list[HeldJob]:
+        """The jobs that have one of these ids. An id that was used again is rare, and its events are read twice."""
+        records = {(host, id_): JobRecords(self._lookup.sites) for id_ in job_ids for host in self._hosts_by_id[id_]}
+        histories = {job: [History()] for job in records}
+        for job, event in self._events(records):
+            records[job].note(event)
+            histories[job][0].take(event)
+        self._lookup.complete(records, (GRIDMANAGER,))
+        reused = {job for job, own in records.items() if own.reuses_ms}
+        for job in reused:
+            histories[job] = [*(History(End(time_ms, "unlisted")) for time_ms in records[job].reuses_ms), History()]
+        for job, event in self._events(reused):
+            histories[job][records[job].use_of(event)].take(event)
+        return [HeldJob(*job, " ".join(job), records[job], each) for job, own in histories.items() for each in own]
+
+    def _events(self, jobs: Collection[JobId]) -> Iterator[tuple[JobId, Fields]]:
+        """Those that may give a status, newest first."""
+        if not jobs:
+            return
+        query = where(self._with_status, one_of("job.id", {job_id for _, job_id in jobs}), _MAY_GIVE_STATUS)
+        misdated, shown = [], set()
+        for event in self._store.select(query, _FIELDS):
+            job, is_held = (self._hosts.of(event), event["job.id"]), event.get("job.status") == "held"
+            if job not in jobs:
+                continue
+            if not is_listed_in_future(event):
+                if is_held:
+                    shown.add(job)
+                yield job, event
+            elif is_held and not self._listings.has_any_beside(event):
+                misdated.append((job, event))
+        yield from (pair for pair in misdated if pair[0] not in shown)

@@ -27,6 +27,8 @@ class Hold:
     """The natural key: from the submit host, the job and the time, or the event's id if there is no job id."""
     submit_host: str
     job_id: str | None
+    reuse: int = 0
+    """How many earlier jobs of the schedd had the same id."""
     time_ms: int
     """When the job was put on hold or, if only `condor_q -nobatch` shows it, when it was first seen held."""
     last_seen_ms: int
@@ -46,9 +48,9 @@ class Hold:
     """The final cluster. None if no source gives a reason."""
 
     @property
-    def job(self) -> tuple[str, str]:
+    def job(self) -> tuple[str, str, int]:
         """Equal for the holds of one job."""
-        return self.submit_host, self.job_id or self.id
+        return self.submit_host, self.job_id or self.id, self.reuse
 
     def is_active(self, before_ms: int | None = None) -> bool:
         """Whether the job is still held, or was just before that time."""

@@ -9,6 +9,8 @@ from typing import Generic, TypeVar
 
 from logpipe.analysis.holds.jobs import HELD
 from logpipe.analysis.holds.model import SOURCES, Hold
+from logpipe.analysis.jobs.schedds import is_called
+from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.model import Cause
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, one_of, where
@@ -25,17 +27,17 @@ DIMENSIONS: dict[str, Callable[[Hold], str | None]] = {
     "category": lambda hold: hold.cause.category if hold.cause else None,
     "submit-host": lambda hold: hold.submit_host,
 }
-_HOST_NAMES = ("ce", "submit-host")
 
 
-def matches(hold: Hold, dimension: str, wanted: str) -> bool:
+def matches(hold: Hold, dimension: str, wanted: str | SiteFilter) -> bool:
     """`wanted` may have wildcards, or be a host's first label. Case counts only for users, as it does for Unix."""
-    value = DIMENSIONS[dimension](hold)
-    if value is None:
+    if isinstance(wanted, SiteFilter):
+        return wanted.has(hold.site, hold.ce)
+    if (value := DIMENSIONS[dimension](hold)) is None:
         return False
-    if dimension != "user":
-        value, wanted = value.lower(), wanted.lower()
-    return fnmatchcase(value, wanted) or (dimension in _HOST_NAMES and value.partition(".")[0] == wanted)
+    if dimension in ("ce", "submit-host"):
+        return is_called(value, wanted)
+    return fnmatchcase(value, wanted if dimension == "user" else wanted.lower())
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, matches, ranked
+from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
 from logpipe.parsers.times import iso
@@ -40,13 +41,18 @@ class Report:
         self._question = question
         self._novelty: dict[Cause, bool] = {}
         window = Window(None, question.window.until_ms) if question.only_active else question.window
+        self._filters: dict[str, str | SiteFilter] = {
+            name: SiteFilter(store, value) if name == "site" else value for name, value in question.filters.items()
+        }
         self._unfiltered = distinct_holds(store, causes, window)
         self.holds = self._chosen()
 
     def misses(self) -> Iterator[tuple[str, str, set[str]]]:
         """Each filter that no hold passes, perhaps for a typing error, with its value and those that holds have."""
         for dimension, wanted in self._question.filters.items():
-            if self._unfiltered and not any(matches(hold, dimension, wanted) for hold in self._unfiltered):
+            if self._unfiltered and not any(
+                matches(hold, dimension, self._filters[dimension]) for hold in self._unfiltered
+            ):
                 yield dimension, wanted, set(filter(None, map(DIMENSIONS[dimension], self._unfiltered)))
 
     def document(self, by: str | None, limit: int | None) -> Data:
@@ -70,7 +76,7 @@ class Report:
         question = self._question
         until_ms = question.window.until_ms
         tests: list[Callable[[Hold], bool]] = [
-            lambda hold: all(matches(hold, *wanted) for wanted in question.filters.items())
+            lambda hold: all(matches(hold, *wanted) for wanted in self._filters.items())
         ]
         if question.only_active:
             tests.append(lambda hold: hold.is_active(until_ms))

@@ -3,15 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from logpipe.analysis.jobs.schedds import SubmitHosts
+from logpipe.analysis.jobs.facts import JobRecords
+from logpipe.analysis.jobs.schedds import SubmitHosts, is_called
+from logpipe.analysis.sites import CeSites
 from logpipe.errors import UsageError
 from logpipe.parsers.base import Fields
 from logpipe.schema import EVENT_DATASETS
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.stores.query import AnyOf, Condition, Equals, Exists, Wildcard
+from logpipe.stores.window import ALWAYS, Window, is_listed_in_future
 
 _CONDOR_ID = "apel.condor_id"
 _GRID_ID = "apel.grid_job_id"
@@ -21,10 +25,12 @@ _TASK = re.compile(r"([0-9]{1,20})_([0-9]{1,10})")
 _TASK_SPAN = re.compile(r"([0-9]+)(?:-([0-9]+)(?::([0-9]+))?)?")
 _PRINTED = re.compile(r"\(?([0-9]{1,10})\.([0-9]{1,10})(?:\.[0-9]{1,10})?\)?")
 """Also as a job event log has it: `(012.000.000)`."""
-_GLOBAL = re.compile(r"(?:[^#]*@)?([^#@]+)#([0-9]+\.[0-9]+)#[0-9]+")
+_GLOBAL = re.compile(r"([^#]+)#([0-9]+\.[0-9]+)#[0-9]+")
 
 
-class Key(NamedTuple):
+class JobKey(NamedTuple):
+    """What a job is called. Jobs that were submitted at different times can share it."""
+
     system: str
     host: str
     """Within which the id is unique: a submit host or, for Slurm, a cluster if the records name one."""
@@ -32,8 +38,12 @@ class Key(NamedTuple):
 
 
 class Job(NamedTuple):
-    key: Key
+    """One job, with all its events."""
+
+    key: JobKey
     events: list[Fields]
+    span: Window = ALWAYS
+    """The time in which the id was this job's."""
 
 
 def find_jobs(store: Store, text: str, host: str | None = None) -> list[Job]:
@@ -41,11 +51,27 @@ def find_jobs(store: Store, text: str, host: str | None = None) -> list[Job]:
     job_id, stated_host = _read(text)
     events = [event for event in store.search(where(EVENT_DATASETS, _matching(job_id))) if "job.id" in event]
     events += _rows_of_waiting_task(store, job_id)
-    jobs = [Job(key, own) for key, own in _grouped(events, SubmitHosts(store)).items()]
+    sites = CeSites(store)
+    jobs = [job for key, own in _grouped(events, SubmitHosts(store)).items() for job in _by_use(key, own, sites)]
     if wanted := host or stated_host:
         jobs = [job for job in jobs if _same_host(job.key.host, wanted)]
     _add_records_of_ces(store, jobs)
     return sorted(jobs, key=lambda job: (job.key[:2], list(map(int, _NUMBER.findall(job.key.id))), job.key.id))
+
+
+def records_of(events: list[Fields], sites: CeSites) -> JobRecords:
+    """A listing from the future counts only if there is nothing else."""
+    records = JobRecords(sites)
+    for event in [event for event in events if not is_listed_in_future(event)] or events:
+        records.note(event)
+    return records
+
+
+def _by_use(key: JobKey, events: list[Fields], sites: CeSites) -> Iterator[Job]:
+    records = records_of(events, sites)
+    for use, span in enumerate(pairwise((None, *records.reuses_ms, None))):
+        if own := [event for event in events if records.use_of(event) == use]:
+            yield Job(key, own, Window(*span))
 
 
 def _read(text: str) -> tuple[str, str | None]:
@@ -79,15 +105,15 @@ def _rows_of_waiting_task(store: Store, job_id: str) -> Iterator[Fields]:
                 yield row | {"job.id": job_id}
 
 
-def _grouped(events: list[Fields], hosts: SubmitHosts) -> dict[Key, list[Fields]]:
+def _grouped(events: list[Fields], hosts: SubmitHosts) -> dict[JobKey, list[Fields]]:
     """A record that does not say whose job it is joins the one job that it can belong to, if there is just one."""
-    groups: dict[Key, list[Fields]] = defaultdict(list)
-    unplaced: dict[tuple[Key, str | None], list[Fields]] = defaultdict(list)
+    groups: dict[JobKey, list[Fields]] = defaultdict(list)
+    unplaced: dict[tuple[JobKey, str | None], list[Fields]] = defaultdict(list)
     for event in events:
         key, is_stated = _key(event, hosts)
         (groups[key] if is_stated else unplaced[key, event.get("site.name")]).append(event)
     groups = _with_full_names(groups)
-    by_id: dict[str, list[Key]] = defaultdict(list)
+    by_id: dict[str, list[JobKey]] = defaultdict(list)
     for key in groups:
         by_id[key.id].append(key)
     for (key, site), own in sorted(unplaced.items(), key=lambda item: item[0][0].system == "apel"):
@@ -99,34 +125,34 @@ def _grouped(events: list[Fields], hosts: SubmitHosts) -> dict[Key, list[Fields]
     return groups
 
 
-def _key(event: Fields, hosts: SubmitHosts) -> tuple[Key, bool]:
+def _key(event: Fields, hosts: SubmitHosts) -> tuple[JobKey, bool]:
     """And whether its host is the job's own, or only where the record was read."""
     system, job_id = event["event.dataset"].partition(".")[0], event["job.id"]
     if _CONDOR_ID in event:
         match = _GLOBAL.fullmatch(job_id)
         schedd = match[1] if match else job_id.partition("_")[2]
-        return Key("htcondor", hosts.of(event | {"job.submit_host": schedd}), event[_CONDOR_ID]), True
+        return JobKey("htcondor", hosts.of(event | {"job.submit_host": schedd}), event[_CONDOR_ID]), True
     if system == "htcondor":
-        return Key(system, hosts.of(event), job_id), True
+        return JobKey(system, hosts.of(event), job_id), True
     if event["event.action"] == "job_step":
         job_id = job_id.partition(".")[0]
     stated = event.get("slurm.cluster") or event.get("job.submit_host")
-    return Key(system, (stated or event["host.name"]).lower(), job_id), bool(stated)
+    return JobKey(system, (stated or event["host.name"]).lower(), job_id), bool(stated)
 
 
-def _with_full_names(groups: dict[Key, list[Fields]]) -> dict[Key, list[Fields]]:
+def _with_full_names(groups: dict[JobKey, list[Fields]]) -> dict[JobKey, list[Fields]]:
     """LSF prints one host with and without its domain."""
-    full: dict[Key, list[Key]] = defaultdict(list)
+    full: dict[JobKey, list[JobKey]] = defaultdict(list)
     for key in groups:
         if key.system == "lsf" and "." in key.host:
             full[key._replace(host=key.host.partition(".")[0])].append(key)
-    joined: dict[Key, list[Fields]] = defaultdict(list)
+    joined: dict[JobKey, list[Fields]] = defaultdict(list)
     for key, events in groups.items():
         joined[full[key][0] if len(full[key]) == 1 else key] += events
     return joined
 
 
-def _fits(key: Key, site: str | None, job: Job) -> bool:
+def _fits(key: JobKey, site: str | None, job: Job) -> bool:
     is_read_there = any(event["host.name"].lower() == key.host for event in job.events)
     if key.system != "apel":
         return job.key.system == key.system and is_read_there
@@ -135,8 +161,7 @@ def _fits(key: Key, site: str | None, job: Job) -> bool:
 
 
 def _same_host(name: str, wanted: str) -> bool:
-    one, other = name.lower(), wanted.lower()
-    return one == other or one.partition(".")[0] == other or other.partition(".")[0] == one
+    return is_called(name, wanted) or wanted.lower().partition(".")[0] == name
 
 
 def _add_records_of_ces(store: Store, jobs: list[Job]) -> None:

@@ -1,24 +1,30 @@
-"""Which submit host an event is about. Job ids are unique per submit host only, and most records name none."""
+"""Which schedd an event is about. Job ids are unique for one schedd only, and most records name none."""
 
 import re
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
 
 from logpipe.analysis.holds.model import ADS, LOGS, SOURCES, TABLES, USERLOG
+from logpipe.analysis.series import SAME_RUN_MS
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import distinct_values, one_of, where
-from logpipe.stores.query import Equals, Exists, Query, Wildcard
+from logpipe.stores.lookups import distinct_values, newest, one_of, where
+from logpipe.stores.query import FIRST, LAST, Equals, Exists, Not, Query, Wildcard
 
 _FIELD = "job.submit_host"
-HOST_FIELDS = ("event.dataset", "host.name", "log.file.path", _FIELD)
+SCHEDD = "htcondor.schedd"
+HOST_FIELDS = ("event.dataset", "host.name", "log.file.path", _FIELD, SCHEDD)
 """What `SubmitHosts.of` reads."""
 _ADDRESS = re.compile(r"[0-9.]+|.*:.*")
 _SHORT_NAME = re.compile(r"[a-z0-9_-]+")
 _MAX_NAMES = 50
+_SAMPLE = 200
 
 
 class SubmitHosts:
-    """Gives all events of one schedd one name. The answers do not depend on any window of time."""
+    """Gives all events of one schedd one name, its host or `name@host`, whatever the window of time."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -26,17 +32,27 @@ class SubmitHosts:
         self._places = cache(self._names_by_place)
         self._default = cache(self._default_for)
         self._full = cache(self._full_name)
+        self._schedds = cache(self._schedds_on)
+        self._schedd_places = cache(self._schedds_by_place)
 
     def of(self, event: Fields) -> str:
+        name = event.get(SCHEDD) or self._host_of(event)
+        if event["event.dataset"] in LOGS and len(self._schedds(name)) > 1:
+            return _at_place(self._schedd_places(name), event) or name
+        return self.whole_name(name)
+
+    def whole_name(self, name: str) -> str:
+        """A host stands for its schedd if it has only one."""
+        schedds = [] if "@" in name else self._schedds(name.lower())
+        return schedds[0] if len(schedds) == 1 else name.lower()
+
+    def _host_of(self, event: Fields) -> str:
         stated, host = event.get(_FIELD), event["host.name"]
         # What a log's submit record states holds for the records beside it too, so it is not taken one by one.
         if stated and (event["event.dataset"] not in LOGS or stated == host):
             return self._full(stated.lower())
-        if len(self._in_logs(host)) > 1:
-            path = event.get("log.file.path", "")
-            for place in (path, _folder(path)):
-                if name := self._places(host).get(place):
-                    return self._full(name)
+        if len(self._in_logs(host)) > 1 and (name := _at_place(self._places(host), event)):
+            return self._full(name)
         return self._default(host)
 
     def _names_in_logs(self, host: str) -> list[str]:
@@ -44,12 +60,36 @@ class SubmitHosts:
 
     def _names_by_place(self, host: str) -> dict[str, str | None]:
         """For a host that read several schedds' logs: the one name that each file and folder states, or None."""
-        places: dict[str, str | None] = {}
-        for event in self._store.select(_submits(host), (_FIELD, "log.file.path")):
-            name, path = event[_FIELD].lower(), event.get("log.file.path", "")
-            for place in (path, _folder(path)):
-                places[place] = name if places.get(place, name) == name else None
-        return places
+        events = self._store.select(_submits(host), (_FIELD, "log.file.path"))
+        return _by_place((event, event[_FIELD].lower()) for event in events)
+
+    def _schedds_on(self, host: str) -> list[str]:
+        """Logs name only the host. So do the listings that version 0.1.0 stored, which end before the others begin."""
+        spans = {schedd: span for (its_host, schedd), span in self._listed.items() if its_host == host}
+        if not spans and (ad := newest(self._store, where((ADS,), Equals(_FIELD, host)))):
+            return [ad.get(SCHEDD, host).lower()]
+        unnamed = spans.pop(host, None)
+        has_unnamed = unnamed and any(first_ms <= unnamed[1] + SAME_RUN_MS for first_ms, _ in spans.values())
+        return [*spans, host] if has_unnamed else [*spans]
+
+    @cached_property
+    def _listed(self) -> dict[tuple[str, str], tuple[int, ...]]:
+        """The times of the first and the last listing, by host and schedd."""
+        markers = where((SNAPSHOT,), one_of("snapshot.dataset", (ADS, TABLES)), Exists(_FIELD))
+        groups = self._store.aggregate(markers, (_FIELD, SCHEDD), (FIRST, LAST))
+        return {(host.lower(), (schedd or host).lower()): span for (host, schedd), _, span in groups}
+
+    def _schedds_by_place(self, host: str) -> dict[str, str | None]:
+        """For a host with several schedds: a log is of the one that lists a job which it saw submitted at that time."""
+        owners: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for schedd in self._schedds(host):
+            its = Not(Exists(SCHEDD)) if schedd == host else Wildcard(SCHEDD, schedd, any_case=True)
+            rows = where((ADS, TABLES), Wildcard(_FIELD, host, any_case=True), its, Exists("job.submit_time"))
+            for row in self._store.search(rows.narrowed(Exists("job.id")), _SAMPLE):
+                owners[_submission(row)].add(schedd)
+        submits = where((USERLOG,), Equals("event.action", "submit"), one_of("job.id", {job for job, _ in owners}))
+        events = (event for event in self._store.search(submits) if self._host_of(event) == host)
+        return _by_place((event, min(own)) for event in events if len(own := owners[_submission(event)]) == 1)
 
     def _default_for(self, host: str) -> str:
         """The host itself, unless all that was read there names one other schedd."""
@@ -73,5 +113,32 @@ def _submits(host: str) -> Query:
     return where((USERLOG,), Equals("event.action", "submit"), Equals("host.name", host), Exists(_FIELD))
 
 
-def _folder(path: str) -> str:
-    return path.rpartition("/")[0] + "/"
+def _submission(event: Fields) -> tuple[str, str]:
+    """The id and the minute, which is all that a table gives."""
+    return event["job.id"], event["job.submit_time"][:16]
+
+
+def _places_of(event: Fields) -> tuple[str, str]:
+    path = event.get("log.file.path", "")
+    return path, path.rpartition("/")[0] + "/"
+
+
+def _by_place(named: Iterable[tuple[Fields, str]]) -> dict[str, str | None]:
+    """The one name that the events of each file and folder have, or None if they have several."""
+    places: dict[str, str | None] = {}
+    for event, name in named:
+        for place in _places_of(event):
+            places[place] = name if places.get(place, name) == name else None
+    return places
+
+
+def _at_place(places: dict[str, str | None], event: Fields) -> str | None:
+    return next(filter(None, map(places.get, _places_of(event))), None)
+
+
+def is_called(schedd: str, wanted: str) -> bool:
+    """`wanted` may have wildcards, and may leave out the schedd's `name@` or the host's domain."""
+    schedd, wanted = schedd.lower(), wanted.lower()
+    name, at, host = schedd.rpartition("@")
+    label = host.partition(".")[0]
+    return any(fnmatchcase(each, wanted) for each in (schedd, host)) or wanted in (label, name + at + label)

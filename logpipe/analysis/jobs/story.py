@@ -4,25 +4,26 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
-from logpipe.analysis.jobs.finding import Job
+from logpipe.analysis.jobs.finding import Job, records_of
 from logpipe.analysis.jobs.timeline import timeline
 from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.outages.model import Incident
+from logpipe.analysis.sites import CeSites
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
-from logpipe.stores.window import Window, credible, is_listed_in_future, milliseconds
-
-_FACTS = {"user": "user.name", "queue": "job.queue", "ce": "ce.host", "site": "site.name"}
+from logpipe.stores.window import Window, credible, milliseconds
 
 
 def stories(store: Store, config: Config, jobs: Sequence[Job], fold: bool = True) -> list[Fields]:
     incidents = _incidents_around(store, config, jobs)
+    sites = CeSites(store)
     return [
-        _story(job, fold) | {"incidents": [_incident(each) for each in incidents if _hit(each, job)]} for job in jobs
+        _story(job, sites, fold) | {"incidents": [_incident(each) for each in incidents if _hit(each, job)]}
+        for job in jobs
     ]
 
 
@@ -44,7 +45,9 @@ def _incidents_around(store: Store, config: Config, jobs: Sequence[Job]) -> list
 
 def _hit(incident: Incident, job: Job) -> bool:
     """Whether it made the job fail or be held. Being in the queue at the time is not enough."""
-    return any(("htcondor", each.host, each.job_id) == job.key for each in incident.signals)
+    return any(
+        ("htcondor", each.host, each.job_id) == job.key and job.span.covers(each.last_ms) for each in incident.signals
+    )
 
 
 def _incident(incident: Incident) -> Fields:
@@ -58,24 +61,14 @@ def _incident(incident: Incident) -> Fields:
     }
 
 
-def _story(job: Job, fold: bool) -> Fields:
+def _story(job: Job, sites: CeSites, fold: bool) -> Fields:
     steps = timeline(job.events, fold)
-    # An accounting record has the site's own user, and a record with no CE only its input's site.
-    ranked = sorted(
-        job.events,
-        key=lambda event: (
-            not is_listed_in_future(event),
-            not event["event.dataset"].startswith("apel."),
-            "ce.host" in event,
-            event["@timestamp"],
-        ),
-        reverse=True,
-    )
+    facts = records_of(job.events, sites).facts(max(milliseconds(event["@timestamp"]) for event in job.events))
     return {
         "system": job.key.system,
         "host": job.key.host,
         "job_id": job.key.id,
         "status": next((step.status for step in reversed(steps) if step.status), None),
-        **{name: next((event[field] for event in ranked if field in event), None) for name, field in _FACTS.items()},
+        **{name: getattr(facts, name) for name in ("user", "queue", "ce", "site")},
         "timeline": [asdict(step) for step in steps],
     }

@@ -9,6 +9,7 @@ from logpipe.analysis.holds.model import LOGS
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import CONNECTION, DOWN, Signal, Thresholds, grouped
 from logpipe.analysis.outages.traffic import Traffic
+from logpipe.analysis.sites import SITE_FIELDS, CeSites
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Exists
@@ -16,7 +17,7 @@ from logpipe.stores.window import Window, future_ms, milliseconds
 
 _UP = "resource_up"
 _ACTIONS = ("resource_down", "resource_still_down", _UP)
-_FIELDS = (*HOST_FIELDS, "event.action", "ce.host", "site.name")
+_FIELDS = (*HOST_FIELDS, *SITE_FIELDS, "event.action")
 
 
 class _Sighting(NamedTuple):
@@ -29,10 +30,11 @@ class _Sighting(NamedTuple):
 
 def read_downs(store: Store, hosts: SubmitHosts, traffic: Traffic, limits: Thresholds) -> list[Signal]:
     """All there are: an interval can be open for weeks with no further line, so no window may hide its start."""
+    sites = CeSites(store)
     sightings: dict[tuple[str, str], list[_Sighting]] = defaultdict(list)
     for event in store.select(where(LOGS, one_of("event.action", _ACTIONS), Exists("ce.host")), _FIELDS):
         seen = sightings[hosts.of(event), event["ce.host"]]
-        sighting = _Sighting(milliseconds(event["@timestamp"]), event["event.action"] == _UP, event.get("site.name"))
+        sighting = _Sighting(milliseconds(event["@timestamp"]), event["event.action"] == _UP, sites.of(event))
         if sighting not in seen[-1:]:  # every job logs the same change
             seen.append(sighting)
     downs = [

@@ -5,14 +5,16 @@ import re
 from collections.abc import Iterable, Iterator
 
 from logpipe.analysis.holds.distinct import distinct_holds
-from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES, Hold
+from logpipe.analysis.holds.model import GRIDMANAGER, Hold
+from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import CONNECTION, MINUTE_MS, Signal, Thresholds, chains, grouped
+from logpipe.analysis.sites import SITE_FIELDS, CeSites
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store, order_of
-from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
+from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Exists, Not
 from logpipe.stores.window import Window, milliseconds
 
@@ -39,8 +41,7 @@ _FAMILY_BY_CATEGORY = {
 _SPOOLING_TO_CE = re.compile("Error (?:sending files to|receiving files from) schedd |.*?Failed to connect to schedd")
 _LOCAL_KINDS = ("credential_error", "gahp_error", "daemon_error")
 _LOCAL_CATEGORIES = ("credential", "gridmanager")
-_PLACE_FIELDS = (*HOST_FIELDS, "job.id", "ce.host", "site.name", "htcondor.grid_type")
-_LINE_FIELDS = (*_PLACE_FIELDS, "event.action", "hold.signature", "htcondor.error")
+_LINE_FIELDS = (*HOST_FIELDS, *SITE_FIELDS, "job.id", "event.action", "hold.signature", "htcondor.error")
 _SLOT_MS = 5 * MINUTE_MS
 """Lines that name no job count once in this time, which is how often a gridmanager retries."""
 
@@ -59,7 +60,7 @@ def read_failures(
         for each in (*(signal for _, signal in lines), *_of_holds(holds))
         if not (each.cause and (each.cause.is_routine or each.cause.category in limits.job_categories))
     ]
-    _find_ces(store, hosts, [each for each in signals if each.lines and each.job_id and not each.ce])
+    _find_ces(store, [each for each in signals if each.lines and each.job_id and not each.ce])
     return list(_once_per_job(signals, limits.burst_gap_ms)), holds
 
 
@@ -71,6 +72,7 @@ def is_local(signal: Signal) -> bool:
 
 def _read_lines(store: Store, hosts: SubmitHosts, causes: Causes, window: Window) -> list[tuple[str | None, Signal]]:
     found: dict[object, tuple[str | None, Signal]] = {}
+    sites = CeSites(store)
     for event in _failure_lines(store, window):
         time_ms, action, signature = (
             milliseconds(event["@timestamp"]),
@@ -91,7 +93,7 @@ def _read_lines(store: Store, hosts: SubmitHosts, causes: Causes, window: Window
                 start_ms=time_ms,
                 last_ms=time_ms,
                 job_id=job_id,
-                site=event.get("site.name") if ce else None,
+                site=sites.of(event) if ce else None,
                 message=message,
             )
             found[key] = signature, signal
@@ -142,17 +144,11 @@ def _explain(signal: Signal, cause: Cause) -> None:
         signal.family = cause.id
 
 
-def _find_ces(store: Store, hosts: SubmitHosts, signals: list[Signal]) -> None:
-    """Take each job's CE from any other record of the job: the nearest in time, as ids can be used again."""
-    by_job = grouped(signals, lambda each: (each.host, each.job_id))
-    nearest: dict[Signal, tuple[bool, int]] = {}
-    for job_ids in batched(sorted({each.job_id for each in signals if each.job_id}), VALUES_PER_QUERY):
-        for event in store.select(where(SOURCES, one_of("job.id", job_ids), Exists("ce.host")), _PLACE_FIELDS):
-            for signal in by_job.get((hosts.of(event), event["job.id"]), ()):
-                rank = "htcondor.grid_type" not in event, abs(milliseconds(event["@timestamp"]) - signal.start_ms)
-                if rank <= nearest.get(signal, rank):
-                    nearest[signal] = rank
-                    signal.ce, signal.site = event["ce.host"], event.get("site.name")
+def _find_ces(store: Store, signals: list[Signal]) -> None:
+    """Take each job's CE and site from its other records."""
+    records = JobLookup(store).records((each.host, each.job_id or "") for each in signals)
+    for signal in signals:
+        signal.ce, signal.site, _, _ = records[signal.host, signal.job_id or ""].facts(signal.start_ms)
 
 
 def _once_per_job(signals: list[Signal], gap_ms: int) -> Iterator[Signal]:

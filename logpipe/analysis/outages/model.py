@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
 from logpipe.analysis.holds.model import Hold
+from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.model import Cause
 from logpipe.config.tables import OutagesConfig
 from logpipe.stores.window import Window
@@ -149,6 +150,9 @@ class Incident:
     def sites(self) -> list[str]:
         names = (*(each.site for each in self.signals), *(each.site for each in (*self.downtimes, *self.withdrawn)))
         return sorted(set(filter(None, names)))
+
+    def is_at(self, site: SiteFilter) -> bool:
+        return any(map(site.has, (None, *self.sites))) or not site.ces.isdisjoint(self.ces)
 
     def distance_ms(self, signal: Signal) -> int:
         """How far the signal lies outside the incident."""

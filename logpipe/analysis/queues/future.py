@@ -8,7 +8,8 @@ from typing import NamedTuple
 from logpipe.analysis.holds.model import ADS, TABLES
 from logpipe.analysis.queues.model import System
 from logpipe.analysis.queues.rows import PATH
-from logpipe.analysis.queues.snapshots import series_of
+from logpipe.analysis.series import series_of
+from logpipe.analysis.sites import site_in
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.times import DAY_MS, iso
 from logpipe.stores.base import Store
@@ -61,7 +62,7 @@ def future_snapshots(
 def _of_system(store: Store, window: Window, site: str | None, system: System) -> Iterator[FutureSnapshot]:
     query, owner_field = _SNAPSHOTS[system]
     if site and system != "htcondor":
-        query = query.narrowed(Equals("observer.site", site))
+        query = query.narrowed(site_in("observer.site", site))
     fields, start_ms = ("host.name", PATH, owner_field), future_ms()
     found: dict[_Place, dict[str | None, list[Fields]]] = defaultdict(lambda: defaultdict(list))
     for each in store.select(query.narrowed(window.on()).narrowed(Window(start_ms).on()), fields):

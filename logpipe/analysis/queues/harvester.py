@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from logpipe.analysis.holds.model import LOGS
+from logpipe.analysis.holds.model import LOGS, TABLES
+from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Severity
 from logpipe.config.tables import QueuesConfig
-from logpipe.parsers.base import Fields
+from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 from logpipe.phrases import spoken
 from logpipe.stores.base import Store
@@ -20,10 +21,36 @@ from logpipe.stores.window import milliseconds
 
 _HELD_SINCE = "htcondor.status_time"
 _CATEGORY = "hold.category"
+_ROUTE = ("job.submit_host", "user.name", "ce.host")
 _WORRYING_PART = 0.25
 """Of a queue's limit. Harvester keeps a healthy queue at its limit, and a few holds are usual."""
 
 _Group = tuple[Literal["queue", "ce", "user"], str]
+
+
+def add_facts(lookup: JobLookup, jobs: list[Fields], of_all: bool) -> None:
+    """A table names no CE or no PanDA queue, but the job's other records may. Held jobs are always looked up.
+
+    A job that still has no queue takes the one that all other jobs of its schedd and user at its CE have.
+    """
+    facts = lookup.facts_of(
+        job for job in jobs if job["event.dataset"] == TABLES and (of_all or job.get(STATUS) == "held")
+    )
+    queues: dict[tuple[str | None, ...], set[str]] = defaultdict(set)
+    for job in jobs:
+        if known := facts.get(job["event.id"]):
+            job |= present({"ce.host": known.ce, "job.queue": known.queue}) | {"site.name": known.site}
+        elif "ce.host" in job:
+            job["site.name"] = lookup.sites.of(job)
+        if "job.queue" in job:
+            queues[tuple(map(job.get, _ROUTE))].add(job["job.queue"])
+    for job in jobs:
+        if (
+            job["event.dataset"] == TABLES
+            and "ce.host" in job
+            and len(alike := queues[tuple(map(job.get, _ROUTE))]) == 1
+        ):
+            job.setdefault("job.queue", min(alike))
 
 
 def add_logged_holds(store: Store, hosts: SubmitHosts, queues: Iterable[tuple[str, list[Fields], int]]) -> None:

@@ -6,9 +6,10 @@ from heapq import heappop, heappush
 from itertools import groupby, product
 from operator import attrgetter
 
-from logpipe.analysis.holds.listings import SAME_RUN_MS
+from logpipe.analysis.jobs.facts import is_one_job
 from logpipe.analysis.queues.rows import PATH
 from logpipe.analysis.queues.snapshots import Listing
+from logpipe.analysis.series import SAME_RUN_MS
 from logpipe.parsers.base import Fields
 
 STATUS = "job.status"
@@ -29,7 +30,8 @@ def merged_jobs(listings: Sequence[Listing]) -> list[Fields]:
         for row in listing.rows:
             key = row.get("job.id") or row["event.id"]
             if key in jobs:
-                jobs[key] = _filled_in(jobs[key], row)
+                if is_one_job(jobs[key], row):
+                    jobs[key] = _filled_in(jobs[key], row)
             elif not (_is_range_of(row, arrays) or _is_within(row, spoken_for)):
                 jobs[key] = dict(row)
         arrays.update(row[_ARRAY] for row in listing.rows if _ARRAY in row and row.get(STATUS) != "running")
@@ -43,9 +45,7 @@ def _is_range_of(row: Fields, arrays: set[str]) -> bool:
 
 def _filled_in(row: Fields, older: Fields) -> Fields:
     lasting = {name: older[name] for name in _OF_ANY_STATUS if name in older}
-    # A row that names no queue can only have its input's site, and the other may know better.
-    site = {"site.name": older["site.name"]} if "job.queue" not in row and "site.name" in older else {}
-    return (older if older.get(STATUS) == row.get(STATUS) else lasting) | row | site
+    return (older if older.get(STATUS) == row.get(STATUS) else lasting) | row
 
 
 def _with_newer_scopes(listings: Sequence[Listing]) -> Iterator[tuple[Listing, set[tuple[object, ...]]]]:

@@ -9,7 +9,8 @@ from typing import Literal
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, commonest
 from logpipe.analysis.queues.rows import PATH
-from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots, series_of
+from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots
+from logpipe.analysis.series import series_of
 from logpipe.parsers.base import Fields
 from logpipe.phrases import spoken
 from logpipe.stores.base import Store

@@ -1,6 +1,5 @@
 """Chooses the listings that tell the present state of each schedd or cluster, by their markers."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -8,22 +7,18 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-from logpipe.analysis.holds.listings import SAME_RUN_MS
 from logpipe.analysis.holds.model import TABLES
+from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.queues.rows import FINGERPRINT, PATH, Rows
+from logpipe.analysis.series import COMMAND, SAME_RUN_MS, Series, series_of
 from logpipe.parsers.base import SNAPSHOT, Fields
-from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import newest_of_each, one_of, other_than, where
-from logpipe.stores.query import Equals, Query
+from logpipe.stores.lookups import having, newest_of_each, one_of, other_than, where
+from logpipe.stores.query import Query
 from logpipe.stores.window import Window, milliseconds
 
-_COMMAND = "command:"
 _SUPERSEDED_MS = 86_400_000
 """A listing that is this much older than its owner's newest says nothing about the present."""
-_NUMBER = re.compile("[0-9]+")
-_DATED_FOLDER = re.compile("[0-9]{4}|^[^A-Za-z]*$")
-"""Such as `2026-03-10`, `03` or `saved-20260310`, and not `cluster2`."""
 
 
 class Owner(NamedTuple):
@@ -36,22 +31,6 @@ class Owner(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.cluster} on " * bool(self.cluster) + self.host + f" ({self.folder})" * bool(self.folder)
-
-
-class Series(NamedTuple):
-    """One command, one file, or files that differ only in the numbers of their names and the dates of their folders."""
-
-    place: str
-    """The command or the folder."""
-    name: str
-
-
-def series_of(path: str) -> Series:
-    if path.startswith(_COMMAND):
-        return Series(path, "")
-    *folders, name = live_path(path).split("/")
-    undated = (_NUMBER.sub("*", folder) if _DATED_FOLDER.search(folder) else folder for folder in folders)
-    return Series("/".join(undated), _NUMBER.sub("*", name))
 
 
 @dataclass(frozen=True)
@@ -76,11 +55,11 @@ class Listing:
 
 
 class Snapshots:
-    """Never chooses one from the future. `owner_field` is where a marker names its schedd or cluster, if it does."""
+    """Never chooses one from the future. `owner_fields` are where a marker names its schedd or cluster, if it does."""
 
-    def __init__(self, store: Store, window: Window, datasets: tuple[str, ...], owner_field: str) -> None:
+    def __init__(self, store: Store, window: Window, datasets: tuple[str, ...], *owner_fields: str) -> None:
         self._store = store
-        self._owner_field = owner_field
+        self._owner_field, *self._subdivisions = owner_fields
         self._markers = where((SNAPSHOT,), window.so_far().on(), one_of("snapshot.dataset", datasets))
         self._rows = Rows(store)
 
@@ -103,12 +82,15 @@ class Snapshots:
 
     def _by_series(self) -> list[list[Fields]]:
         """The markers of each, newest first."""
-        fields = ("host.name", "snapshot.dataset")
-        series: dict[tuple[str, str, Series], list[Fields]] = defaultdict(list)
+        fields = ("host.name", "snapshot.dataset", *self._subdivisions)
+        found: list[Fields] = []
         for last in newest_of_each(self._store, self._markers, *fields):
-            same = (Equals(field, last[field]) for field in fields)
-            for marker in self._last_days(where((SNAPSHOT,), self._markers.condition, *same)):
-                series[marker["host.name"], marker["snapshot.dataset"], series_of(marker[PATH])].append(marker)
+            same = (having(field, last.get(field)) for field in fields)
+            found += self._last_days(where((SNAPSHOT,), self._markers.condition, *same))
+        filters = JobLookup(self._store).filters_in(found)
+        series: dict[tuple[str, str, Series], list[Fields]] = defaultdict(list)
+        for marker in found:
+            series[marker["host.name"], marker["snapshot.dataset"], series_of(marker[PATH], filters)].append(marker)
         return [sorted(markers, key=_order, reverse=True) for markers in series.values()]
 
     def _last_days(self, query: Query) -> Iterator[Fields]:
@@ -138,7 +120,7 @@ class Snapshots:
             (for_all if is_for_all else named[owner_of(marker)]).append(marker)
         found = {owner: sorted(own + for_all, key=_order, reverse=True) for owner, own in named.items()}
         found = found or {owner_of(markers[0]): markers}
-        if not markers[0][PATH].startswith(_COMMAND):
+        if not markers[0][PATH].startswith(COMMAND):
             return found
         # `condor_q -global` leaves out a schedd that has no jobs.
         return {owner: own for owner, own in found.items() if own[0][FINGERPRINT] == markers[0][FINGERPRINT]}

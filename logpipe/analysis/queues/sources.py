@@ -4,14 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from logpipe.analysis.holds.model import ADS, TABLES
-from logpipe.analysis.jobs.schedds import SubmitHosts
-from logpipe.analysis.queues.harvester import add_logged_holds, condor_queues
+from logpipe.analysis.jobs.facts import JobLookup
+from logpipe.analysis.jobs.schedds import SCHEDD
+from logpipe.analysis.queues.harvester import add_facts, add_logged_holds, condor_queues
 from logpipe.analysis.queues.lsf import lsf_queues
 from logpipe.analysis.queues.merging import merged_jobs
 from logpipe.analysis.queues.model import SEVERITIES, Queue, Source, System
 from logpipe.analysis.queues.slurm import Shares, latest_by_cluster, slurm_queues
 from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots
 from logpipe.analysis.queues.yarn import yarn_sources
+from logpipe.analysis.sites import SiteFilter
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
@@ -20,11 +22,12 @@ from logpipe.stores.window import Window, milliseconds
 
 def find_queues(store: Store, settings: QueuesConfig, window: Window, site: str | None = None) -> list[Source]:
     """By the last snapshots within the window. Each source has its worst queue first."""
+    at_site = SiteFilter(store, site)
     sources = (
-        *_htcondor(store, window, site, settings),
+        *_htcondor(store, window, at_site, settings),
         *sorted(yarn_sources(store, window, site, settings), key=lambda source: source.name),
-        *_slurm(store, window, site),
-        *_lsf(store, window, site),
+        *_slurm(store, window, at_site),
+        *_lsf(store, window, at_site),
     )
     return [replace(source, queues=sorted(source.queues, key=rank)) for source in sources]
 
@@ -33,46 +36,48 @@ def rank(queue: Queue) -> tuple[int, int, str]:
     return SEVERITIES.index(queue.severity), -queue.pending - queue.held, queue.label
 
 
-def _htcondor(store: Store, window: Window, site: str | None, settings: QueuesConfig) -> Iterator[Source]:
-    hosts = SubmitHosts(store)
-    snapshots = Snapshots(store, window, (ADS, TABLES), "job.submit_host")
-    schedds = [
-        (owner, listings, _jobs(listings, site))
-        for owner, listings in snapshots.latest(lambda marker: Owner(hosts.of(marker)))
-    ]
-    add_logged_holds(store, hosts, ((owner.host, jobs, listings[0].time_ms) for owner, listings, jobs in schedds))
+def _htcondor(store: Store, window: Window, site: SiteFilter, settings: QueuesConfig) -> Iterator[Source]:
+    lookup = JobLookup(store)
+    snapshots = Snapshots(store, window, (ADS, TABLES), "job.submit_host", SCHEDD)
+    latest = snapshots.latest(lambda marker: Owner(lookup.hosts.of(marker)))
+    everywhere = [(owner, listings, merged_jobs(listings)) for owner, listings in latest]
+    add_facts(lookup, [job for *_, jobs in everywhere for job in jobs], of_all=site.name is not None)
+    schedds = [(owner, listings, _at(site, jobs)) for owner, listings, jobs in everywhere]
+    add_logged_holds(
+        store, lookup.hosts, ((owner.host, jobs, listings[0].time_ms) for owner, listings, jobs in schedds)
+    )
     for owner, listings, jobs in schedds:
         queues = condor_queues(jobs, listings[0].time_ms, settings, all(each.is_hold_table for each in listings))
         yield from _source("htcondor", owner, listings, site, jobs, queues)
 
 
-def _slurm(store: Store, window: Window, site: str | None) -> Iterator[Source]:
+def _slurm(store: Store, window: Window, site: SiteFilter) -> Iterator[Source]:
     clusters = latest_by_cluster(store, window, "slurm.queue")
     if not clusters:
         return
     shares = Shares(clusters, latest_by_cluster(store, Window(until_ms=window.until_ms), "slurm.share"))
     for owner, listings in clusters.items():
         accounts = shares.of(owner, listings[0].marker.get("observer.site"))
-        jobs = _jobs(listings, site)
+        jobs = _at(site, merged_jobs(listings))
         yield from _source("slurm", owner, listings, site, jobs, slurm_queues(jobs, accounts, listings[0].time_ms))
 
 
-def _lsf(store: Store, window: Window, site: str | None) -> Iterator[Source]:
+def _lsf(store: Store, window: Window, site: SiteFilter) -> Iterator[Source]:
     snapshots = Snapshots(store, window, ("lsf.job",), "lsf.cluster")
     for owner, listings in snapshots.latest(lambda marker: Owner(marker["host.name"])):
-        jobs = _jobs(listings, site)
+        jobs = _at(site, merged_jobs(listings))
         yield from _source("lsf", owner, listings, site, jobs, lsf_queues(jobs))
 
 
-def _jobs(listings: list[Listing], site: str | None) -> list[Fields]:
-    return [job for job in merged_jobs(listings) if site in (None, job.get("site.name"))]
+def _at(site: SiteFilter, jobs: list[Fields]) -> list[Fields]:
+    return [job for job in jobs if site.has(job.get("site.name"), job.get("ce.host"))]
 
 
 def _source(
-    system: System, owner: Owner, listings: list[Listing], site: str | None, jobs: list[Fields], queues: Iterable[Queue]
+    system: System, owner: Owner, listings: list[Listing], site: SiteFilter, jobs: list[Fields], queues: Iterable[Queue]
 ) -> Iterator[Source]:
     """Nothing if it neither is at `site` nor has jobs for it."""
-    if jobs or site in (None, listings[0].marker.get("observer.site")):
+    if jobs or site.has(listings[0].marker.get("observer.site")):
         time_ms = listings[0].time_ms
         yield Source(
             system=system,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from logpipe.analysis.queues.model import Queue, Severity, Source
+from logpipe.analysis.sites import site_in
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
@@ -39,7 +40,7 @@ class _Spell:
 
 
 def yarn_sources(store: Store, window: Window, site: str | None, settings: QueuesConfig) -> Iterator[Source]:
-    dumps = where(_DATASETS, _PERIODIC, window.so_far().on(), *([Equals("site.name", site)] if site else []))
+    dumps = where(_DATASETS, _PERIODIC, window.so_far().on(), *([site_in("site.name", site)] if site else []))
     for last in newest_of_each(store, dumps, *_CLUSTER):
         cluster = AllOf((_PERIODIC, *(having(field, last.get(field)) for field in _CLUSTER)))
         # The same dump may be in two files.

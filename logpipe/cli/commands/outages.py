@@ -1,7 +1,6 @@
 """`outages`."""
 
 import logging
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from logpipe.cli import options
@@ -10,6 +9,7 @@ from logpipe.cli.render import nagios
 
 if TYPE_CHECKING:
     from logpipe.analysis.outages.model import Incident
+    from logpipe.analysis.sites import SiteFilter
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ def outages(
     """Find the times when a CE or a submit host failed, and the holds that each caused. Times are UTC."""
     from logpipe.analysis.outages.incidents import find_incidents
     from logpipe.analysis.outages.report import describe
+    from logpipe.analysis.sites import SiteFilter
     from logpipe.causes.catalogue import Causes
     from logpipe.causes.rules import load_rules
     from logpipe.cli.render import outages as outages_output
@@ -41,7 +42,9 @@ def outages(
     rules = load_rules(config.holds.rules)
     with options.open_store(config) as store:
         found = find_incidents(store, Causes.load(store, rules), config.outages, window)
-        incidents = side_by_side(lambda each: describe(each, found, rules), _at_site(found.in_window, site))
+        incidents = side_by_side(
+            lambda each: describe(each, found, rules), _at_site(found.in_window, SiteFilter(store, site))
+        )
         silent = name_silent_sources(store, config, window, check)
         has_events = bool(incidents) or found.traffic.has_events()
     if check:
@@ -51,11 +54,11 @@ def outages(
     outages_output.print_incidents(incidents, silent, as_json, as_csv)
 
 
-def _at_site(incidents: list["Incident"], site: str | None) -> list["Incident"]:
-    if site is None:
-        return incidents
-    chosen = [each for each in incidents if any(fnmatchcase(name.lower(), site.lower()) for name in each.sites)]
+def _at_site(incidents: list["Incident"], site: "SiteFilter") -> list["Incident"]:
+    chosen = [each for each in incidents if each.is_at(site)]
     if incidents and not chosen:
         known = ", ".join(sorted({name for each in incidents for name in each.sites}))
-        log.warning("no incident is at the site %s; %s", site, f"there are some at {known}" if known else "see [sites]")
+        log.warning(
+            "no incident is at the site %s; %s", site.name, f"there are some at {known}" if known else "see [sites]"
+        )
     return chosen

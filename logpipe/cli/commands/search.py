@@ -44,15 +44,17 @@ def search(
     as_csv: options.Csv = False,
 ) -> None:
     """Find events, newest first. Times are UTC."""
+    from logpipe.analysis.search import Search
 
     options.one_format(as_json, as_csv)
     names = _checked_fields(fields) if fields else None
-    wanted = options.query_of(" ".join(query or ()), since, until, site)
+    wanted = options.query_of(" ".join(query or ()), since, until)
     with options.open_store(options.settings(config_file, data_dir, es, index_prefix)) as store:
+        found = Search(store, wanted, site)
         if count:
-            print(store.count(wanted))
+            print(store.count(found.query))
             return
-        with closing(store.search(wanted, limit or None)) as hits:
+        with closing(found.hits(limit or None)) as hits:
             if as_json or as_csv:
                 _print_data(hits, names, as_csv)
                 return

@@ -34,7 +34,7 @@ _COUNTS = ("jobs", "holds", "still_held", "first_seen", "last_seen")
 _CAUSE_COLUMNS = ("id", "name", "category", "routine", "new", *_COUNTS, "sites", "ces", "template", "example", "advice")
 
 
-_HOST = re.compile(r"[a-z0-9][a-z0-9._:-]*")
+_HOST = re.compile(r"[a-z0-9][a-z0-9._:@-]*")
 _JOB = re.compile(r"[0-9]+\.[0-9]+")
 _JOBS_PER_LINE = 200
 """A terminal takes a pasted line of up to 4,096 bytes."""

@@ -42,8 +42,9 @@ def to_dsl(condition: Condition) -> dict[str, Any]:
             return _range(condition)
         case Phrase(field, text):
             return {"match_phrase": {field or _WORDS: text}}
-        case Wildcard(field, pattern):
-            return {"wildcard": {field or _WORDS: words.lower(pattern) if condition.is_on_words else pattern}}
+        case Wildcard(field, pattern, any_case):
+            value = words.lower(pattern) if condition.is_on_words else pattern
+            return {"wildcard": {field or _WORDS: {"value": value, "case_insensitive": any_case}}}
         case _:
             assert_never(condition)
 

@@ -113,7 +113,7 @@ def _phrase_test(text: str) -> _Test:
 
 def _wildcard_test(wildcard: Wildcard) -> _Test:
     if not wildcard.is_on_words:
-        return wildcard_regex(wildcard.pattern).match
+        return wildcard.regex.match
     pattern = words.lower(wildcard.pattern)
     whole, anywhere = wildcard_regex(pattern).match, wildcard_regex(f"*{pattern}*").match
     return lambda value: anywhere(words.lower(value)) and any(map(whole, words.split(value)))

@@ -36,7 +36,6 @@ def parse_query(
     *,
     since_ms: int | None = None,
     until_ms: int | None = None,
-    site: str | None = None,
     zone: tzinfo,
     now_ms: int,
 ) -> Query:
@@ -50,8 +49,6 @@ def parse_query(
     own = [dataset for dataset in OWN_DATASETS if any(_names(part, dataset) for part in parts)]
     if since_ms is not None or until_ms is not None:
         parts.append(time_range("@timestamp", since_ms, until_ms))
-    if site is not None:
-        parts.append(AnyOf((Equals("site.name", site), Equals("observer.site", site))))
     return Query((*EVENT_DATASETS, *own), parts[0] if len(parts) == 1 else AllOf(tuple(parts)))
 
 

@@ -1,0 +1,64 @@
+"""Makes a search agree with the analyses about which events are a site's or a CE's."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+
+from logpipe.analysis.holds.model import LOGS
+from logpipe.analysis.jobs.facts import JobLookup
+from logpipe.analysis.jobs.schedds import HOST_FIELDS
+from logpipe.analysis.sites import SiteFilter
+from logpipe.parsers.base import Fields
+from logpipe.stores.base import Store
+from logpipe.stores.embedded.matching import matcher
+from logpipe.stores.lookups import batched, one_of, where
+from logpipe.stores.query import AllOf, AnyOf, Condition, Exists, Not, Query
+
+_CE = "ce.host"
+_IDS_PER_CONDITION = 50_000
+"""A server takes up to 65,536."""
+
+
+class Search:
+    """A query in which a hold or an error has its job's CE, even if the log named that only before it rotated."""
+
+    def __init__(self, store: Store, query: Query, site: str | None) -> None:
+        self._store = store
+        self._strays: list[Fields] = []
+        self._ces: dict[str, str] = {}
+        if (possible := _replaced(query.condition, _could_match)) != query.condition:
+            unplaced = where(LOGS, Exists("hold.signature"), Exists("job.id"), Not(Exists(_CE)), possible)
+            self._strays = list(store.select(unplaced, ("job.id", *HOST_FIELDS)))
+            self._ces = {id_: facts.ce for id_, facts in JobLookup(store).facts_of(self._strays).items() if facts.ce}
+        self.query = Query(query.datasets, _replaced(query.condition, self._with_strays))
+        if site is not None:
+            self.query = self.query.narrowed(SiteFilter(store, site).on("site.name", "observer.site"))
+
+    def hits(self, limit: int | None) -> Generator[Fields, None, None]:
+        with closing(self._store.search(self.query, limit)) as hits:
+            for hit in hits:
+                yield hit | {_CE: ce} if (ce := self._ces.get(hit.get("event.id", ""))) else hit
+
+    def _with_strays(self, test: Condition, is_negated: bool) -> Condition:
+        fits = matcher(test)
+        events = (event for event in self._strays if fits({_CE: self._ces.get(event["event.id"])}))
+        return AnyOf((test, *map(_exactly, batched(events, _IDS_PER_CONDITION))))
+
+
+def _could_match(test: Condition, is_negated: bool) -> Condition:
+    return AnyOf() if is_negated else AllOf()
+
+
+def _exactly(events: list[Fields]) -> Condition:
+    """The embedded store has an index of job ids, and none of event ids."""
+    return AllOf(tuple(one_of(field, {event[field] for event in events}) for field in ("job.id", "event.id")))
+
+
+def _replaced(condition: Condition, by: Callable[[Condition, bool], Condition], is_negated: bool = False) -> Condition:
+    """With another condition in place of each test of the CE."""
+    match condition:
+        case AllOf(parts) | AnyOf(parts):
+            return type(condition)(tuple(_replaced(part, by, is_negated) for part in parts))
+        case Not(inner):
+            return Not(_replaced(inner, by, not is_negated))
+        case _:
+            return by(condition, is_negated) if condition.field == _CE else condition
