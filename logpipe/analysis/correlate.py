@@ -6,7 +6,7 @@ from functools import cached_property
 
 from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.accounting.stored import store_accounting
-from logpipe.analysis.holds.rows import hold_row
+from logpipe.analysis.holds.report import hold_row
 from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.incidents import FoundIncidents, find_incidents
 from logpipe.analysis.outages.report import incident_row

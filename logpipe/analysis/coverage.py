@@ -20,6 +20,8 @@ _DELIVERY_MS = 5000
 
 
 class SilentSource(NamedTuple):
+    """An input whose heartbeats have stopped, or report a failure."""
+
     host: str
     input: str
     site: str | None

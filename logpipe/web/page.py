@@ -40,14 +40,18 @@ def templates() -> Environment:
 
 def render(content: PageContent, summary: PageSummary) -> str:
     style = (files(__package__) / "templates" / "style.css").read_text(encoding="utf-8")
-    return templates().get_template("page.html").render(
-        vars(content),
-        summary=summary,
-        limits=limits,
-        period=period,
-        version=version("logpipe"),
-        style=Markup(style),
-        style_hash=Markup(b64encode(sha256(style.encode()).digest()).decode()),
+    return (
+        templates()
+        .get_template("page.html")
+        .render(
+            vars(content),
+            summary=summary,
+            limits=limits,
+            period=period,
+            version=version("logpipe"),
+            style=Markup(style),
+            style_hash=Markup(b64encode(sha256(style.encode()).digest()).decode()),
+        )
     )
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from logpipe.analysis.holds.report import Question, Report, jobs_by_host
+from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport, jobs_by_host
 from logpipe.analysis.jobs.finding import find_jobs
 from logpipe.analysis.jobs.story import stories
 from logpipe.analysis.queues.sources import find_queues
@@ -48,7 +48,7 @@ def queues(pool, site=None):
 
 
 def holds_at(pool, site):
-    return [hold.job_id for hold in Report(pool.store, pool.causes(), Question(ALWAYS, {"site": site})).holds]
+    return [hold.job_id for hold in HoldsReport(pool.store, pool.causes(), HoldsQuestion(ALWAYS, {"site": site})).holds]
 
 
 def found(pool, text, site=None):

@@ -16,6 +16,8 @@ LOGS = (USERLOG, GRIDMANAGER)
 
 
 class End(NamedTuple):
+    """When and how a hold ended."""
+
     time_ms: int
     """When the job was first known to be held no longer."""
     outcome: Literal["released", "removed", "unlisted"]
@@ -23,6 +25,8 @@ class End(NamedTuple):
 
 @dataclass(slots=True, kw_only=True)
 class Hold:
+    """One job held once, however many logs and listings show it."""
+
     id: str
     """The natural key: from the submit host, the job and the time, or the event's id if there is no job id."""
     submit_host: str

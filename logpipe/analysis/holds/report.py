@@ -1,4 +1,4 @@
-"""The answer of `logpipe holds`, as plain data."""
+"""The answer of `logpipe holds`, as plain data, and a hold as a row of the store."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, matches, r
 from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
+from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
 from logpipe.stores.window import Window, credible
@@ -24,7 +25,9 @@ Data = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Question:
+class HoldsQuestion:
+    """Which holds the operator asks about."""
+
     window: Window
     filters: Mapping[str, str] = field(default_factory=dict)
     """By the names in `DIMENSIONS`."""
@@ -34,8 +37,10 @@ class Question:
     only_new: bool = False
 
 
-class Report:
-    def __init__(self, store: Store, causes: Causes, question: Question) -> None:
+class HoldsReport:
+    """Finds the holds that a question chooses, and ranks them."""
+
+    def __init__(self, store: Store, causes: Causes, question: HoldsQuestion) -> None:
         self._store = store
         self._causes = causes
         self._question = question
@@ -157,3 +162,29 @@ def _identity(cause: Cause | None) -> Data:
         return {"id": None, "name": None, "template": None, "category": None, "routine": False}
     about = {"id": cause.id, "name": cause.name, "template": cause.template, "category": cause.category}
     return about | {"routine": cause.is_routine}
+
+
+def hold_row(hold: Hold) -> Fields:
+    job = f"Job {hold.job_id}" if hold.job_id else "A job"
+    row = {
+        "@timestamp": iso(hold.time_ms),
+        "event.id": hold.id,
+        "event.action": "hold",
+        "message": f"{job} of {hold.submit_host} was held" + (f": {hold.reason}" if hold.reason else ""),
+        "job.submit_host": hold.submit_host,
+        "job.id": hold.job_id,
+        "job.queue": hold.queue,
+        "ce.host": hold.ce,
+        "site.name": hold.site,
+        "user.name": hold.user,
+        "hold.reason": hold.reason,
+        "hold.code": hold.code,
+        "hold.subcode": hold.subcode,
+        "hold.signature": hold.signature,
+        "hold.sources": list(hold.sources),
+        "hold.active": hold.is_active(),
+        "hold.last_seen": iso(hold.last_seen_ms),
+    }
+    if hold.end:
+        row |= {"hold.end_time": iso(hold.end.time_ms), "hold.outcome": hold.end.outcome}
+    return present(row) | (hold.cause.fields() if hold.cause else {})

@@ -29,6 +29,8 @@ _REASONS = ("hold.reason", "job.pending_reason", "lsf.suspend_reason", "lsf.term
 
 @dataclass
 class Step:
+    """One line of a job's timeline."""
+
     time: str
     last_time: str
     dataset: str

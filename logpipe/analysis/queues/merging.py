@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from logpipe.analysis.jobs.facts import is_one_job
 from logpipe.analysis.queues.rows import PATH
-from logpipe.analysis.queues.snapshots import Listing
+from logpipe.analysis.queues.snapshots import StoredListing
 from logpipe.analysis.series import SAME_RUN_MS
 from logpipe.parsers.base import Fields
 
@@ -22,7 +22,7 @@ _NAMES_HOLDS = re.compile("(?<![a-z])(?:hold|held)", re.IGNORECASE)
 _OF_ANY_STATUS = ("job.queue", "job.submit_time", "ce.host", "site.name", "slurm.account")
 
 
-def merged_jobs(listings: Sequence[Listing]) -> list[Fields]:
+def merged_jobs(listings: Sequence[StoredListing]) -> list[Fields]:
     """`listings` are newest first. A job's newest row counts, filled in from its older ones."""
     jobs: dict[str, Fields] = {}
     arrays: set[str] = set()
@@ -48,12 +48,12 @@ def _filled_in(row: Fields, older: Fields) -> Fields:
     return (older if older.get(STATUS) == row.get(STATUS) else lasting) | row
 
 
-def _with_newer_scopes(listings: Sequence[Listing]) -> Iterator[tuple[Listing, set[tuple[object, ...]]]]:
+def _with_newer_scopes(listings: Sequence[StoredListing]) -> Iterator[tuple[StoredListing, set[tuple[object, ...]]]]:
     """Each listing, with the jobs that newer ones speak for. Going back in time only adds to those."""
     spoken_for: set[tuple[object, ...]] = set()
-    beside: list[tuple[int, int, Listing]] = []
+    beside: list[tuple[int, int, StoredListing]] = []
     """The newer listings whose series had begun by then, the last to begin first."""
-    newer: list[Listing] = []
+    newer: list[StoredListing] = []
     for time_ms, together in groupby(listings, attrgetter("time_ms")):
         for listing in newer:
             spoken_for.update(_scope(listing, is_beside=True))
@@ -64,7 +64,7 @@ def _with_newer_scopes(listings: Sequence[Listing]) -> Iterator[tuple[Listing, s
         yield from ((listing, spoken_for) for listing in newer)
 
 
-def _scope(newer: Listing, is_beside: bool) -> Iterator[tuple[object, ...]]:
+def _scope(newer: StoredListing, is_beside: bool) -> Iterator[tuple[object, ...]]:
     """The values of `_SCOPE` in the jobs of an older listing that `newer` would show, if they were still as they were.
 
     `is_beside`: the series of `newer` had begun when the older was taken.

@@ -15,6 +15,8 @@ _NAMED_REASONS = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Queue:
+    """A group of jobs on one schedd or cluster, and why they wait."""
+
     name: str
     kind: Literal["queue", "account", "partition", "ce", "user"] = "queue"
     """What the jobs are grouped by."""

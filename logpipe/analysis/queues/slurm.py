@@ -9,7 +9,7 @@ from typing import Literal
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, commonest
 from logpipe.analysis.queues.rows import PATH
-from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots
+from logpipe.analysis.queues.snapshots import Owner, Snapshots, StoredListing
 from logpipe.analysis.series import series_of
 from logpipe.parsers.base import Fields
 from logpipe.phrases import spoken
@@ -34,9 +34,9 @@ _MEANINGS = {
 _Group = tuple[Literal["account", "partition"], str]
 
 
-def latest_by_cluster(store: Store, window: Window, dataset: str) -> dict[Owner, list[Listing]]:
+def latest_by_cluster(store: Store, window: Window, dataset: str) -> dict[Owner, list[StoredListing]]:
     """By host and cluster. A listing may name its cluster in a column only, and then can have several."""
-    found: dict[Owner, list[Listing]] = defaultdict(list)
+    found: dict[Owner, list[StoredListing]] = defaultdict(list)
     for owner, listings in Snapshots(store, window, (dataset,), _CLUSTER).latest(_cluster_of):
         parts = [_by_cluster(listing.rows, owner.folder) for listing in listings]
         for part in sorted({part for each in parts for part in each} or {owner}):
@@ -61,7 +61,7 @@ def _by_cluster(rows: list[Fields], folder: str) -> dict[Owner, list[Fields]]:
 class Shares:
     """Pairs clusters with the output of `sshare`. Both commands name their cluster only if asked to."""
 
-    def __init__(self, clusters: Iterable[Owner], shares: Mapping[Owner, list[Listing]]) -> None:
+    def __init__(self, clusters: Iterable[Owner], shares: Mapping[Owner, list[StoredListing]]) -> None:
         self._shares = shares
         self._clusters_on = Counter(owner.host for owner in clusters)
         self._on_host: dict[str, list[Owner]] = defaultdict(list)
@@ -76,7 +76,7 @@ class Shares:
         rows = (row for row in accounts if row["event.action"] == "account_share")
         return sorted(rows, key=lambda row: row["snapshot.time"], reverse=True)
 
-    def _listings(self, owner: Owner, site: str | None) -> list[Listing]:
+    def _listings(self, owner: Owner, site: str | None) -> list[StoredListing]:
         if owner in self._shares:
             return self._shares[owner]
         if owner.folder:

@@ -34,7 +34,9 @@ class Owner(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Listing:
+class StoredListing:
+    """One snapshot as the store has it: its marker and its rows."""
+
     marker: Fields
     rows: list[Fields]
     series_start_ms: int
@@ -63,7 +65,7 @@ class Snapshots:
         self._markers = where((SNAPSHOT,), window.so_far().on(), one_of("snapshot.dataset", datasets))
         self._rows = Rows(store)
 
-    def latest(self, owner_of: Callable[[Fields], Owner]) -> Iterator[tuple[Owner, list[Listing]]]:
+    def latest(self, owner_of: Callable[[Fields], Owner]) -> Iterator[tuple[Owner, list[StoredListing]]]:
         """For each owner, the latest of each of its series, newest first."""
         by_owner: dict[Owner, list[list[Fields]]] = defaultdict(list)
         for markers in self._by_series():
@@ -147,7 +149,7 @@ class Snapshots:
         )
         self._rows.load(marker for earlier in doubtful for marker in _first_run(earlier)[0])
 
-    def _current(self, markers: list[Fields]) -> list[Listing]:
+    def _current(self, markers: list[Fields]) -> list[StoredListing]:
         start_ms = _time(markers[-1])
         first, earlier = _first_run(markers)
         run = self._listings(first, start_ms)
@@ -160,9 +162,9 @@ class Snapshots:
             run += [each for each in self._listings(_first_run(earlier)[0], start_ms) if not each.is_hold_table]
         return run
 
-    def _listings(self, markers: list[Fields], start_ms: int) -> list[Listing]:
+    def _listings(self, markers: list[Fields], start_ms: int) -> list[StoredListing]:
         self._rows.load(markers)
-        return [Listing(marker, self._rows.of(marker), start_ms) for marker in markers]
+        return [StoredListing(marker, self._rows.of(marker), start_ms) for marker in markers]
 
 
 def _first_run(markers: list[Fields]) -> tuple[list[Fields], list[Fields]]:

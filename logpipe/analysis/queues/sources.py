@@ -11,7 +11,7 @@ from logpipe.analysis.queues.lsf import lsf_queues
 from logpipe.analysis.queues.merging import merged_jobs
 from logpipe.analysis.queues.model import SEVERITIES, Queue, Source, System
 from logpipe.analysis.queues.slurm import Shares, latest_by_cluster, slurm_queues
-from logpipe.analysis.queues.snapshots import Listing, Owner, Snapshots
+from logpipe.analysis.queues.snapshots import Owner, Snapshots, StoredListing
 from logpipe.analysis.queues.yarn import yarn_sources
 from logpipe.analysis.sites import SiteFilter
 from logpipe.config.tables import QueuesConfig
@@ -74,7 +74,12 @@ def _at(site: SiteFilter, jobs: list[Fields]) -> list[Fields]:
 
 
 def _source(
-    system: System, owner: Owner, listings: list[Listing], site: SiteFilter, jobs: list[Fields], queues: Iterable[Queue]
+    system: System,
+    owner: Owner,
+    listings: list[StoredListing],
+    site: SiteFilter,
+    jobs: list[Fields],
+    queues: Iterable[Queue],
 ) -> Iterator[Source]:
     """Nothing if it neither is at `site` nor has jobs for it."""
     if jobs or site.has(listings[0].marker.get("observer.site")):

@@ -65,7 +65,7 @@ def holds(
     host: options.Host = None,
 ) -> None:
     """Rank the causes of HTCondor holds: what is wrong, where, since when, and what to do. Times are UTC."""
-    from logpipe.analysis.holds.report import Question, Report
+    from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport
     from logpipe.analysis.queues.future import future_snapshots
     from logpipe.causes.catalogue import Causes
     from logpipe.causes.rules import load_rules
@@ -82,7 +82,7 @@ def holds(
         "category": category,
     }
     given = {name: value for name, value in filters.items() if value is not None}
-    question = Question(options.window_of(since, until), given, cluster, active or ids, new)
+    question = HoldsQuestion(options.window_of(since, until), given, cluster, active or ids, new)
     config = options.settings(config_file, data_dir, es, index_prefix)
     rules = load_rules(config.holds.rules)
     with ExitStack() as stack:
@@ -95,7 +95,7 @@ def holds(
         else:
             store, is_complete = stack.enter_context(options.open_store(config)), True
             causes = Causes.load(store, rules)
-        report = Report(store, causes, question)
+        report = HoldsReport(store, causes, question)
         silent = [source.as_data() for source in name_silent_sources(store, config, question.window)]
         name_future_snapshots(future_snapshots(store, question.window, systems=["htcondor"]))
         for dimension, wanted, known in report.misses():
