@@ -2,11 +2,13 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import UTC
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
@@ -36,7 +38,6 @@ Dataset = Annotated[str | None, _setting("format", "DATASET", "Such as apel.batc
 Columns = Annotated[str | None, _setting("columns", "A,B", "The header's names, for Slurm output that has none.")]
 Timezone = Annotated[str | None, _setting("timezone", "ZONE", "Of times that state none. Default: this host's.")]
 Year = Annotated[int | None, _setting("year", "N", "The first record's year, if stamps have none.")]
-Site = Annotated[str | None, _setting("site", "NAME", "The site that the files come from.")]
 Host = Annotated[str | None, _setting("host", "NAME", "The host that the files come from. Default: this one.")]
 ParserCfg = Annotated[Path | None, _setting("parser-cfg", "FILE", "APEL's parser.cfg: folders, batch type and site.")]
 ClientCfg = Annotated[Path | None, _setting("client-cfg", "FILE", "APEL's client.cfg: its site, specs and VO filters.")]
@@ -51,16 +52,53 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
 
 
-def settings(
-    config_file: Path | None, data_dir: Path | None = None, es: str | None = None, index_prefix: str | None = None
-) -> "Config":
-    from logpipe.config.loading import load_config, with_flags
+class StoreFlags(NamedTuple):
+    """The flags that choose the config and the store."""
 
-    config = with_flags(load_config(config_file), {"data_dir": data_dir, "index_prefix": index_prefix})
-    if es:
-        server = with_flags(config.elasticsearch, {"url": es}).model_copy(update={"cloud_id": None})
-        return config.model_copy(update={"elasticsearch": server})
-    return config
+    config_file: ConfigFile = None
+    data_dir: DataDirectory = None
+    es: Server = None
+    index_prefix: IndexPrefix = None
+
+    def load(self) -> "Config":
+        from logpipe.config.loading import load_config, with_flags
+
+        overrides = {"data_dir": self.data_dir, "index_prefix": self.index_prefix}
+        config = with_flags(load_config(self.config_file), overrides)
+        if self.es:
+            server = with_flags(config.elasticsearch, {"url": self.es}).model_copy(update={"cloud_id": None})
+            return config.model_copy(update={"elasticsearch": server})
+        return config
+
+
+class ReadingFlags(NamedTuple):
+    """The flags that say how to read files. Each is named as the key of an `[[input]]` table."""
+
+    format: Dataset = None
+    columns: Columns = None
+    timezone: Timezone = None
+    year: Year = None
+    site: Annotated[str | None, _setting("site", "NAME", "The site that the files come from.")] = None
+    host: Host = None
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer a flag for each field of a parameter that is a `NamedTuple`, and give the command the tuple."""
+    declared = signature(command).parameters
+    groups = {name: each.annotation for name, each in declared.items() if hasattr(each.annotation, "_fields")}
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        filled = {name: group._make(map(given.pop, group._fields)) for name, group in groups.items()}
+        command(**filled, **given)
+
+    flags = (
+        flag.replace(kind=flag.KEYWORD_ONLY)
+        for name, each in declared.items()
+        for flag in (signature(groups[name]).parameters.values() if name in groups else [each])
+    )
+    run.__signature__ = Signature(list(flags))  # type: ignore[attr-defined]
+    return run
 
 
 def open_store(config: "Config") -> "closing[Store]":

@@ -21,10 +21,7 @@ _EVERY_FINDING = "all"
 
 
 def accounting(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     client_cfg: options.ClientCfg = None,
     parser_cfg: options.ParserCfg = None,
     published: Annotated[
@@ -56,7 +53,7 @@ def accounting(
         raise UsageError("give --month, or --since and --until, not both")
     window = options.window_of(since, until) if month is None else _window_of(month, now)
     names = _finding_names(finding or [])
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     sites = configured_sites(options.with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
     if client_cfg or parser_cfg:
         sites, site = sites[:1], sites[0].name

@@ -38,12 +38,9 @@ _ARGUMENTS = {
 
 
 def clusters(
+    settings: options.StoreFlags,
     action: Annotated[ClustersAction, Argument(metavar="ACTION", show_default=False)] = ClustersAction.LIST,
     arguments: Annotated[list[str] | None, Argument(metavar="ARGUMENT")] = None,
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
 ) -> None:
@@ -70,7 +67,7 @@ def clusters(
     usage, fewest, most = _ARGUMENTS[action]
     if not fewest <= len(words) <= most:
         raise UsageError(f"write it as: logpipe clusters {action} {usage}".rstrip())
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     with options.open_store(config) as store:
         causes = Causes.load(store, load_rules(config.holds.rules))
         editor, printer = Editor(store, causes), ClustersPrinter(store, causes, as_json, as_csv)
@@ -104,7 +101,7 @@ def cluster(
     from logpipe.enrich.redaction import redact_event
     from logpipe.sources.discovery import describe
 
-    config = options.settings(config_file)
+    config = options.StoreFlags(config_file).load()
     rules = load_rules(config.holds.rules, builtin=not no_htcondor_rules)
     is_message = bytearray()
 

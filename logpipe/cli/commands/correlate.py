@@ -21,10 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def correlate(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     client_cfg: options.ClientCfg = None,
     parser_cfg: options.ParserCfg = None,
     since: options.Since = None,
@@ -38,7 +35,7 @@ def correlate(
             signal.signal(kind, lambda *_: sys.exit(0))  # a round can be cut anywhere: the next one finishes it
 
     interval = None if every is None else _seconds(every)
-    config = options.with_apel_flags(options.settings(config_file, data_dir, es, index_prefix), client_cfg, parser_cfg)
+    config = options.with_apel_flags(settings.load(), client_cfg, parser_cfg)
     while True:
         began = time.monotonic()
         try:

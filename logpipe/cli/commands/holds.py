@@ -34,14 +34,11 @@ def _only(text: str, metavar: str = "NAME") -> Any:
 
 def holds(
     context: Context,
+    settings: options.StoreFlags,
     files: Annotated[
         list[Path] | None,
         Argument(metavar="FILE", readable=False, help="Read these, and no store. - is standard input."),
     ] = None,
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
     since: options.Since = None,
     until: options.Until = None,
     site: Annotated[str | None, _only("jobs for this site. With files: the site that they come from")] = None,
@@ -83,7 +80,7 @@ def holds(
     }
     given = {name: value for name, value in filters.items() if value is not None}
     question = HoldsQuestion(options.window_of(since, until), given, cluster, active or ids, new)
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     rules = load_rules(config.holds.rules)
     with ExitStack() as stack:
         if files:

@@ -15,10 +15,7 @@ _SHOWN_JOBS = 10
 
 def job(
     job_id: Annotated[str, Argument(metavar="ID", help="Such as 1234.0, 1234[7] or 1234_7; 1234 is the whole set.")],
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     host: Annotated[str | None, Option(metavar="NAME", help="Only the job of this submit host or cluster.")] = None,
     unfolded: Annotated[bool, Option("--all", help="Show every record, and fold none.")] = False,
     limit: Annotated[
@@ -32,7 +29,7 @@ def job(
     from logpipe.cli.render import job as job_output
     from logpipe.stores.window import ALWAYS
 
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     with options.open_store(config) as store:
         jobs = find_jobs(store, job_id, host)
         shown = jobs[: _SHOWN_JOBS if limit is None and not as_json else limit or None]

@@ -20,10 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def dead_letters(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     replay: Annotated[bool, Option("--replay", help="Send them again; those that fail again stay.")] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -33,7 +30,7 @@ def dead_letters(
     from logpipe.pipeline.deduplication import Deduplicator
     from logpipe.pipeline.destination import make_writable, open_store
 
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     directory = DataDir(config)
     directory.require_state()
     with closing(directory.read_state()) as state:
@@ -50,18 +47,13 @@ def dead_letters(
         raise Exit(int(replay and len(letters) > 0))
 
 
-def expire(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
-) -> None:
+def expire(settings: options.StoreFlags) -> None:
     """Delete the whole months that are older than the config's [retention] table allows."""
     from logpipe.delivery.receipts import retention_limits
     from logpipe.pipeline.datadir import DataDir
     from logpipe.pipeline.destination import destination_of, open_store
 
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     if not config.retention:
         raise UsageError('nothing expires without a [retention] table in --config, such as "yarn.queue" = "90d"')
     directory = DataDir(config)
@@ -89,17 +81,14 @@ def _print_letter(letter: "DeadLetter", as_json: bool) -> None:
 
 
 def scrub(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     dry_run: Annotated[bool, Option("--dry-run", help="Count what has secrets, and change nothing.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Remove the secrets that are already in the store and in the agent's state. Can be repeated."""
     from logpipe.pipeline.scrubbing.run import scrub
 
-    done = scrub(options.settings(config_file, data_dir, es, index_prefix), dry_run)
+    done = scrub(settings.load(), dry_run)
     if as_json:
         print_json(done._asdict() | {"dry_run": dry_run})
     else:

@@ -15,10 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def outages(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     since: options.Since = None,
     until: options.Until = None,
     site: options.AtSite = None,
@@ -38,7 +35,7 @@ def outages(
     options.one_format(as_json, as_csv)
     nagios.one_output(check, as_json, as_csv)
     window = options.window_of(since, until)
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     rules = load_rules(config.holds.rules)
     with options.open_store(config) as store:
         found = find_incidents(store, Causes.load(store, rules), config.outages, window)

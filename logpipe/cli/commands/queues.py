@@ -8,10 +8,7 @@ from logpipe.cli.render import nagios
 
 
 def queues(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     since: options.Since = None,
     until: options.Until = None,
     site: options.AtSite = None,
@@ -27,7 +24,7 @@ def queues(
     options.one_format(as_json, as_csv)
     nagios.one_output(check, as_json, as_csv)
     window = options.window_of(since, until)
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     with options.open_store(config) as store:
         sources = find_queues(store, config.queues, window, site)
         future = future_snapshots(store, window, site)

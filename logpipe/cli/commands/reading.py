@@ -10,7 +10,6 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from logpipe.cli import options
-from logpipe.cli.options import inputs_of, settings
 from logpipe.cli.render.terminal import json_lines
 from logpipe.errors import InputError
 from logpipe.phrases import counted
@@ -26,12 +25,8 @@ Paths = Annotated[
 def parse(
     files: Annotated[list[Path], Argument(metavar="FILE", readable=False, help="- is standard input.")],
     config_file: options.ConfigFile = None,
-    dataset: options.Dataset = None,
-    columns: options.Columns = None,
-    timezone: options.Timezone = None,
-    year: options.Year = None,
-    site: options.Site = None,
-    host: options.Host = None,
+    *,
+    reading: options.ReadingFlags,
 ) -> None:
     """Print the events of files as JSON lines. Keeps no state."""
     import socket
@@ -44,12 +39,11 @@ def parse(
     from logpipe.sources.names import as_text
     from logpipe.tail.inputs import choose_inputs, resolve
 
-    config = settings(config_file)
+    config = options.StoreFlags(config_file).load()
     enricher = Enricher(config, Clusterer(load_rules(config.holds.rules)).assign)
-    flags = {"format": dataset, "columns": columns, "timezone": timezone, "year": year, "site": site, "host": host}
     failed = False
     for file in files:
-        source = resolve(choose_inputs(config, [file], flags)[0], socket.gethostname())
+        source = resolve(choose_inputs(config, [file], reading._asdict())[0], socket.gethostname())
         path = str(file) if str(file) == STANDARD_INPUT else _as_ingest_names_it(file)
         unparsed, first = 0, ""
         try:
@@ -68,17 +62,9 @@ def parse(
 
 
 def ingest(
+    settings: options.StoreFlags,
+    reading: options.ReadingFlags,
     paths: Paths = None,
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
-    dataset: options.Dataset = None,
-    columns: options.Columns = None,
-    timezone: options.Timezone = None,
-    year: options.Year = None,
-    site: options.Site = None,
-    host: options.Host = None,
     parser_cfg: options.ParserCfg = None,
     replace: Annotated[bool, Option("--replace", help="Replace what was stored from these files.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be read, and change nothing.")] = False,
@@ -97,11 +83,9 @@ def ingest(
     from logpipe.pipeline import ingestion
     from logpipe.pipeline.health.files import open_inspector
 
-    config = settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     config = config.model_copy(update={"spool": with_flags(config.spool, {"give_up_after": give_up_after})})
-    inputs = inputs_of(
-        config, paths, parser_cfg, format=dataset, columns=columns, timezone=timezone, year=year, site=site, host=host
-    )
+    inputs = options.inputs_of(config, paths, parser_cfg, **reading._asdict())
     if dry_run:
         with open_inspector(config, replace) as inspector:
             files = list(inspector.of(inputs))
@@ -114,17 +98,9 @@ def ingest(
 
 
 def run(
+    settings: options.StoreFlags,
+    reading: options.ReadingFlags,
     paths: Paths = None,
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
-    dataset: options.Dataset = None,
-    columns: options.Columns = None,
-    timezone: options.Timezone = None,
-    year: options.Year = None,
-    site: options.Site = None,
-    host: options.Host = None,
     parser_cfg: options.ParserCfg = None,
     metrics_port: Annotated[
         int | None, Option(metavar="PORT", min=1, max=65535, help="Serve /metrics and /health, on loopback.")
@@ -138,10 +114,8 @@ def run(
     from logpipe.pipeline.agent import Agent
     from logpipe.pipeline.session import open_session
 
-    config = settings(config_file, data_dir, es, index_prefix)
-    inputs = inputs_of(
-        config, paths, parser_cfg, format=dataset, columns=columns, timezone=timezone, year=year, site=site, host=host
-    )
+    config = settings.load()
+    inputs = options.inputs_of(config, paths, parser_cfg, **reading._asdict())
     with open_session(config, inputs) as session, ExitStack() as stack:
         agent = Agent(session, inputs)
         if port := metrics_port or config.metrics.port:

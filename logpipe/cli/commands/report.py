@@ -26,10 +26,7 @@ def report(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE.html", readable=False, help="The page to write, or to replace.")
     ],
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     since: options.Since = None,
     until: options.Until = None,
     site: options.AtSite = None,
@@ -47,7 +44,7 @@ def report(
     if output == Path("-"):
         raise UsageError("--output takes a file, such as report.html; standard output gets its path")
     question = ReportQuestion(time.time_ns() // 10**6, options.window_of(since, until), site)
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     sites = configured_sites(options.with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
     if client_cfg or parser_cfg:
         sites, question = sites[:1], question._replace(apel_site=sites[0].name)

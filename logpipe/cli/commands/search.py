@@ -29,11 +29,8 @@ _CSV_FIELDS = (
 
 
 def search(
+    settings: options.StoreFlags,
     query: Annotated[list[str] | None, Argument(metavar="QUERY", help="Lucene syntax. Default: everything.")] = None,
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
     since: options.Since = None,
     until: options.Until = None,
     site: options.AtSite = None,
@@ -49,7 +46,7 @@ def search(
     options.one_format(as_json, as_csv)
     names = _checked_fields(fields) if fields else None
     wanted = options.query_of(" ".join(query or ()), since, until)
-    with options.open_store(options.settings(config_file, data_dir, es, index_prefix)) as store:
+    with options.open_store(settings.load()) as store:
         found = Search(store, wanted, site)
         if count:
             print(store.count(found.query))

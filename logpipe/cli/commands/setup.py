@@ -19,10 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def setup(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
+    settings: options.StoreFlags,
     only_print: Annotated[
         bool, Option("--print", help="Print the templates and roles for an administrator, and contact no server.")
     ] = False,
@@ -35,7 +32,7 @@ def setup(
     ] = None,
 ) -> None:
     """Install the index templates and the dashboards, and add new fields to existing indices. Can be repeated."""
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     if kibana is not None and only_print:
         raise UsageError("give --print or --kibana, not both")
     if kibana is not None:

@@ -13,34 +13,22 @@ if TYPE_CHECKING:
     from logpipe.pipeline.health.files import FileStatus
 
 
-def status(
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
-    as_json: options.Json = False,
-) -> None:
+def status(settings: options.StoreFlags, as_json: options.Json = False) -> None:
     """Say for every file how far it is read, or why it is not; show the spool, dead letters and last error."""
     from logpipe.pipeline.health.status import status_of
 
-    report = status_of(options.settings(config_file, data_dir, es, index_prefix))
+    report = status_of(settings.load())
     if as_json:
         print_json(report, indent=True)
     else:
         _print_status(report)
 
 
-def check(
-    paths: Paths = None,
-    config_file: options.ConfigFile = None,
-    data_dir: options.DataDirectory = None,
-    es: options.Server = None,
-    index_prefix: options.IndexPrefix = None,
-) -> None:
+def check(settings: options.StoreFlags, paths: Paths = None) -> None:
     """Check the config, paths and connection, and try each command and URL. Stores nothing; exits 1 on an error."""
     from logpipe.pipeline.health.checks import run_checks
 
-    config = options.settings(config_file, data_dir, es, index_prefix)
+    config = settings.load()
     inputs = options.inputs_of(config, paths) if paths or config.input else []
     failed = False
     for level, text in run_checks(config, inputs):
