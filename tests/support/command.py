@@ -41,7 +41,9 @@ def started(words, stdin=None, stdout=None, stderr=None, env=None, **options):
     env = env or {}
     with Path(os.devnull).open("r+b") as nothing:
         streams = {"stdin": stdin or nothing, "stdout": stdout or nothing, "stderr": stderr or nothing}
-        if options.keys() - {"cwd", "umask", "limits"} or any(name.startswith(_READ_AS_PYTHON_STARTS) for name in env):
+        if options.keys() - {"cwd", "umask", "limits", "closed"} or any(
+            name.startswith(_READ_AS_PYTHON_STARTS) for name in env
+        ):
             process = subprocess.Popen([*COMMAND, *words], env=environment(**env), **streams, **options)
         else:
             process = Fork(words, [each.fileno() for each in streams.values()], environment(**env), **options)

@@ -27,17 +27,18 @@ _MOST_FILES = 5
 class Fork:
     """A running command, with the part of `subprocess.Popen`'s interface that tests use.
 
-    `files` are the descriptors that it gets as 0, 1, 2 and so on. `limits` is such as `{resource.RLIMIT_NOFILE: 48}`.
+    `files` are the descriptors that it gets as 0, 1, 2 and so on. Those of its standard streams whose numbers are in
+    `closed` are closed. `limits` is such as `{resource.RLIMIT_NOFILE: 48}`.
     """
 
     module = "logpipe.cli.main"
     """The module whose `main` is run."""
 
-    def __init__(self, arguments, files, env, cwd=None, umask=None, limits=()):
+    def __init__(self, arguments, files, env, cwd=None, umask=None, limits=(), closed=()):
         self.args = list(map(str, arguments))
         self.returncode = None
         request = {"module": self.module, "arguments": self.args, "env": env, "cwd": cwd or Path.cwd()}
-        request |= {"umask": umask, "limits": list(dict(limits).items())}
+        request |= {"umask": umask, "limits": list(dict(limits).items()), "closed": closed}
         self._replies, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             socket.send_fds(_server()[0], [json.dumps(request, default=str).encode()], [theirs.fileno(), *files])
@@ -138,13 +139,16 @@ def _serve():
                 os.close(stream)
 
 
-def _take_over(streams, arguments, env, cwd, umask, limits):
+def _take_over(streams, arguments, env, cwd, umask, limits, closed):
     """Make this fork what a new process would be."""
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
     os.closerange(len(streams), os.sysconf("SC_OPEN_MAX"))
     sys.stdin = os.fdopen(0, closefd=False)
     sys.stdout = os.fdopen(1, "w", closefd=False)
+    for number in closed:
+        os.close(number)
+        setattr(sys, ("stdin", "stdout", "stderr")[number], None)  # as Python does with a stream that it finds closed
     sys.argv = ["logpipe", *arguments]
     os.environ.clear()
     os.environ.update(env)
@@ -159,7 +163,7 @@ def _take_over(streams, arguments, env, cwd, umask, limits):
 if __name__ == "__main__":
     status = 1
     # This runs after all other handlers, and spares a fork the freeing of every module.
-    atexit.register(lambda: (sys.stderr.flush(), os._exit(status)))
+    atexit.register(lambda: (sys.stderr and sys.stderr.flush(), os._exit(status)))
     _prepare()
     streams, request = _serve()
     main = importlib.import_module(request.pop("module")).main
