@@ -27,8 +27,13 @@ FIELDS = (
     Field("htcondor.error", "text", "The error that the gridmanager logged."),
     Field("htcondor.reason", "text", "Why the job was removed or released."),
     Field("htcondor.last_hold_reason", "text", "The reason for an earlier hold."),
+    Field("htcondor.last_hold_code", "long", "The HoldReasonCode of that earlier hold."),
+    Field("htcondor.last_hold_subcode", "long", "Its HoldReasonSubCode."),
+    Field("htcondor.ce_down_time", "date", "Since when the gridmanager has found the job's CE to be down."),
     Field("htcondor.event_code", "long", "The number of a job event log's record, such as 12 for a hold."),
     Field("htcondor.priority", "long", "The job's priority among its owner's jobs."),
-    Field("htcondor.size_mb", "double", "The SIZE column of `condor_q`: peak memory in MiB."),
+    Field(
+        "htcondor.size_mb", "double", "The SIZE column of `condor_q`: peak memory in MiB. It may be cut to four digits."
+    ),
     Field("htcondor.status_time", "date", "When the job entered its status; for a held job, the time of the hold."),
 )

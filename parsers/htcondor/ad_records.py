@@ -50,7 +50,8 @@ class AdRecords:
             time_ms = server_ms or ad.time("completiondate") or ad.time("enteredcurrentstatus")
         except ValueError as error:
             return self.refuse(offset, raw, str(error))
-        event = {"event.dataset": DATASET, "event.action": "snapshot", "message": summary(job), **job}
+        action = "run" if ad.is_of_a_run() else "snapshot"
+        event = {"event.dataset": DATASET, "event.action": action, "message": summary(job), **job}
         key = _identity(job)
         markers: list[Record] = []
         fallback = self._context.capture_time

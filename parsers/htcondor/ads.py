@@ -33,12 +33,18 @@ _TIMES = {
     "jobstartdate": "job.start_time",
     "completiondate": "job.end_time",
     "enteredcurrentstatus": "htcondor.status_time",
+    "gridresourceunavailabletime": "htcondor.ce_down_time",
 }
+_INTEGERS = {"lastholdreasoncode": "htcondor.last_hold_code", "lastholdreasonsubcode": "htcondor.last_hold_subcode"}
+_OF_A_RUN = ("starterexitstatus", "badputcausedbydraining", "jobpid")
+"""Only a worker node sets these, in its own copy of the job's ad."""
 ATTRIBUTES = frozenset(
     {
         *_TEXTS,
         *_LABELS,
         *_TIMES,
+        *_INTEGERS,
+        *_OF_A_RUN,
         *("clusterid", "procid", "globaljobid", "servertime", "gridresource", "gridjobid"),
         *("jobstatus", "holdreason", "holdreasoncode", "holdreasonsubcode", "exitcode", "exitsignal", "exitbysignal"),
         *("remoteusercpu", "remotesyscpu", "remotewallclocktime", "requestcpus"),
@@ -90,15 +96,22 @@ class Ad:
     def is_finished(self) -> bool:
         return self._integer("jobstatus") in (3, 4)
 
+    def is_of_a_run(self) -> bool:
+        """A worker node's history calls every run completed, even if the job was then held or run again."""
+        return self._integer("jobstatus") == 4 and any(name in self._values for name in _OF_A_RUN)
+
     def fields(self) -> Fields:
         fields: Fields = {field: self._text(name) for name, field in _TEXTS.items()}
         fields |= {field: self._label(name) for name, field in _LABELS.items()}
         fields |= {field: iso(time_ms) for name, field in _TIMES.items() if (time_ms := self.time(name))}
+        fields |= {field: self._integer(name) for name, field in _INTEGERS.items()}
         fields |= self._identity() | self._status() | self._command()
         fields |= self._usage(running=fields["job.status"] == "running")
         fields |= grid_fields(self._text("gridresource"), self._text("gridjobid"))
         if "ce.host" not in fields:
             fields |= named_in(fields.get("hold.reason") or "")
+        if self.is_of_a_run():
+            del fields["job.status"]
         return present(fields)
 
     def _identity(self) -> Fields:

@@ -24,6 +24,10 @@ _SECONDS_MS = {f"{second:02}": min(second, 59) * 1000 for second in range(61)}
 Block = tuple[int, int, re.Match[str] | None, list[str]]
 """Start, end, the match on its first line, and its lines. Text that belongs to no record has no match."""
 
+AD_START = re.compile(r'(?:(?P<whole>\{".*\}|<c>.*</c>)|(?P<torn>.*[^ ])?(?P<opening>\{|(?<!">)<c>))$')
+"""An ad on one line, or the first line of one. After a write that failed midway, it ends a torn line."""
+_AD_ENDS = {"{": "}", "<c>": "</c>"}
+
 _SEPARATE_LINES = 1000
 """The lines of a block after these stay together as one text."""
 
@@ -78,18 +82,38 @@ def _full_year(digits: str) -> int:
 
 
 def blocks(data: bytes, final: bool, header: re.Pattern[str], terminator: str | None = None) -> Iterator[Block]:
-    """Cut a log into blocks, and yield those that are known to be whole. They leave no gaps."""
+    """Cut a log into blocks, and yield those that are known to be whole. They leave no gaps.
+
+    Only a job event log has a terminator. Its records may also be ads in JSON or XML, since each writer has its own
+    setting. The match on the first line of such a record is one of `AD_START`.
+    """
     block_start = 0
     head = None
     body: list[str] = []
-    for start, end, line in lines(data, final, lambda line: line != terminator and not header.match(line)):
+    last_line = terminator
+
+    def is_filler(line: str) -> bool:
+        return line != terminator and line not in _AD_ENDS.values() and not (header.match(line) or AD_START.match(line))
+
+    for start, end, line in lines(data, final, is_filler):
         if match := header.match(line):
             if body:
                 yield _block(block_start, start, head, body)
-            block_start, head, body = start, match, [line]
-        elif line == terminator:
-            yield _block(block_start, end, head, body)
-            block_start, head, body = end, None, []
+            block_start, head, body, last_line = start, match, [line], terminator
+        elif line == last_line:
+            yield _block(block_start, end, head, body if line == terminator else [*body, line])
+            block_start, head, body, last_line = end, None, [], terminator
+        elif terminator and not (head and head.re is header) and (match := AD_START.match(line)):
+            ad = match["whole"] or match["opening"]
+            if match["torn"]:
+                start = data.rfind(ad[0].encode(), start, end)
+                body.append(match["torn"])
+            if body:
+                yield _block(block_start, start, head, body)
+            block_start, head, body, last_line = start, match, [ad], _AD_ENDS.get(ad, terminator)
+            if match["whole"]:
+                yield _block(start, end, head, body)
+                block_start, head, body = end, None, []
         else:
             body.append(line)
     if final and body:

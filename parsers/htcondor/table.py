@@ -21,8 +21,11 @@ _VIEWS = {
     "ID OWNER HELD_SINCE HOLD_REASON": _HOLDS,
     "ID OWNER HELD_SINCE CODE/SUB HOLD_REASON": _CODED_HOLDS,
 }
+_CHOSEN_COLUMNS = r"(?=.*\b(?:ClusterId|JobStatus|HoldReason(?:Code)?|GridResource)\b)(?:[A-Z]\w*+ *+){1,99}$"
+"""The heading of `-af:h`, which is the names of attributes."""
 _COLUMNS = re.compile(
     r"\s*+(?:ID\s++OWNER(?:/NODENAME)?\s++(?:SUBMITTED|HELD_SINCE|STATUS\s++(?:GRID|INSTANCE)|UNIVERSE|RUNS)"
+    rf"|(?-i:{_CHOSEN_COLUMNS})"
     r"|OWNER\s++(?:BATCH_NAME|CODE/SUB))",
     re.IGNORECASE,
 )
@@ -35,7 +38,7 @@ _START = (
 _REST = r"(?:\s++(?P<rest>.*)|$)"
 _ROWS = {
     _JOBS: rf"{_START}\s++(?:(?P<days>\d{{1,9}})\+(?P<run>\d\d:\d\d:\d\d)|\[?\?++\]?)\s++(?P<status>[A-Za-z<>?]{{1,2}})"
-    rf"\s++(?P<priority>-?\d{{1,18}})\s++(?P<size>\d{{1,18}}(?:\.\d++)?){_REST}",
+    rf"\s++(?P<priority>-?\d{{1,18}})\s++(?:(?P<size>\d{{1,18}}(?:\.\d*+)?)|\?++){_REST}",
     _HOLDS: _START + _REST,
     _CODED_HOLDS: rf"{_START}\s++(?:(?P<code>-?\d{{1,18}})|\?)(?:/(?:(?P<subcode>-?\d{{1,18}})|\?)?)?{_REST}",
 }
@@ -52,7 +55,15 @@ DATASET = "htcondor.queue"
 _STAMP = re.compile(STAMP, re.ASCII)
 _TOTALS = re.compile(r" *+(?:Total for [^:]{1,200}: )?\d++ jobs;|All queues are empty")
 _ANALYSIS = re.compile(r"The Requirements expression for |\d++\.\d++: ++[A-Z]|(?:\S++: )?Analyzing matches for ")
-_NO_JOB_ROWS = "this view of condor_q has no job rows to read: add -nobatch, and leave out -grid, -run and -analyze"
+
+
+def _advice_on_view(heading: str) -> str:
+    """What to run instead, given the heading of output that has no rows to read."""
+    if "COMPLETED" in heading.upper().split():
+        return "the table of condor_history says too little about a job: run condor_history -l or -json"
+    if re.match(rf"\s*+{_CHOSEN_COLUMNS}", heading):
+        return "the columns of -af cannot be told apart: run the command with -l or -json, and -attributes for fewer"
+    return "this view of condor_q has no job rows to read: add -nobatch, and leave out -grid, -run and -analyze"
 
 
 def _view_of(line: str) -> str | None:
@@ -81,7 +92,7 @@ def _job(match: re.Match[str], time: str | None) -> Fields:
         "job.status": _STATUSES.get(match["status"].upper(), "unknown"),
         "job.command": match["rest"],
         "htcondor.priority": int(match["priority"]),
-        "htcondor.size_mb": float(match["size"]),
+        "htcondor.size_mb": float(match["size"]) if match["size"] else None,
     }
     if match["run"]:
         fields["job.wall_seconds"] = total_seconds(match["days"], *match["run"].split(":"))
@@ -167,7 +178,7 @@ class CondorTableParser:
         view = _view_of(line)
         if view == _NO_JOBS or (_ANALYSIS.match(line) and self._table.get("view") != _NO_JOBS):
             self._table |= {"view": _NO_JOBS, "doubt": True}
-            return [unparsed(offset, size, line, _NO_JOB_ROWS, self._listing.time(offset)[0])]
+            return [unparsed(offset, size, line, _advice_on_view(line), self._listing.time(offset)[0])]
         if view:
             self._table["view"] = view
             self._listing.time(offset)  # columns with no title or rows are an empty queue too

@@ -1,4 +1,4 @@
-"""Job event logs: a job's own `log` file, and the schedd's EventLog."""
+"""Job event logs: a job's own `log` file, and the schedd's EventLog, as text, JSON or XML."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,8 @@ from ..listing import NEAR_THE_TOP, sampled_lines
 from ..times import iso, total_seconds
 from .ads import ATTRIBUTE, literal
 from .ce import CeByJob, endpoint, grid_fields
-from .logs import STAMP, StampReader, blocks, stray
+from .event_ads import as_text
+from .logs import AD_START, STAMP, StampReader, blocks, stray
 from .terminal import content_lines, unwrap
 
 DATASET = "htcondor.userlog"
@@ -22,6 +23,15 @@ _TERMINATOR = "..."
 # At rotation the EventLog's first record is written again in place, with a new stamp and new counts.
 _FILE_HEADER = re.compile(r"Global JobLog: ctime=([0-9]{1,11})\b(?: id=\S*)?(?: sequence=[0-9]+)?")
 _REWRITTEN = re.compile(rb"(?:\xef\xbb\xbf)?008 \([-.\d]+\) ([-/:.\dTZ ]*)(?:Global JobLog:[^\n]*? size=([^\n]*))?")
+
+# In JSON, HTCondor cannot read its own header back, so it makes up a new ctime and id too.
+_FILE_HEADER_AD = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\{|<c>)\r?\n((?: [^\n]*\n)*? [^\n]*Global JobLog:[^\n]*(?:\n [^\n]*)*)"
+)
+_FILE_HEADER_TEXT = "Global JobLog"
+
+_XML_PROLOGUE = re.compile(r"<\?xml .*\?>|<!DOCTYPE classads .*>|</?classads>")
+_EVENT_ATTRIBUTES = (re.compile(rb'"EventTypeNumber"(?: *: *|><i>)[0-9]'), re.compile(rb'"EventTime"(?: *: *"|><s>)'))
 
 _ALIAS = re.compile(r"[?&]alias=([^&>\s]+)")
 _HOLD_CODES = re.compile(r"Code (-?[0-9]{1,18}) Subcode (-?[0-9]{1,18})")
@@ -114,7 +124,7 @@ _KINDS: dict[int, tuple[str, Callable[[str, list[str], str], Fields]]] = {
 
 
 class UserlogParser:
-    """Parses a job event log, whose records each end with a line of three dots."""
+    """Parses a job event log. A record ends with a line of three dots, or is an ad in JSON or XML."""
 
     def __init__(self, context: Context, state: State) -> None:
         self._stamps = StampReader(context, state)
@@ -125,13 +135,26 @@ class UserlogParser:
         end = 0
         for start, end, header, lines in blocks(data, final, _HEADER, _TERMINATOR):
             if header is None:
+                lines = [line for line in lines if not _XML_PROLOGUE.fullmatch(line)]
                 records += stray(offset + start, end - start, lines, "it lacks the line 'NNN (job) date time'")
                 continue
             try:
-                records.append(self._record(offset + start, end - start, header, lines))
+                if header.re is AD_START:
+                    records.append(self._ad_record(offset + start, end - start, as_text("\n".join(lines))))
+                else:
+                    records.append(self._record(offset + start, end - start, header, lines))
             except ValueError as error:
                 records.append(unparsed(offset + start, end - start, "\n".join(lines), str(error)))
         return records, end
+
+    def _ad_record(self, offset: int, size: int, lines: list[str]) -> Record:
+        header = _HEADER.match(lines[0])
+        if header is None:
+            raise ValueError("its EventTypeNumber, EventTime, Cluster or Proc is not valid")
+        record = self._record(offset, size, header, lines)
+        if record.key.startswith(_FILE_HEADER_TEXT):  # all else in it changes at rotation, and its id must not
+            return Record(offset, size, _FILE_HEADER_TEXT, None, [record.events[0] | {"message": _FILE_HEADER_TEXT}])
+        return record
 
     def _record(self, offset: int, size: int, header: re.Match[str], lines: list[str]) -> Record:
         code = int(header["code"])
@@ -162,14 +185,18 @@ class UserlogParser:
 def _recognise(sample: Sample) -> bool:
     if any(map(_HEADER.match, islice(content_lines(sample), NEAR_THE_TOP))):
         return True
+    if all(attribute.search(sample.head) for attribute in _EVENT_ATTRIBUTES):
+        unindented = (line for line in content_lines(sample) if not line.startswith(" "))
+        if any(map(AD_START.match, islice(unindented, NEAR_THE_TOP))):
+            return True
     # An excerpt may start far inside a long record.
     return any(line == _TERMINATOR and _HEADER.match(after) for line, after in pairwise(sampled_lines(sample)))
 
 
 def _steady_head(head: bytes) -> bytes:
     steady = bytearray(head)
-    if match := _REWRITTEN.match(head):
-        for start, end in (match.span(1), match.span(2)):
+    if match := _REWRITTEN.match(head) or _FILE_HEADER_AD.match(head):
+        for start, end in match.regs[1:]:
             steady[start:end] = b" " * (end - start)
     return bytes(steady)
 

@@ -315,3 +315,23 @@ def test_damaged_text_reads_the_same_in_any_chunks(case):
 @given(damaged(ARRAYS))
 def test_damaged_json_reads_the_same_in_any_chunks(case):
     assert_chunking_is_invisible(JSON, *case)
+
+
+@in_each_form
+@pytest.mark.parametrize("mark", [{"StarterExitStatus": 0}, {"BadputCausedByDraining": False}, {"JobPid": 71}])
+def test_a_worker_nodes_ad_tells_of_a_run_and_not_of_the_jobs_status(form, write, mark):
+    ad = job(JobStatus=4, ExitCode=3, CompletionDate=NOW)
+    (of_job,), (of_run,) = (records(form, write(each)) for each in (ad, ad | mark))
+    (event,) = of_run.events
+    assert (event["event.action"], event["job.exit_code"], event.get("job.status")) == ("run", 3, None)
+    assert (of_run.key, of_run.time_ms) == (of_job.key, of_job.time_ms)
+
+
+@in_each_form
+def test_an_earlier_hold_and_a_ce_that_is_down_are_read(form, write):
+    (event,) = events(form, write(job(LastHoldReasonCode=12, LastHoldReasonSubCode=2, GridResourceUnavailableTime=NOW)))
+    assert [event[f"htcondor.{name}"] for name in ("last_hold_code", "last_hold_subcode", "ce_down_time")] == [
+        12,
+        2,
+        TAKEN,
+    ]

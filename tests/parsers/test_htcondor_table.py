@@ -196,3 +196,24 @@ def test_chunking_is_invisible():
 @given(damaged(TABLES))
 def test_damaged_input_reads_the_same_in_any_chunks(case):
     assert_chunking_is_invisible(FORMAT, *case)
+
+
+@pytest.mark.parametrize(("size", "mb"), [("0.1", 0.1), ("318.", 318), ("2442", 2442), ("29297.0", 29297), ("?", None)])
+def test_size_is_read_in_each_width(size, mb):
+    (event,) = events(FORMAT, TITLE + JOBS + row("H").replace("12.5", size))
+    assert (event["job.status"], event.get("htcondor.size_mb"), event["job.command"]) == ("held", mb, "sim.sh --fast")
+
+
+@pytest.mark.parametrize(
+    ("heading", "advice"),
+    [
+        (" ID     OWNER          SUBMITTED   RUN_TIME     ST COMPLETED   CMD", "run condor_history -l"),
+        (" ID      JobStatus EnteredCurrentStatus HoldReason", "columns of -af"),
+        ("ClusterId Owner", "columns of -af"),
+    ],
+)
+def test_output_that_cannot_be_read_is_named_for_what_it_is(heading, advice):
+    data = f"{heading}\n 7.0  5  1773135000 No luck\n"
+    (event,) = events(FORMAT, data)
+    assert advice in event["error.message"]
+    assert snapshots(data) == []
