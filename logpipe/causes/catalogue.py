@@ -20,6 +20,8 @@ from logpipe.stores.query import Equals, Exists, Wildcard
 _NOT_CHOSEN = Cluster("", "", "")
 _ID_PREFIX = re.compile(f"[0-9a-f]{{1,{ID_DIGITS}}}")
 _CANDIDATES_SHOWN = 5
+_VAGUE_CATEGORIES = (OTHER, "policy", "transfer_input", "transfer_output")
+"""A message gets one of these when no rule knows a more exact cause."""
 
 
 class Causes:
@@ -99,11 +101,11 @@ class Causes:
         return self._settlement
 
     def _categorised(self, entry: CatalogueEntry) -> CatalogueEntry:
-        """A rules file may have been written for this message since an agent met it."""
-        if entry.pattern.category != OTHER:
+        """Since an agent met this message, a release or a rules file may have learned its cause."""
+        if entry.pattern.category not in _VAGUE_CATEGORIES:
             return entry
         category = self.rules.pattern(entry.pattern.template).category
-        return replace(entry, pattern=replace(entry.pattern, category=category))
+        return entry if category == OTHER else replace(entry, pattern=replace(entry.pattern, category=category))
 
     def _final(self, entry: CatalogueEntry, current_ids: set[str]) -> CatalogueEntry:
         signature = entry.pattern.signature

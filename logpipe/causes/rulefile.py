@@ -18,6 +18,7 @@ _RESULT_KEYS = {
     "code": "",
     "rewrite": "replace",
     "exact": "",
+    "wrapper": "",
     "classify": "category",
 }
 _WORD_LISTS = ("familiar", "endings", "cues")

@@ -57,9 +57,10 @@ class Rules:
             return [word for file in files for word in file.words[name]]
 
         self._unwraps, self._values, self._codes = rules("unwrap"), rules("value"), rules("code")
-        self._rewrites, self._exact, self._classes = rules("rewrite"), rules("exact"), rules("classify")
+        self._rewrites, self._exact = rules("rewrite"), rules("exact")
+        self._files = files
         self._advice = {name: advice for file in reversed(files) for name, advice in file.advice.items()}
-        for rule in self._classes:
+        for rule in rules("classify"):
             if rule.result not in self._advice:
                 raise UsageError(f"{rule.source}.category: must be a key of [advice]: {', '.join(self._advice)}")
         self._vocabulary = Vocabulary(words("familiar"), words("endings"))
@@ -113,8 +114,16 @@ class Rules:
     def _describe(self, template: str) -> Pattern:
         exact = _covered(self._exact, template)
         shape = " ".join([self._mark(word[0], word.start() in exact) for word in WORD.finditer(template)])
-        matching = (rule.result for rule in self._classes if rule.when in template and rule.regex.search(template))
-        return Pattern(digest(template, 16), template, next(matching, OTHER), shape)
+        return Pattern(digest(template, 16), template, self._category(template), shape)
+
+    def _category(self, template: str) -> str:
+        """The cause inside a wrapper goes before the wrapper, but not before the rules of an earlier file."""
+        for position, file in enumerate(self._files):
+            inside = _substitute(file.rules["wrapper"], template)
+            of_cause = inside != template and _classify(self._files[position:], inside)
+            if category := of_cause or _classify([file], template):
+                return category
+        return OTHER
 
     def _mark(self, word: str, exact: bool) -> str:
         if _PLACEHOLDER.match(word):
@@ -122,6 +131,11 @@ class Rules:
         if exact or not word[0].isalpha():
             return EXACT + word.lower()
         return word.lower() if self._vocabulary.is_wording(word) else UNFAMILIAR + word.lower()
+
+
+def _classify(files: Sequence[RuleFile], text: str) -> str | None:
+    rules = (rule for file in files for rule in file.rules["classify"])
+    return next((rule.result for rule in rules if rule.when in text and rule.regex.search(text)), None)
 
 
 def _substitute(rules: Sequence[Rule], text: str) -> str:

@@ -1,6 +1,7 @@
 """The catalogue in the store: stable ids, operators' decisions, and agents that share it."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import orjson
 import pytest
@@ -120,6 +121,13 @@ def test_a_later_rules_file_gives_a_stored_signature_its_category(pool, tmp_path
     (tmp_path / "own.toml").write_text('version = 1\n[[classify]]\nmatch = "doorman"\ncategory = "site"\n')
     Causes.load(pool.store, load_rules([tmp_path / "own.toml"])).save(pool.store)
     assert [cause.category for cause in pool.causes()] == ["site"]
+
+
+def test_a_stored_cluster_gets_the_category_of_its_cause_and_keeps_its_id(pool):
+    pattern = pool.rules.pattern(AUTH.replace("connecting to", "sending files to"))
+    stored = Cluster("0123456789ab", pattern.template, "transfer_input")
+    entry = CatalogueEntry("2026-03-10T00:00:00.000Z", replace(pattern, category=stored.category), stored)
+    assert [(cause.id, cause.category) for cause in Causes(pool.rules, [entry])] == [(stored.id, "authentication")]
 
 
 @pytest.mark.parametrize(("change", "message"), [({"catalogue.version": 2}, "newer logpipe"), ({}, "delete it")])

@@ -137,3 +137,31 @@ def test_earlier_messages_do_not_change_a_pattern(rules, parts):
 def test_each_category_is_found_and_has_advice_of_its_own(rules, text, category):
     assert rules.pattern(text).category == category
     assert (rules.advice(category) == rules.advice("never heard of")) == (category == "other")
+
+
+@pytest.mark.parametrize("doing", ["connecting to", "sending files to", "receiving files from"])
+@pytest.mark.parametrize(
+    ("cause", "category"),
+    [
+        ("AUTHENTICATE:1003:Failed to authenticate with any method", "authentication"),
+        ("SECMAN:2007:Failed to received post-auth ClassAd", "authentication"),
+        ("SECMAN:2007:Read failure during security negotiation.", "network"),
+        ("DCSchedd::spoolJobFiles:6001:Failed to connect to schedd", "network"),
+        ("Failed to get expiration time of proxy", "credential"),
+    ],
+)
+def test_the_cause_inside_a_wrapper_gives_the_category(rules, doing, cause, category):
+    assert rules.pattern(f"Error {doing} schedd ce1.example.org: {cause}").category == category
+
+
+@pytest.mark.parametrize("cause", ["reading from file /a/b: (errno 2) No such file", "(errno 24) Too many open files"])
+def test_the_wrapper_gives_the_category_where_its_cause_has_none(rules, cause):
+    assert rules.pattern(f"Error sending files to schedd ce1.example.org: {cause}").category == "transfer_input"
+
+
+@pytest.mark.parametrize("ending", ["\\n", "\\r\\n", "\\n\\n"])
+def test_a_spelled_out_line_break_is_no_windows_path(rules, ending):
+    text = "Number of submitted jobs would exceed MAX_JOBS_SUBMITTED"
+    assert rules.pattern(text + ending) == rules.pattern(text) != rules.pattern(text.replace("SUBMITTED", "PER_OWNER"))
+    assert rules.pattern(text + ending).category == "site"
+    assert rules.pattern("cannot open C:\\new\\n1").template == "cannot open <path>"

@@ -65,3 +65,8 @@ def test_a_bad_file_is_refused_by_name_and_key(site_file, content, complaint):
 def test_a_missing_file_is_refused_by_name(site_file):
     with pytest.raises(UsageError, match=re.escape(f"{site_file}: cannot read")):
         load_rules([site_file])
+
+
+def test_a_sites_category_for_a_wrapper_goes_before_the_cause_inside(site_file):
+    site_file.write_text("version = 1\nclassify = [{match = '^Error sending files', category = 'site'}]")
+    assert load_rules([site_file]).pattern("Error sending files to schedd ce1: AUTHENTICATE:1003:No").category == "site"
