@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := --config examples/logpipe.toml
 
-.PHONY: demo test lint benchmark generate stack clean
+.PHONY: demo test test-live lint benchmark generate stack clean
 
 demo: .venv/installed
 	$(BIN)/logpipe ingest $(DEMO)
@@ -14,6 +14,10 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 4 --dist loadfile $(PYTEST_FLAGS)
+
+# Faults planted in a real HTCondor: see docs/architecture.md. These tests mostly wait, so they run side by side.
+test-live: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 4 tests/live $(PYTEST_FLAGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
