@@ -20,7 +20,7 @@ def ms(clock):
     return int(datetime.fromisoformat(f"2026-03-10T{clock}Z").timestamp()) * 1000
 
 
-def _record(code, job, clock, text, *body):
+def record(code, job, clock, text, *body):
     cluster, proc = map(int, job.split("."))
     head = f"{code:03} ({cluster:03}.{proc:03}.000) 2026-03-10 {clock} {text}"
     return "\n".join([head, *(f"\t{line}" for line in body), "...", ""])
@@ -28,23 +28,23 @@ def _record(code, job, clock, text, *body):
 
 def submitted(job, clock, host=HOST):
     address = f"192.0.2.1:9618?alias={host}" if host else "192.0.2.1:9618"
-    return _record(0, job, clock, f"Job submitted from host: <{address}>")
+    return record(0, job, clock, f"Job submitted from host: <{address}>")
 
 
 def routed(job, clock, ce=CE):
-    return _record(27, job, clock, "Job submitted to grid resource", f"GridResource: condor {ce} {ce}:9619")
+    return record(27, job, clock, "Job submitted to grid resource", f"GridResource: condor {ce} {ce}:9619")
 
 
 def held(job, clock, reason=AUTH, code=0):
-    return _record(12, job, clock, "Job was held.", reason, f"Code {code} Subcode 0")
+    return record(12, job, clock, "Job was held.", reason, f"Code {code} Subcode 0")
 
 
 def released(job, clock):
-    return _record(13, job, clock, "Job was released.", "via condor_release (by user alice)")
+    return record(13, job, clock, "Job was released.", "via condor_release (by user alice)")
 
 
 def removed(job, clock):
-    return _record(9, job, clock, "Job was aborted.", "via condor_rm (by user alice)")
+    return record(9, job, clock, "Job was aborted.", "via condor_rm (by user alice)")
 
 
 def gridmanager_hold(job, clock, reason=AUTH):

@@ -148,6 +148,8 @@ def test_each_category_is_found_and_has_advice_of_its_own(rules, text, category)
         ("SECMAN:2007:Read failure during security negotiation.", "network"),
         ("DCSchedd::spoolJobFiles:6001:Failed to connect to schedd", "network"),
         ("Failed to get expiration time of proxy", "credential"),
+        ("SCHEDD at 192.0.2.1 - |Error: writing to file /spool/7/pilot.sh: (errno 2) No such file", "site"),
+        ("SCHEDD at 192.0.2.1 failed to write to file /spool/7/pilot.sh: (errno 28) No space left on device", "disk"),
     ],
 )
 def test_the_cause_inside_a_wrapper_gives_the_category(rules, doing, cause, category):

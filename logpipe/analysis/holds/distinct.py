@@ -1,6 +1,7 @@
 """Finds the distinct holds in a store."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 from logpipe.analysis.holds.jobs import HeldJob, HeldJobs
@@ -12,7 +13,7 @@ from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import digest
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, side_by_side
-from logpipe.stores.window import ALWAYS, Window
+from logpipe.stores.window import ALWAYS, Window, future_ms
 
 _KEY_DIGITS = 24
 
@@ -34,7 +35,8 @@ def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> lis
     named = side_by_side(lambda ids: holds_of(jobs.named(ids)), batched(jobs.ids(), VALUES_PER_QUERY))
     holds = [*holds_of(jobs.unnamed()), *chain.from_iterable(named)]
     for hold in holds:
-        if hold.signature and hold.reason:
+        if hold.reason:
+            hold.signature = hold.signature or causes.rules.pattern(hold.reason).signature  # an ad recalled it
             causes.learn(hold.signature, hold.reason)
     for hold in holds:
         hold.cause = causes.of(hold.signature) if hold.signature else None
@@ -43,12 +45,19 @@ def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> lis
 
 def _holds_of(job: HeldJob, listings: Listings) -> Iterator[Hold]:
     groups = same_holds(job.history.sightings.values())
+    recalled = job.history.recalled
+    if recalled and not groups:
+        groups = [[recalled]]
+    elif recalled and not any(each.reason for each in groups[-1]):
+        groups[-1].append(replace(recalled, last_seen_ms=groups[-1][0].last_seen_ms))
     for group, following in zip_longest(groups, groups[1:]):
         time_ms = group[0].time_ms
         ce, site, queue, user = job.records.facts(time_ms)
         told = next((each for each in group if each.reason), group[0])
         coded = next((each for each in group if each.code is not None), group[0])
-        end = _end(group, following, listings)
+        # A hold in the future ends this one only if it lasts, so that the job still counts as held, and once.
+        is_misdated = following and _is_future(following[0].time_ms, time_ms) and groups[-1][0].end
+        end = _end(group, None if is_misdated else following, listings)
         last_seen_ms = max(each.last_seen_ms for each in group)
         yield Hold(
             id=digest(f"{job.key} {time_ms}", _KEY_DIGITS),
@@ -56,6 +65,7 @@ def _holds_of(job: HeldJob, listings: Listings) -> Iterator[Hold]:
             job_id=job.job_id,
             reuse=job.records.use_at(time_ms),
             time_ms=time_ms,
+            is_recalled=group[0] is recalled,
             last_seen_ms=min(last_seen_ms, end.time_ms) if end else last_seen_ms,
             end=end,
             ce=ce,
@@ -74,10 +84,16 @@ def _end(group: Group, following: Group | None, listings: Listings) -> End | Non
     """What an event says goes before what a listing leaves out. A job that is held again was released by then."""
     best = group[0]
     again = End(following[0].time_ms, "released") if following else None
-    if best.end and not (again and again.time_ms < best.end.time_ms):
-        return best.end._replace(time_ms=max(best.end.time_ms, best.time_ms))
+    told = None if best.end and _is_future(best.end.time_ms, best.time_ms) else best.end
+    if told and not (again and again.time_ms < told.time_ms):
+        return told._replace(time_ms=max(told.time_ms, best.time_ms))
     seen_ms = max(max(each.last_seen_ms, each.listed_ms) for each in group)
     gone_ms = listings.first_after(seen_ms, (each.listed for each in group if each.listed))
     if gone_ms is not None and not (again and again.time_ms <= gone_ms):
         return End(gone_ms, "unlisted")
     return again
+
+
+def _is_future(time_ms: int, held_ms: int) -> bool:
+    """Such a time is wrong, and ends no hold, unless the hold is dated by the same wrong clock."""
+    return held_ms < future_ms() <= time_ms

@@ -1,9 +1,12 @@
 """Gathers what the events of one job say about its holds. It grows with the job's holds, and not with its events."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from logpipe.analysis.holds.listings import Listed
-from logpipe.analysis.holds.model import LOGS, End
+from logpipe.analysis.holds.model import ADS, LOGS, End
+from logpipe.analysis.jobs.facts import Clock, clock_of
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
 from logpipe.parsers.base import Fields
 from logpipe.stores.window import milliseconds
@@ -11,6 +14,8 @@ from logpipe.stores.window import milliseconds
 STATUS_FIELDS = (
     *("event.action", "job.status", "htcondor.status_time", "snapshot.time"),
     *("hold.reason", "hold.signature", "hold.code", "hold.subcode"),
+    *("htcondor.last_hold_reason", "htcondor.last_hold_code", "htcondor.last_hold_subcode"),
+    *("job.start_time", "job.end_time"),
     *HOST_FIELDS,
 )
 """What `History.take` reads."""
@@ -48,14 +53,25 @@ class History:
 
     def __init__(self, end: End | None = None) -> None:
         self.sightings: dict[object, Sighting] = {}
+        self.keys_by_clock: dict[Clock, set[object]] = defaultdict(set)
+        """Which of the sightings each series of files has."""
+        self.recalled: Sighting | None = None
+        """The job's last hold, as its ad in the history recalls it. It is dated when the job left the queue."""
         self._end = end
         """The first sign, later than the current event, that the job is not held."""
         self._end_before: End | None = None
         self._end_listed_ms: int | None = None
         """When `_end` was seen, if it is from a listing."""
 
+    @classmethod
+    def of(cls, events: Iterable[Fields]) -> "History":
+        history = cls()
+        for event in events:
+            history.take(event)
+        return history
+
     def take(self, event: Fields) -> None:
-        status = event.get("job.status")
+        status = None if is_of_a_run(event) else event.get("job.status")
         if status == "held":
             self._held(event, milliseconds(event["@timestamp"]))
         # A job that is submitted on hold still has an ordinary submit record.
@@ -64,6 +80,8 @@ class History:
             since_ms = min(time_ms, _status_time(event) or time_ms)
             self._end_before, self._end = self._end, End(since_ms, "removed" if status == "removed" else "released")
             self._end_listed_ms = time_ms if "snapshot.time" in event else None
+            if event["event.dataset"] == ADS and "snapshot.time" not in event:
+                self.recalled = self.recalled or _recalled(event, self._end)
 
     def _held(self, event: Fields, time_ms: int) -> None:
         dataset = event["event.dataset"]
@@ -80,6 +98,27 @@ class History:
         sighting = self.sightings[key]
         sighting.time_ms = min(sighting.time_ms, held_ms or time_ms)
         sighting.take(event)
+        self.keys_by_clock[clock_of(event)].add(key)
+
+
+def is_of_a_run(event: Fields) -> bool:
+    """Whether it is from a worker node's history, which says how one run ended and nothing of what became of the job.
+
+    Earlier releases stored these as finished jobs. Their status time, though, is still that of the job's start.
+    """
+    if event["event.dataset"] != ADS or event.get("job.status") not in ("completed", "failed"):
+        return event.get("event.action") == "run"
+    entered, start, end = (event.get(field, "") for field in ("htcondor.status_time", "job.start_time", "job.end_time"))
+    is_named_so = event.get("log.file.path", "").rpartition("/")[2].startswith("startd_history")
+    return is_named_so or bool("" < entered <= start < end)
+
+
+def _recalled(ad: Fields, end: End) -> Sighting | None:
+    reason, code, subcode = (ad.get(f"htcondor.last_hold_{name}") for name in ("reason", "code", "subcode"))
+    if reason is None and code is None:
+        return None
+    time_ms = milliseconds(ad["@timestamp"])
+    return Sighting(ADS, time_ms, False, time_ms, end, reason, code=code, subcode=subcode)
 
 
 def _status_time(event: Fields) -> int | None:

@@ -2,21 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from logpipe.analysis.holds.history import STATUS_FIELDS, History
 from logpipe.analysis.holds.listings import Listings
-from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES, End
+from logpipe.analysis.holds.model import ADS, GRIDMANAGER, SOURCES, End
+from logpipe.analysis.holds.zones import in_one_zone, may_be_doubled
 from logpipe.analysis.jobs.facts import FACT_FIELDS, JobId, JobLookup, JobRecords
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, one_of, where
-from logpipe.stores.query import AnyOf, Equals, Exists, Not
+from logpipe.stores.query import AllOf, AnyOf, Equals, Exists, Not
 from logpipe.stores.window import Window, is_listed_in_future
 
 HELD = Equals("job.status", "held")
 
+_HELD_BEFORE_IT_LEFT = AllOf(
+    (AnyOf((Exists("htcondor.last_hold_reason"), Exists("htcondor.last_hold_code"))), Not(Exists("snapshot.time")))
+)
 _HOLD_LINE = Equals("event.action", "hold")
 _MAY_GIVE_STATUS = AnyOf((Not(Equals("event.dataset", GRIDMANAGER)), _HOLD_LINE))
 _FIELDS = ("job.id", *FACT_FIELDS, *STATUS_FIELDS)
@@ -47,9 +52,12 @@ class HeldJobs:
         self._hosts = lookup.hosts
         before_end = Window(until_ms=window.until_ms)
         began_in_time = AnyOf((before_end.on(), before_end.on("htcondor.status_time")))
-        self._held = where(SOURCES, HELD, Window(window.since_ms).on(), began_in_time)
+        self._held = (
+            where(SOURCES, HELD, Window(window.since_ms).on(), began_in_time),
+            where((ADS,), _HELD_BEFORE_IT_LEFT, window.on()),
+        )
         self._hosts_by_id: dict[str, set[str]] = defaultdict(set)
-        for event in store.select(self._held, ("job.id", *HOST_FIELDS)):
+        for event in chain.from_iterable(store.select(query, ("job.id", *HOST_FIELDS)) for query in self._held):
             self._hosts_by_id[event.get("job.id", _NO_ID)].add(self._hosts.of(event))
         logs_holds = newest(store, where((GRIDMANAGER,), _HOLD_LINE)) is not None
         self._with_status = tuple(each for each in SOURCES if each != GRIDMANAGER or logs_holds)
@@ -60,7 +68,8 @@ class HeldJobs:
     def unnamed(self) -> Iterator[HeldJob]:
         """One for each event that shows a hold and names no job."""
         if _NO_ID in self._hosts_by_id:
-            for event in self._store.select(self._held.narrowed(Not(Exists("job.id"))), _FIELDS):
+            queries = (query.narrowed(Not(Exists("job.id"))) for query in self._held)
+            for event in chain.from_iterable(self._store.select(query, _FIELDS) for query in queries):
                 if not (is_listed_in_future(event) and self._listings.has_any_beside(event)):
                     job = HeldJob(
                         self._hosts.of(event), None, event["event.id"], JobRecords(self._lookup.sites), History()
@@ -70,7 +79,7 @@ class HeldJobs:
                     yield job
 
     def named(self, job_ids: list[str]) -> list[HeldJob]:
-        """The jobs that have one of these ids. An id that was used again is rare, and its events are read twice."""
+        """The jobs that have one of these ids. Events are read twice for an id that was used again, or a wrong zone."""
         records = {(host, id_): JobRecords(self._lookup.sites) for id_ in job_ids for host in self._hosts_by_id[id_]}
         histories = {job: [History()] for job in records}
         for job, event in self._events(records):
@@ -82,6 +91,12 @@ class HeldJobs:
             histories[job] = [*(History(End(time_ms, "unlisted")) for time_ms in records[job].reuses_ms), History()]
         for job, event in self._events(reused):
             histories[job][records[job].use_of(event)].take(event)
+        doubled: dict[JobId, list[Fields]] = {
+            job: [] for job in histories.keys() - reused if may_be_doubled(histories[job][0])
+        }
+        for job, event in self._events(doubled):
+            doubled[job].append(event)
+        histories |= {job: [in_one_zone(events)] for job, events in doubled.items()}
         return [HeldJob(*job, " ".join(job), records[job], each) for job, own in histories.items() for each in own]
 
     def _events(self, jobs: Collection[JobId]) -> Iterator[tuple[JobId, Fields]]:

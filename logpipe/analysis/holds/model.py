@@ -35,6 +35,8 @@ class Hold:
     """How many earlier jobs of the schedd had the same id."""
     time_ms: int
     """When the job was put on hold or, if only `condor_q -nobatch` shows it, when it was first seen held."""
+    is_recalled: bool = False
+    """Only the history shows it, so `time_ms` is when the job left the queue."""
     last_seen_ms: int
     end: End | None
     ce: str | None

@@ -25,6 +25,8 @@ FACT_FIELDS = ("event.dataset", *SITE_FIELDS, "user.name", "htcondor.grid_type",
 
 JobId = tuple[str, str]
 """A schedd, and an id in its queue."""
+Clock = tuple[str, *tuple[Series, ...]]
+"""A dataset and a series of files. It is equal where a wrong time zone cannot set two times apart."""
 
 _FILE = "log.file.fingerprint"
 _MAX_FILTERS = 200
@@ -63,10 +65,8 @@ class _Seen(NamedTuple):
         return _submitted_ms(self.fields)
 
     @property
-    def clock(self) -> tuple[object, ...]:
-        """Equal where a wrong time zone cannot set two times apart."""
-        dataset = self.fields["event.dataset"]
-        return (dataset,) if dataset == ADS else (dataset, self.series)
+    def clock(self) -> Clock:
+        return _clock(self.fields["event.dataset"], self.series)
 
 
 class JobRecords:
@@ -227,11 +227,21 @@ def _is_another_job(stated: _Seen, before: list[_Seen]) -> bool:
         return user is not None and any(each.fields.get("user.name", user) != user for each in before)
     if any(each.clock == stated.clock for each in before):
         return True
-    return not any(map(_is_a_zone_apart, gaps)) if gaps else age_ms > _WIDEST_ZONE_MS
+    return all(zone_shift_ms(gap) is None for gap in gaps) if gaps else age_ms > _WIDEST_ZONE_MS
 
 
-def _is_a_zone_apart(gap_ms: int) -> bool:
-    return gap_ms <= _WIDEST_ZONE_MS + _SLACK_MS and (gap_ms + _SLACK_MS) % _ZONE_STEP_MS <= 2 * _SLACK_MS
+def clock_of(event: Fields) -> Clock:
+    return _clock(event["event.dataset"], series_of(event.get("log.file.path", "")))
+
+
+def _clock(dataset: str, series: Series) -> Clock:
+    return (dataset,) if dataset == ADS else (dataset, series)
+
+
+def zone_shift_ms(gap_ms: int) -> int | None:
+    """The difference between time zones that explains a gap between two times of one event, if there is one."""
+    shift_ms = round(gap_ms / _ZONE_STEP_MS) * _ZONE_STEP_MS
+    return shift_ms if abs(shift_ms) <= _WIDEST_ZONE_MS and abs(gap_ms - shift_ms) <= _SLACK_MS else None
 
 
 def _best(seen: list[_Seen], field: str, time_ms: int) -> str | None:

@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from logpipe.analysis.holds.history import is_of_a_run
 from logpipe.analysis.holds.model import GRIDMANAGER, LOGS, USERLOG
 from logpipe.parsers.base import Fields
+from logpipe.parsers.htcondor.ads import ATTRIBUTE
+from logpipe.parsers.times import iso
 from logpipe.phrases import spoken
-from logpipe.stores.window import is_listed_in_future, milliseconds
+from logpipe.stores.window import future_ms, is_listed_in_future, milliseconds
 
 ROUTINE = "routine"
 
 _ROUTINE_LINES = ("evaluate", "job_found", "state_change", "other")
-_ROUTINE_CODES = (6, 28, 40)
-"""Of the event log: memory use, the job's ad, and file transfer."""
+_ROUTINE_CODES = (6, 40)
+"""Of the event log: memory use and file transfer."""
+_REPEAT = "job_ad_info"
+"""Such a record follows another, and repeats it with some attributes of the job."""
 _MILESTONES = {"job.submit_time": "submitted", "job.start_time": "started"}
 _SAME_MOMENT_MS = 60_000
 """Tables give times to the minute."""
@@ -22,6 +27,7 @@ _VERBS = {
     "hold": "held",
     "release": "released",
     "abort": "removed",
+    "run": "a run ended",
     "grid_submit": "accepted by the CE",
 }
 _REASONS = ("hold.reason", "job.pending_reason", "lsf.suspend_reason", "lsf.term_reason", "htcondor.reason")
@@ -44,13 +50,19 @@ class Step:
 
 
 def timeline(events: list[Fields], fold: bool = True) -> list[Step]:
+    told = [event for event in events if not (fold and event["event.action"] == _REPEAT)] or events
+    # A log's wrong clock gives a job its status only where no right one does.
+    future = iso(future_ms())
+    has_present = any(_time(event) < future for event in told)
     # A job's own log and the schedd's EventLog have the same records, but one file may also repeat a line.
-    first_files: dict[tuple[str, ...], str] = {}
+    first_files: dict[tuple[object, ...], str] = {}
     steps = []
-    for event in sorted({event["event.id"]: event for event in events}.values(), key=_order):
-        same = _time(event), event["event.dataset"], event["message"], event.get("slurm.step", "")
-        if first_files.setdefault(same, event["log.file.fingerprint"]) == event["log.file.fingerprint"]:
-            steps.append(_step(event, fold))
+    for event in sorted({event["event.id"]: event for event in told}.values(), key=_order):
+        if first_files.setdefault(_record(event), event["log.file.fingerprint"]) == event["log.file.fingerprint"]:
+            is_misdated = is_listed_in_future(event) or (
+                has_present and event["event.dataset"] in LOGS and _time(event) >= future
+            )
+            steps.append(_step(event, fold, is_misdated))
     steps = sorted([*_milestones(events, steps), *steps], key=lambda step: step.time)
     return _folded(steps) if fold else steps
 
@@ -59,23 +71,32 @@ def _time(event: Fields) -> str:
     return str(event.get("snapshot.time", event["@timestamp"]))
 
 
+def _record(event: Fields) -> tuple[object, ...]:
+    """Equal for one record in two files. Event logs differ in their wording, and in how exact their times are."""
+    if event["event.dataset"] == USERLOG:
+        return _time(event)[:19], USERLOG, event["htcondor.event_code"]
+    return _time(event), event["event.dataset"], event["message"], event.get("slurm.step", "")
+
+
 def _order(event: Fields) -> tuple[str, bool, str, int]:
     """Within one second, a listing shows the outcome of what the logs tell."""
     return _time(event), event["event.dataset"] not in LOGS, event["event.dataset"], event["log.offset"]
 
 
-def _step(event: Fields, fold: bool) -> Step:
+def _step(event: Fields, fold: bool, is_misdated: bool) -> Step:
     dataset, action = event["event.dataset"], event["event.action"]
     if "snapshot.time" in event:
         action = "listed"
+    elif is_of_a_run(event):
+        action = "run"
     elif fold and (
         event.get("htcondor.event_code") in _ROUTINE_CODES or (dataset == GRIDMANAGER and action in _ROUTINE_LINES)
     ):
         action = ROUTINE
     time = _time(event)
-    is_of_whole_job = "slurm.step" not in event and not dataset.startswith("apel.")
+    is_of_whole_job = "slurm.step" not in event and not dataset.startswith("apel.") and action != "run"
     status, text = event.get("job.status") if is_of_whole_job else None, _text(event, action)
-    if is_listed_in_future(event):
+    if is_misdated:
         status, text = None, f"dated in the future, so not counted: {text}"
     return Step(time, time, dataset, event["host.name"], action, status, text)
 
@@ -88,14 +109,16 @@ def _text(event: Fields, action: str) -> str:
         return _joined("batch record", *_usage(event), *_accounting(event))
     verb = _VERBS.get(action, event.get("job.status"))
     if not verb:
-        return " ".join(event["message"].split())
+        first, *more = event["message"].split("\n")
+        wording = (line for line in more if not (dataset == USERLOG and ATTRIBUTE.match(line)))
+        return " ".join(" ".join([first, *wording]).split())
     if action == "grid_submit":
         return _joined(verb, event.get("htcondor.grid_job_id"))
     if action == "listed":
         return _joined(f"listed as {verb}", *_reasons(event))
     if "slurm.step" in event:
         verb = f"step {event['slurm.step']} {verb}"
-    place = ", ".join(event.get("job.exec_hosts", [])[:3]) if action == "execute" else None
+    place = ", ".join(event.get("job.exec_hosts", [])[:3]) if action in ("execute", "run") else None
     return _joined(f"{verb} on {place}" if place else verb, *_reasons(event), *_usage(event))
 
 
@@ -105,6 +128,8 @@ def _joined(start: str, *details: str | None) -> str:
 
 def _reasons(event: Fields) -> Iterator[str | None]:
     yield next((event[field] for field in _REASONS if field in event), None)
+    if "snapshot.time" not in event and (earlier := event.get("htcondor.last_hold_reason")):
+        yield f"last held for: {earlier}"
     if event.get("job.status") == "failed":
         yield event.get("slurm.state")
     for field, name in (("job.exit_code", "exit code"), ("job.signal", "signal")):

@@ -117,7 +117,7 @@ def _failure_lines(store: Store, window: Window) -> Iterable[Fields]:
 
 def _of_holds(holds: Iterable[Hold]) -> Iterator[Signal]:
     for hold in holds:
-        if hold.cause:
+        if hold.cause and not hold.is_recalled:
             signal = Signal(
                 kind="",
                 family="",

@@ -8,6 +8,7 @@ from typing import Literal
 from logpipe.analysis.holds.model import LOGS, TABLES
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import SubmitHosts
+from logpipe.analysis.queues.down_ces import DOWN_CE
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Severity
 from logpipe.config.tables import QueuesConfig
@@ -81,6 +82,13 @@ def condor_queues(jobs: list[Fields], time_ms: int, settings: QueuesConfig, only
         idle, held, running = counts["pending"], counts["held"], counts["running"] + counts["suspended"]
         limit = _limit(name, settings) if kind == "queue" else None
         severity, verdict = _judged(idle, held, running, limit, kind == "queue")
+        down_ces = dict(sorted(job[DOWN_CE] for job in members if DOWN_CE in job))
+        down_words = [
+            f"CE {ce} has been down for {spoken(max(time_ms - milliseconds(since), 0))}"
+            for ce, since in down_ces.items()
+        ]
+        if down_words and severity == "ok":
+            severity, verdict = "warning", down_words.pop(0)
         amounts = f"{held:,} held, {idle:,} idle" + (f" (limit {limit:,})" if limit else "") + f", {running:,} running"
         hold_words, details = _holds([job for job in members if job.get(STATUS) == "held"], time_ms, settings, kind)
         summary = f"{held:,} held (the listing shows no other jobs)" if only_held else f"{verdict}: {amounts}"
@@ -88,11 +96,11 @@ def condor_queues(jobs: list[Fields], time_ms: int, settings: QueuesConfig, only
             name=name,
             kind=kind,
             severity=severity,
-            why="; ".join([summary, *hold_words]) if idle or held else "",
+            why="; ".join([summary, *down_words, *hold_words]) if idle or held or down_ces else "",
             pending=idle,
             held=held,
             running=running,
-            details={"limit": limit, **details},
+            details={"limit": limit, "down_ces": down_ces, **details},
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from logpipe.analysis.holds.model import ADS, TABLES
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import SCHEDD
+from logpipe.analysis.queues.down_ces import mark_down_ces
 from logpipe.analysis.queues.harvester import add_facts, add_logged_holds, condor_queues
 from logpipe.analysis.queues.lsf import lsf_queues
 from logpipe.analysis.queues.merging import merged_jobs
@@ -47,6 +48,7 @@ def _htcondor(store: Store, window: Window, site: SiteFilter, settings: QueuesCo
         store, lookup.hosts, ((owner.host, jobs, listings[0].time_ms) for owner, listings, jobs in schedds)
     )
     for owner, listings, jobs in schedds:
+        mark_down_ces(store, lookup, owner.host, jobs, listings[0].time_ms)
         queues = condor_queues(jobs, listings[0].time_ms, settings, all(each.is_hold_table for each in listings))
         yield from _source("htcondor", owner, listings, site, jobs, queues)
 
