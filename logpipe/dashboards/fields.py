@@ -21,6 +21,8 @@ FORMATS: Json = {
     "log.offset": {"id": "number", "params": {"pattern": "0"}},
     "slurm.share.effective_usage": {"id": "percent"},
     "slurm.share.norm_shares": {"id": "percent"},
+    "yarn.queue.demand.memory_mb": _WHOLE,
+    "yarn.queue.fair_share.memory_mb": _WHOLE,
     "yarn.queue.usage.memory_mb": _WHOLE,
 }
 

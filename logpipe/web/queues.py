@@ -1,18 +1,15 @@
 """The queues of `logpipe queues`, each with what it has against what it is due."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from logpipe.analysis.queues.future import FutureSnapshot, future_snapshots
 from logpipe.analysis.queues.model import SEVERITIES, Queue, Severity, Source
 from logpipe.analysis.queues.sources import rank
-from logpipe.parsers.base import Fields
-from logpipe.parsers.times import iso
+from logpipe.analysis.queues.yarn.wording import quantity
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import one_of, where
-from logpipe.stores.query import Equals
 from logpipe.web import limits
 from logpipe.web.limits import Excerpt, first
 from logpipe.web.question import ReportQuestion
@@ -54,7 +51,7 @@ def measure_queues(store: Store, question: ReportQuestion, sources: Sequence[Sou
     chosen = first(sorted(sources, key=_worst), limits.SOURCES)
     future = sorted(future_snapshots(store, question.window, question.site), key=lambda each: not each.hides_queue)
     return QueuesSection(
-        clusters=Excerpt([_card(store, question, source) for source in chosen], chosen.total),
+        clusters=Excerpt([_card(source) for source in chosen], chosen.total),
         by_severity=Counter(queue.severity for queue, _ in everywhere),
         troubled=first([pair for pair in everywhere if pair[0].severity != "ok"], limits.IN_SUMMARY),
         missing_rows=sum(source.missing_rows for source in sources),
@@ -64,35 +61,19 @@ def measure_queues(store: Store, question: ReportQuestion, sources: Sequence[Sou
 
 
 def _worst(source: Source) -> tuple[int, int, str]:
-    return rank(source.queues[0]) if source.queues else (len(SEVERITIES), 0, "")
+    return rank(source.queues[0]) if source.queues else (len(SEVERITIES) + 1, 0, "")
 
 
-def _card(store: Store, question: ReportQuestion, source: Source) -> SourceCard:
+def _card(source: Source) -> SourceCard:
     queues = first(source.queues, limits.QUEUES_PER_SOURCE)
-    leaves = _leaves(store, question, source, queues.shown) if source.system == "yarn" and queues else {}
-    return SourceCard(source, Excerpt([(queue, _gauge(queue, leaves)) for queue in queues], queues.total))
+    return SourceCard(source, Excerpt([(queue, _gauge(queue)) for queue in queues], queues.total))
 
 
-def _leaves(store: Store, question: ReportQuestion, source: Source, queues: Sequence[Queue]) -> dict[str, Fields]:
-    """The rows of the dump that the queues were judged by."""
-    query = where(
-        ("yarn.queue",),
-        Equals("yarn.dump.source", "periodic"),
-        Equals("host.name", source.name),
-        Equals("@timestamp", iso(source.time_ms)),
-        one_of("yarn.queue.name", (queue.name for queue in queues)),
-        question.at_site(store),
-    )
-    return {leaf["yarn.queue.name"]: leaf for leaf in store.search(query)}
-
-
-def _gauge(queue: Queue, leaves: Mapping[str, Fields]) -> Gauge | None:
-    if leaf := leaves.get(queue.name):
-        used, wanted, share = (
-            leaf.get(f"yarn.queue.{each}.memory_mb", 0) / 1024 for each in ("usage", "demand", "fair_share")
-        )
-        caption = f"uses {used:,.0f} GiB; its fair share is {share:,.0f} GiB"
-        return Gauge({"used": used, "wanted": max(wanted - used, 0)}, share, caption) if share > 0 else None
+def _gauge(queue: Queue) -> Gauge | None:
+    if share := queue.details.get("fair_share"):
+        key, used, demand = (queue.details[name] for name in ("resource", "usage", "demand"))
+        caption = f"uses {quantity(key, used)}; its fair share is {quantity(key, share)}"
+        return Gauge({"used": used, "wanted": max(demand - used, 0)}, share, caption)
     if limit := queue.details.get("limit"):
         caption = f"{queue.held + queue.pending:,} held or idle; its limit is {limit:,}"
         return Gauge({"held": queue.held, "idle": queue.pending}, limit, caption)

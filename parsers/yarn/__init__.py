@@ -42,11 +42,11 @@ FIELDS = (
     Field("yarn.queue.pending_apps", "long", "A leaf's applications with no container yet, runnable or not."),
     Field("yarn.queue.non_runnable_apps", "long", "A leaf's applications that `maxRunningApps` keeps back."),
     Field("yarn.queue.last_time_at_min_share", "date", "As printed. It does not tell how long a queue has starved."),
-    Field("yarn.queue.starved_min_share", "boolean", "A leaf uses less than both its minimum and its demand."),
+    Field("yarn.queue.starved_min_share", "boolean", "A leaf with waiting work uses less than its minimum."),
     Field(
         "yarn.queue.starved_fair_share",
         "boolean",
-        "A leaf uses less than both its demand and the threshold's part of its fair share.",
+        "A leaf with waiting work uses less than the threshold's part of its fair share.",
     ),
     Field(
         "yarn.queue.am_blocked", "boolean", "A leaf has a waiting application and no room for its ApplicationMaster."
@@ -54,7 +54,15 @@ FIELDS = (
     Field("yarn.queue.at_max_share", "boolean", "Usage has reached the cap in some resource."),
     Field("yarn.queue.demand_at_max_share", "boolean", "Demand has reached the cap, so the true backlog is hidden."),
     Field(
-        "yarn.queue.capped_by", "keyword", "The nearest queue at its cap: this one, or an ancestor in the same dump."
+        "yarn.queue.capped_by",
+        "keyword",
+        "The queue whose cap has no room for a leaf's next container, or else the nearest queue at its cap.",
+    ),
+    Field(
+        "yarn.queue.waits_for",
+        "keyword",
+        "What holds a leaf back in this dump: `nodes`, `max_share`, `am_share`, `its_share`, `max_running_apps`, "
+        "`free_resources`, `placement` or `nothing`.",
     ),
     *_resource("yarn.cluster.capacity", "The cluster's size"),
     *_resource("yarn.cluster.allocated", "Allocated in the cluster"),

@@ -9,6 +9,7 @@ from ..text import finite, storable
 from ..times import iso
 from . import resources
 from .resources import MEMORY, UNBOUNDED, VCORES, Resource
+from .waits import QueueState, Wait, find_wait
 
 DATASET = "yarn.queue"
 OPENING = "{Name: root"
@@ -31,8 +32,9 @@ class DumpReader:
     def __init__(self, shared: Fields, threshold: float, am_request: Resource | None) -> None:
         self._shared = {"event.dataset": DATASET, "event.action": "queue_state", **shared}
         self._threshold = threshold
-        self._am_request = am_request or resources.SMALLEST_REQUEST
+        self._am_request = am_request
         self._capacity: Resource | None = None
+        self._ancestors: list[QueueState] = []
         self._capped_ancestors: list[str] = []
 
     def events(self, text: str) -> Iterator[Fields]:
@@ -73,49 +75,69 @@ class DumpReader:
         min_share = _add(event, "yarn.queue.min_share", values["MinShare"])
         usage = _add(event, "yarn.queue.usage", values["ResourceUsage"])
         demand = _add(event, "yarn.queue.demand", values["Demand"])
+        state = QueueState(name, fair_share, cap, usage, demand, event["yarn.queue.runnable_apps"])
+        while self._ancestors and not name.startswith(f"{self._ancestors[-1].name}."):
+            self._ancestors.pop()
         if name == "root":
             self._capacity = fair_share
+        self._add_caps(event, state)
         if is_leaf:
-            self._add_applications(event, values)
-            event["yarn.queue.starved_min_share"] = resources.below_min_share(usage, demand, min_share)
-            self._add_starved_fair_share(
-                event, usage, resources.fair_target(fair_share, demand, self._threshold), policy
-            )
-        self._add_caps(event, name, usage, demand, cap)
+            _add_applications(event, state, values)
+            self._add_wait(event, state, min_share)
+        self._ancestors.append(state)
         return event
 
-    def _add_applications(self, event: Fields, values: dict[str, str]) -> None:
-        pending = event["yarn.queue.pending_apps"] = storable(int(values["NumPendingApps"]))
-        kept_back = event["yarn.queue.non_runnable_apps"] = storable(int(values["NonRunnable"]))
-        event["yarn.queue.last_time_at_min_share"] = iso(int(values["LastTimeAtMinShare"]))
-        used = _add(event, "yarn.queue.am_usage", values["AMResourceUsage"])
-        blocked = False
-        if event["yarn.queue.max_am_share"] != _NO_AM_LIMIT:
-            limit = _add(event, "yarn.queue.max_am_resource", values["MaxAMResource"])
-            blocked = pending > kept_back and resources.no_room(used, self._am_request, limit)
-        event["yarn.queue.am_blocked"] = blocked
-
-    def _add_starved_fair_share(self, event: Fields, usage: Resource, target: Resource, policy: str) -> None:
-        if policy != "drf":
-            event["yarn.queue.starved_fair_share"] = usage[MEMORY] < target[MEMORY]
-        elif self._capacity:
-            has, needs = (
-                resources.dominant_share(usage, self._capacity),
-                resources.dominant_share(target, self._capacity),
-            )
-            event["yarn.queue.starved_fair_share"] = has < needs
-
-    def _add_caps(self, event: Fields, name: str, usage: Resource, demand: Resource, cap: Resource) -> None:
-        event["yarn.queue.max_share.unbounded"] = cap[MEMORY] == cap[VCORES] == UNBOUNDED
-        event["yarn.queue.demand_at_max_share"] = resources.reaches(demand, cap)
-        at_cap = event["yarn.queue.at_max_share"] = resources.reaches(usage, cap)
+    def _add_caps(self, event: Fields, queue: QueueState) -> None:
+        event["yarn.queue.max_share.unbounded"] = queue.cap[MEMORY] == queue.cap[VCORES] == UNBOUNDED
+        event["yarn.queue.demand_at_max_share"] = resources.reaches(queue.demand, queue.cap)
+        at_cap = event["yarn.queue.at_max_share"] = resources.reaches(queue.usage, queue.cap)
         capped = self._capped_ancestors
-        while capped and not name.startswith(f"{capped[-1]}."):
+        while capped and not queue.name.startswith(f"{capped[-1]}."):
             capped.pop()
         if at_cap:
-            capped.append(name)
+            capped.append(queue.name)
         if capped:
             event["yarn.queue.capped_by"] = capped[-1]
+
+    def _add_wait(self, event: Fields, leaf: QueueState, min_share: Resource) -> None:
+        wait = find_wait(leaf, self._ancestors, self._am_request)
+        below_min = wait is not None and resources.below_min_share(leaf.usage, leaf.demand, min_share)
+        below_fair = False
+        is_drf = event.get("yarn.queue.policy") == "drf"
+        if wait and not wait.no_nodes:
+            target = resources.fair_target(leaf.fair_share, leaf.demand, self._threshold)
+            if not is_drf:
+                below_fair = leaf.usage[MEMORY] < target[MEMORY]
+            elif capacity := self._capacity:
+                below_fair = resources.dominant_share(leaf.usage, capacity) < resources.dominant_share(target, capacity)
+        event["yarn.queue.starved_min_share"] = below_min
+        if self._capacity or not is_drf:
+            event["yarn.queue.starved_fair_share"] = below_fair
+        event["yarn.queue.am_blocked"] = bool(wait and wait.am_share)
+        event["yarn.queue.waits_for"] = _waits_for(leaf, wait, below_min or below_fair)
+        if wait and wait.cap:
+            event["yarn.queue.capped_by"] = wait.cap.queue.name
+
+
+def _add_applications(event: Fields, leaf: QueueState, values: dict[str, str]) -> None:
+    leaf.pending = event["yarn.queue.pending_apps"] = storable(int(values["NumPendingApps"]))
+    leaf.kept_back = event["yarn.queue.non_runnable_apps"] = storable(int(values["NonRunnable"]))
+    event["yarn.queue.last_time_at_min_share"] = iso(int(values["LastTimeAtMinShare"]))
+    leaf.am_usage = _add(event, "yarn.queue.am_usage", values["AMResourceUsage"])
+    if event["yarn.queue.max_am_share"] != _NO_AM_LIMIT:
+        leaf.am_limit = _add(event, "yarn.queue.max_am_resource", values["MaxAMResource"])
+
+
+def _waits_for(leaf: QueueState, wait: Wait | None, is_starved: bool) -> str:
+    if wait and wait.no_nodes:
+        return "nodes"
+    if wait and (wait.cap or wait.am_share):
+        return "max_share" if wait.cap else "am_share"
+    if wait and wait.scarce and is_starved:
+        return "its_share"
+    if leaf.kept_back:
+        return "max_running_apps"
+    return "nothing" if not wait else "free_resources" if wait.scarce else "placement"
 
 
 def _block_ends(text: str, start: int) -> tuple[int, int]:

@@ -25,8 +25,6 @@ _JAVA_MAXIMA = (str(2**63 - 1), str(2**31 - 1))
 _POWERS_OF_TEN = {"p": -12, "n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15}
 _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50}
 
-SMALLEST_REQUEST: Resource = {MEMORY: 1, VCORES: 1}
-
 
 def parse(text: str) -> Resource:
     if usual := _USUAL.fullmatch(text):
@@ -89,7 +87,3 @@ def dominant_share(amounts: Resource, capacity: Resource) -> float:
     """The largest part of any one of the cluster's resources, which is what the DRF policy compares."""
     parts = [amounts.get(key, 0) / total for key, total in capacity.items() if 0 < total < UNBOUNDED]
     return max(parts) if parts else 0
-
-
-def no_room(used: Resource, request: Resource, limit: Resource) -> bool:
-    return used[MEMORY] + request[MEMORY] > limit[MEMORY] or used[VCORES] + request[VCORES] > limit[VCORES]

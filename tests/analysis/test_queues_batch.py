@@ -1,11 +1,10 @@
-"""The queues of YARN, Slurm and LSF."""
+"""The queues of Slurm and LSF."""
 
 import pytest
 
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.config.tables import QueuesConfig
-from logpipe.stores.window import ALWAYS, Window
-from tests.analysis.condor import HOST, ms
+from logpipe.stores.window import ALWAYS
 
 
 def queues(pool, window=ALWAYS):
@@ -15,96 +14,6 @@ def queues(pool, window=ALWAYS):
 
 def reasons(pool):
     return {name: queue.why for (_, name), queue in queues(pool).items()}
-
-
-def gib(amount):
-    return (
-        "<memory:9223372036854775807, vCores:2147483647>"
-        if amount is None
-        else f"<memory:{amount * 1024}, vCores:{amount}>"
-    )
-
-
-def block(name, usage=10, demand=10, cap=None, least=0, fair=10, waiting=0, kept_back=0, masters=0, leaf=True):
-    shares = (
-        f"Name: {name}, Weight: 1.0, Policy: fair, FairShare: {gib(fair)}, SteadyFairShare: {gib(fair)}, "
-        f"MaxShare: {gib(cap)}, MinShare: {gib(least)}, ResourceUsage: {gib(usage)}, Demand: {gib(demand)}"
-    )
-    if not leaf:
-        return f"{{{shares}, MaxAMShare: 0.5, Runnable: 2}}"
-    return (
-        f"{{{shares}, Runnable: 2, NumPendingApps: {waiting}, NonRunnable: {kept_back}, MaxAMShare: 0.5, "
-        f"MaxAMResource: {gib(5)}, AMResourceUsage: {gib(masters)}, LastTimeAtMinShare: 1773100000000}}"
-    )
-
-
-def dump(clock, *blocks):
-    return f"2026-03-10 {clock},000 DEBUG FairScheduler.statedump: {', '.join([block('root', leaf=False), *blocks])}\n"
-
-
-FED, STARVED = block("root.a"), block("root.a", usage=6, demand=20, least=8)
-
-
-def test_yarn_says_what_keeps_each_leaf_waiting(each_pool):
-    leaves = (
-        block("root.min", usage=6, demand=20, least=8),
-        block("root.fair", usage=2, demand=20),
-        block("root.own", cap=10),
-        block("root.team", cap=20, usage=20, demand=20, leaf=False),
-        block("root.team.busy", demand=30),
-        block("root.team.content"),
-        block("root.am", waiting=1, masters=5),
-        block("root.few", waiting=2, kept_back=2),
-    )
-    text = dump("09:50:00", *leaves) + dump("10:00:00", *leaves)
-    each_pool.read({"dump.log": text, "rm.log": text})
-    assert {name: why.partition(";")[0] for name, why in reasons(each_pool).items()} == {
-        "root.min": "starved of its min share for at least 10 min",
-        "root.fair": "starved of its fair share for at least 10 min",
-        "root.own": "capped by its own MaxShare for at least 10 min",
-        "root.team.busy": "capped by the MaxShare of root.team for at least 10 min",
-        "root.team.content": "",
-        "root.am": "blocked by its AM share for at least 10 min",
-        "root.few": "maxRunningApps keeps back 2",
-    }
-
-
-@pytest.mark.parametrize(
-    ("dumps", "severity", "lasting"),
-    [
-        ({"08:00:00": STARVED, "09:00:00": FED, "09:40:00": STARVED}, "warning", "for 20 min"),
-        ({"07:00:00": FED, "08:00:00": STARVED, "09:00:00": STARVED}, "critical", "for 2 h"),
-        ({"09:59:00": FED}, "warning", "since this dump"),
-        ({"01:00:00": STARVED}, "warning", "(no earlier dump)"),
-    ],
-)
-def test_how_long_a_leaf_starves_comes_from_successive_dumps(pool, dumps, severity, lasting):
-    pool.read({"dump.log": "".join(dump(*each) for each in (dumps | {"10:00:00": STARVED, "11:00:00": FED}).items())})
-    queue = queues(pool, Window(until_ms=ms("10:30:00")))[HOST, "root.a"]
-    assert (queue.severity, queue.why.partition(";")[0]) == (severity, f"starved of its min share {lasting}")
-    assert reasons(pool) == {"root.a": ""}
-
-
-def test_dumps_from_long_before_a_leaf_began_to_starve_are_not_read(pool, monkeypatch):
-    fed = "".join(dump(f"08:{minute:02}:00", FED) for minute in range(60))
-    pool.read({"dump.log": fed + dump("09:57:00", FED) + dump("10:00:00", STARVED)})
-    search, asked = pool.store.search, []
-
-    def recorded(query, limit=None):
-        found = list(search(query, limit))
-        asked.extend(row["@timestamp"] for row in found if limit is None)
-        return iter(found)
-
-    monkeypatch.setattr(pool.store, "search", recorded)
-    assert "since this dump" in reasons(pool)["root.a"]
-    assert min(asked) == "2026-03-10T09:57:00.000Z"
-
-
-def test_a_dump_within_another_message_is_no_snapshot(pool):
-    message = f"AM resource request: {gib(1)} exceeds maximum AM resource allowed, {STARVED}"
-    refusal = f"2026-03-10 10:05:00,000 DEBUG fair.FSAppAttempt: {message}\n"
-    pool.read({"rm.log": dump("10:00:00", FED) + refusal})
-    assert reasons(pool) == {"root.a": ""}
 
 
 def table(header, rows, cluster):

@@ -12,8 +12,8 @@ from logpipe.analysis.queues.sources import find_queues
 from logpipe.config.tables import QueuesConfig
 from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import CE, held, hold_table, job_table, ms
-from tests.analysis.test_queues_batch import STARVED, dump
 from tests.analysis.test_silence import DAY, MINUTE, beat
+from tests.analysis.yarn_logs import STARVED
 
 YEARS = 3650 * DAY
 
@@ -40,7 +40,7 @@ LISTINGS = {
     ),
     "slurm": squeue,
     "lsf": lambda ahead_ms: f"{stamp(ahead_ms)}\nJob <1>, User <a>, Status <PEND>, Queue <q>, Command <x>\n",
-    "yarn": lambda ahead_ms: dump("10:00:00", STARVED).replace("2026-03-10 10:00:00", stamp(ahead_ms)),
+    "yarn": lambda ahead_ms: f"{stamp(ahead_ms)} DEBUG FairScheduler.statedump: {STARVED}\n",
 }
 
 

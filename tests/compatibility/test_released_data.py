@@ -47,7 +47,10 @@ def test_reading_the_files_of_a_release_again_without_its_state_stores_nothing_n
     for path in logpipe.data_dir.glob("*-state.db*"):
         path.unlink()
     logpipe("ingest", released)
-    assert logpipe.search() == before
+    after = logpipe.search()
+    assert [event["event.id"] for event in after] == [event["event.id"] for event in before]
+    # An event that gains a field is revised in place.
+    assert all(new == old or new.keys() > old.keys() for new, old in zip(after, before, strict=True))
 
 
 def test_a_file_of_a_release_is_known_under_another_suffix(logpipe, released):

@@ -199,6 +199,11 @@ def test_yarn_is_as_the_command_says(examples, product, clock):
     assert {row["yarn.queue.name"]: (row["Capped by"], row["As of"]) for row in shares} == {
         each["name"]: (each["details"]["capped_by"], each["snapshot_time"]) for each in queues
     }
+    waits = {row["yarn.queue.name"]: row["Waits for"] for row in shares}
+    assert (waits["root.analytics"], waits["root.production"]) == (
+        "max_share",
+        "nothing" if clock < "14" else "its_share",
+    )
 
 
 def test_a_queue_at_its_cap_uses_that_much_however_many_dumps_an_interval_has(examples, product):

@@ -65,6 +65,7 @@ def test_a_leaf_gives_every_field_and_only_its_own_block():
         "non_runnable_apps": 0,
         "last_time_at_min_share": "2026-03-10T08:00:00.123Z",
         "max_share.unbounded": False,
+        "waits_for": "nodes",
         **dict.fromkeys(flags, False),
         **{f"{name}.memory_mb": pair[0] for name, pair in amounts.items()},
         **{f"{name}.vcores": pair[1] for name, pair in amounts.items()},
@@ -244,3 +245,28 @@ def test_a_restart_at_any_byte_changes_nothing():
 @given(damaged(TREE * 2))
 def test_damaged_input_never_raises_and_reads_the_same_in_pieces(case):
     assert_chunking_is_invisible(FORMAT, *case)
+
+
+@pytest.mark.parametrize(
+    ("used", "changes", "waits_for", "flags"),
+    [
+        (50, {"Demand": res(17, 5)}, "nothing", set()),
+        (50, {}, "placement", {"starved_fair_share"}),
+        (100, {}, "its_share", {"starved_fair_share"}),
+        (100, {"FairShare": res(20, 0)}, "free_resources", set()),
+        (20, {"MaxShare": res(20, 99), "FairShare": res(20, 0), "Demand": res(20, 13)}, "max_share", {"capped_by"}),
+        (20, {"NumPendingApps": 2, "NonRunnable": 2, "Demand": res(19, 7)}, "max_running_apps", set()),
+        (
+            20,
+            {"NumPendingApps": 2, "MaxAMResource": res(4, 9), "Demand": res(25, 7)},
+            "am_share",
+            {"am_blocked", "starved_fair_share"},
+        ),
+    ],
+)
+def test_a_leaf_says_what_it_waits_for(used, changes, waits_for, flags):
+    state = {"FairShare": res(80, 0), "ResourceUsage": res(17, 5), "AMResourceUsage": res(1, 1), "Demand": res(25, 7)}
+    root = parent("root", FairShare=res(100, 100), ResourceUsage=res(used, 9))
+    queue = queues(root, leaf(**state | changes))[1]
+    assert queue["waits_for"] == waits_for
+    assert {flag for flag in ("starved_fair_share", "am_blocked", "capped_by") if queue.get(flag)} == flags

@@ -122,6 +122,14 @@ def test_queues_are_measured_against_their_shares_worst_first(page):
     assert positions == sorted(positions)
 
 
+def test_a_starved_queue_has_its_start_and_the_queue_that_holds_its_memory(page):
+    text = words(page, "queues")
+    assert "the wait began at 2026-03-10 14:00 UTC" in text
+    assert re.search(
+        r"Over share ?root.adhoc.*? holds 348 GiB \(fair share 128 GiB\) while root.production waits", text
+    )
+
+
 def test_a_server_gives_the_same_page_and_its_password_is_not_in_it(page, server_url, index_prefix, tmp_path):
     url = server_url.replace("://", "://reader:Fake-Pa55word@")
     logpipe = Logpipe(tmp_path / "data", "--config", EXAMPLES, "--es", url, "--index-prefix", index_prefix)

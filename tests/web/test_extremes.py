@@ -16,9 +16,10 @@ from logpipe.web.causes import CauseKey
 from logpipe.web.limits import Excerpt, shown
 from logpipe.web.timeline import Bar
 from tests.analysis.accounting import apel
-from tests.analysis.condor import held, routed
+from tests.analysis.condor import held, ms, routed
 from tests.analysis.outage_days import downtime, resource
-from tests.analysis.test_queues_batch import block, dump, squeue
+from tests.analysis.test_queues_batch import squeue
+from tests.analysis.yarn_logs import Leaf, blocks, line
 from tests.web.pages import FIVE_MB, content_of, page_of, words
 
 MARKUP = "\"'></title></style></svg><img src onerror=alert(1)><style>*{top:0}"
@@ -168,7 +169,7 @@ def crowded(pool):
             routed(f"{n}.0", "00:10:00", f"ce{n}.example.org") + held(f"{n}.0", "00:20:00", wording()) for n in numbers
         ),
         "squeue.txt": squeue(*(f"{n}|batch|account{n}|ann|PENDING|Priority" for n in numbers)),
-        "dump.log": dump("10:00:00", *(block(f"root.q{n}", usage=2, demand=20) for n in range(100))),
+        "dump.log": line(ms("10:00:00"), blocks(*(Leaf(f"root.q{n}", (1, 1), (20, 5)) for n in range(100)))),
         "blah-1": "".join(apel.blah(apel.job_id(n), fqan=f"/vo{n}/Role=pilot") for n in numbers),
         "batch-1": apel.batch(apel.job_id(9999), end=apel.END + 3 * apel.DAY),
     }

@@ -13,7 +13,7 @@ from logpipe.analysis.queues.merging import merged_jobs
 from logpipe.analysis.queues.model import SEVERITIES, Queue, Source, System
 from logpipe.analysis.queues.slurm import Shares, latest_by_cluster, slurm_queues
 from logpipe.analysis.queues.snapshots import Owner, Snapshots, StoredListing
-from logpipe.analysis.queues.yarn import yarn_sources
+from logpipe.analysis.queues.yarn.clusters import yarn_sources
 from logpipe.analysis.sites import SiteFilter
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
@@ -34,7 +34,9 @@ def find_queues(store: Store, settings: QueuesConfig, window: Window, site: str 
 
 
 def rank(queue: Queue) -> tuple[int, int, str]:
-    return SEVERITIES.index(queue.severity), -queue.pending - queue.held, queue.label
+    """Worst first. Those that keep a troubled queue waiting come next."""
+    is_bystander = queue.severity == "ok" and not queue.details.get("keeps_waiting")
+    return SEVERITIES.index(queue.severity) + is_bystander, -queue.pending - queue.held, queue.label
 
 
 def _htcondor(store: Store, window: Window, site: SiteFilter, settings: QueuesConfig) -> Iterator[Source]:

@@ -11,8 +11,10 @@ def _jobs(label: str, status: str = "") -> Measure:
 _PILOTS = "event.dataset:(htcondor.classad OR htcondor.queue) AND _exists_:snapshot.time AND _exists_:job.queue"
 _YARN_LEAVES = "event.dataset:yarn.queue AND yarn.dump.source:periodic AND yarn.queue.leaf:true"
 _YARN_HINDERED = (
-    "yarn.queue.starved_min_share:true OR yarn.queue.starved_fair_share:true OR "
-    "yarn.queue.am_blocked:true OR _exists_:yarn.queue.capped_by"
+    "yarn.queue.waits_for:(nodes OR max_share OR am_share OR its_share OR max_running_apps) OR "
+    # Version 0.1.0 stored only these flags.
+    "((yarn.queue.starved_min_share:true OR yarn.queue.starved_fair_share:true OR yarn.queue.am_blocked:true OR "
+    "_exists_:yarn.queue.capped_by) AND NOT _exists_:yarn.queue.waits_for)"
 )
 _SLURM_PENDING = "event.dataset:slurm.queue AND job.status:pending"
 _LSF_PENDING = "event.dataset:lsf.job AND _exists_:snapshot.time AND job.status:pending"
@@ -54,7 +56,8 @@ _YARN_TROUBLE = Chart(
     "yarn-hindered",
     "When was a YARN queue starved, capped or blocked?",
     f"{_YARN_LEAVES} AND ({_YARN_HINDERED})",
-    description="A block for each leaf queue that a dump in the interval shows so. `logpipe queues` says which it is.",
+    description="A block for each leaf queue that a dump in the interval shows so, however briefly. Only "
+    "`logpipe queues` says for how long, and finds a request that fits no node.",
     metrics=(Measure("Queues", "distinct", "yarn.queue.name"),),
     split=(_YARN_QUEUE._replace(size=20), _HOST),
 )
@@ -69,6 +72,7 @@ _YARN_SHARES = Table(
         Measure("Fair share (MiB)", "latest", "yarn.queue.fair_share.memory_mb"),
         Measure("Demand (MiB)", "latest", "yarn.queue.demand.memory_mb"),
         Measure("Waiting applications", "latest", "yarn.queue.pending_apps"),
+        Measure("Waits for", "latest", "yarn.queue.waits_for"),
         Measure("Capped by", "latest", "yarn.queue.capped_by"),
         Measure("As of", "max", TIMESTAMP),
     ),
