@@ -94,10 +94,12 @@ def _server():
 def _prepare():
     """Do once what every command would do, and what depends on none of its variables or files."""
     import typer.main
+    import tzlocal  # noqa: F401
 
     import logpipe
     from logpipe.causes.rules import load_rules
     from logpipe.cli.main import app
+    from logpipe.config.loading import load_config
     from logpipe.web.page import templates
 
     for module in pkgutil.walk_packages(logpipe.__path__, "logpipe."):
@@ -108,6 +110,8 @@ def _prepare():
         command.make_context(name, [], resilient_parsing=True)  # builds the checks of its flags
     for name in templates().list_templates(["html"]):
         templates().get_template(name)
+    os.environ.clear()
+    load_config()
     load_rules()
     gc.freeze()
 
