@@ -14,6 +14,7 @@ from tests.support.forks import Fork
 
 COMMAND = (sys.executable, "-m", "logpipe")
 _WITHOUT_STORE = ("parse", "cluster")
+_OPTIONS_OF_A_FORK = {"cwd", "umask", "limits", "closed"}
 _READ_AS_PYTHON_STARTS = ("PYTHON", "LC_", "LANG", "LD_")
 
 
@@ -22,13 +23,13 @@ def environment(**variables):
     return clean | {"TZ": "UTC"} | variables
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=60, longest_pause=1):
     """Return the first true value of `check()`. The limit only ends a test that has failed; it measures nothing."""
     start = time.monotonic()
     while not (result := check()):
         waited = time.monotonic() - start
         assert waited < seconds, f"still {result!r} after {seconds} s"
-        time.sleep(min(0.02 + waited / 3, 1))  # many a check costs more than the work that it waits for
+        time.sleep(min(0.02 + waited / 3, longest_pause))  # a check can cost more than the work that it waits for
     return result
 
 
@@ -41,9 +42,7 @@ def started(words, stdin=None, stdout=None, stderr=None, env=None, **options):
     env = env or {}
     with Path(os.devnull).open("r+b") as nothing:
         streams = {"stdin": stdin or nothing, "stdout": stdout or nothing, "stderr": stderr or nothing}
-        if options.keys() - {"cwd", "umask", "limits", "closed"} or any(
-            name.startswith(_READ_AS_PYTHON_STARTS) for name in env
-        ):
+        if options.keys() - _OPTIONS_OF_A_FORK or any(name.startswith(_READ_AS_PYTHON_STARTS) for name in env):
             process = subprocess.Popen([*COMMAND, *words], env=environment(**env), **streams, **options)
         else:
             process = Fork(words, [each.fileno() for each in streams.values()], environment(**env), **options)

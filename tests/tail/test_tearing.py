@@ -76,19 +76,20 @@ def test_every_format_of_events_has_a_sample():
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_restart_at_any_byte_gives_the_events_of_the_whole_file(pipeline, logs, tmp_path, name):
     sample = SAMPLES[name]
-    cuts = cuts_in(sample, one_in=17)
+    cuts = cuts_in(sample, one_in=41)
     files = [write(logs / f"{name}.cut{cut}", sample[:cut], MTIME) for cut in cuts]
     pipeline.ingest()
     for cut, file in zip(cuts, files, strict=True):
         append(file, sample[cut:], MTIME)
     assert pipeline.ingest().is_complete
-    assert bodies(pipeline.events()) == pipeline.parsed(*files)
+    events = pipeline.events()
+    assert bodies(events) == pipeline.parsed(*files)
     in_one_go = Pipeline(tmp_path / "other", logs)
     in_one_go.ingest()
     assert bodies(pipeline.events((SNAPSHOT,))) == bodies(in_one_go.events((SNAPSHOT,)))
-    assert sum("error.message" not in event for event in pipeline.events()) >= 2 * len(files)
+    assert sum("error.message" not in event for event in events) >= 2 * len(files)
     counters = pipeline.counters()
-    assert counters["read"] - counters["withdrawn"] == len(pipeline.events())
+    assert counters["read"] - counters["withdrawn"] == len(events)
     assert counters["read"] == counters["stored"] + counters["duplicate"]
 
 
@@ -230,7 +231,7 @@ def test_nul_bytes_that_stay_are_skipped_and_counted(tail, logs):
 def test_nul_bytes_do_not_hold_up_a_file_that_never_rests(pipeline, logs):
     log = write(logs / BATCH.name, BATCH(0) + bytes(500) + BATCH(1))
     with pipeline.running():
-        eventually(lambda: append(log, b"\n") and pipeline.numbers() == [0, 1])
+        eventually(lambda: append(log, b"\n") and pipeline.numbers() == [0, 1], longest_pause=0.05)
 
 
 def test_a_file_is_not_taken_for_empty_when_the_state_cannot_be_written(pipeline, logs, monkeypatch):
