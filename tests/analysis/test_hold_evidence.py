@@ -160,7 +160,7 @@ def test_ads_say_that_a_queues_ce_is_down(pool):
     waiting = with_more(ad("1.0", "09:12:00", "08:00:00", status=1), GridResourceUnavailableTime=seconds("09:00:00"))
     pool.read({"q.txt": waiting + ad("2.0", "09:12:00", "09:11:00", status=1)})
     queue = only_queue(pool)
-    assert (queue.severity, queue.why) == ("warning", f"CE {CE} has been down for 12 min: 0 held, 2 idle, 0 running")
+    assert (queue.severity, queue.why) == ("warning", "the CE has been down for 12 min: 0 held, 2 idle, 0 running")
     assert queue.details["down_ces"] == {CE: "2026-03-10T09:00:00.000Z"}
 
 

@@ -1,10 +1,7 @@
 import json
-import time
 from contextlib import contextmanager
 
 import pytest
-
-from tests.support.command import eventually
 
 
 @pytest.fixture
@@ -23,9 +20,3 @@ def follow(logpipe, tmp_path):
             yield agent
 
     return following
-
-
-@pytest.fixture
-def soon():
-    """Wait until `check()` is true, and return that. HTCondor takes its time, so it is asked only every two seconds."""
-    return lambda check: eventually(lambda: check() or time.sleep(2), 240)

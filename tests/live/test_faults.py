@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from tests.support.condor import condor_pool
+from tests.support.condor import condor_pool, soon
 
-OK, CRITICAL, UNKNOWN = 0, 2, 3
+OK, CRITICAL = 0, 2
 HELD = 5
 
 
@@ -34,7 +34,7 @@ def held_in(host):
     return {job for job, ad in host.queue().items() if ad["JobStatus"] == HELD}
 
 
-def test_a_stopped_ce_is_an_incident_and_a_missing_output_file_is_not(logpipe, follow, soon):
+def test_a_stopped_ce_is_an_incident_and_a_missing_output_file_is_not(logpipe, follow):
     with condor_pool("submit1", "ce01", "ce02") as (submit, sound, stopped), follow(submit):
         stopped.stop()
         submit.submit(2, to=stopped)
@@ -53,7 +53,7 @@ def test_a_stopped_ce_is_an_incident_and_a_missing_output_file_is_not(logpipe, f
         assert logpipe.count("event.dataset:logpipe.unparsed") == 0
 
 
-def test_jobs_held_for_a_refused_token_are_released_by_the_printed_commands(logpipe, follow, soon):
+def test_jobs_held_for_a_refused_token_are_released_by_the_printed_commands(logpipe, follow):
     with condor_pool("submit1", "ce01", "ce02") as (submit, sound, refusing), follow(submit):
         submit.get_token(refusing, identity="stranger@example.net")
         submit.submit(2, to=sound)
@@ -70,16 +70,16 @@ def test_jobs_held_for_a_refused_token_are_released_by_the_printed_commands(logp
         assert held_by_category(logpipe) == {}
 
 
-def test_the_runs_of_a_worker_node_end_no_hold(logpipe, follow, soon):
+def test_the_runs_of_a_worker_node_end_no_hold(logpipe, follow):
     with condor_pool("ce01") as (host,), follow(host):
         (faulty,) = host.submit(transfer_output_files="missing.root")
-        (sound,) = host.submit(image_size=150_000)
+        (sound,) = host.submit()
         soon(lambda: logpipe.count("event.action:run") == 2 and logpipe.count("event.action:(terminate OR hold)") == 2)
         assert held_by_category(logpipe) == {"transfer_output": 1}
         assert [logpipe.json("job", job)["jobs"][0]["status"] for job in (faulty, sound)] == ["held", "completed"]
 
 
-def test_a_history_shows_a_hold_that_a_log_does_not_double(logpipe, follow, soon):
+def test_a_history_shows_a_hold_that_a_log_does_not_double(logpipe):
     with condor_pool("submit1") as (host,):
         (job,) = host.submit(periodic_hold="true")
         soon(lambda: held_in(host))
@@ -91,7 +91,7 @@ def test_a_history_shows_a_hold_that_a_log_does_not_double(logpipe, follow, soon
         assert (found["holds"], found["still_held"]) == (1, 0)
 
 
-def test_a_schedd_that_does_not_answer_has_no_empty_queue(logpipe, follow, soon):
+def test_a_schedd_that_does_not_answer_has_no_empty_queue(logpipe, follow):
     with condor_pool("submit1") as (host,), follow(host) as agent:
         host.submit(3, periodic_hold="true")
         soon(lambda: logpipe.count("event.dataset:htcondor.classad AND job.status:held") >= 3)
@@ -104,7 +104,7 @@ def test_a_schedd_that_does_not_answer_has_no_empty_queue(logpipe, follow, soon)
 
 
 @pytest.mark.parametrize("form", ["ISO_DATE", "JSON", "XML"])
-def test_an_event_log_is_read_once_through_rotations_and_restarts(logpipe, follow, soon, form):
+def test_an_event_log_is_read_once_through_rotations_and_restarts(logpipe, follow, form):
     settings = f"EVENT_LOG_FORMAT_OPTIONS = {form}\nEVENT_LOG_MAX_SIZE = 4000\nEVENT_LOG_MAX_ROTATIONS = 99"
     jobs = []
     with condor_pool("submit1", submit1=settings) as (host,):

@@ -12,6 +12,11 @@ SCRIPT = Path(__file__).parents[2] / "scripts" / "condor-pool"
 _PILOT = '#!/bin/sh\nsleep "$1"\nexit "$2"\n'
 
 
+def soon(check):
+    """As `eventually`, with the patience that HTCondor's own timers need."""
+    return eventually(check, 240)
+
+
 class Host:
     """A submit host or a CE. Its commands run as the user `pilot`, in `home`."""
 
@@ -44,11 +49,11 @@ class Host:
 
     def stop(self):
         self.run("condor_off", "-fast", "-master")
-        eventually(lambda: "EXITING WITH STATUS" in (self.logs / "MasterLog").read_text().splitlines()[-1], 120)
+        soon(lambda: "EXITING WITH STATUS" in (self.logs / "MasterLog").read_text().splitlines()[-1])
 
     def start(self):
         self.run("condor_master")
-        eventually(lambda: self.run("condor_status", "-schedd", "-af", "Name", status=None), 120)
+        soon(lambda: self.run("condor_status", "-schedd", "-af", "Name", status=None))
 
     def get_token(self, ce, *flags, identity="pilot@example.org"):
         """Replace this host's token for `ce`. The CE refuses an identity outside example.org."""

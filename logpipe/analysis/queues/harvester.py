@@ -83,10 +83,7 @@ def condor_queues(jobs: list[Fields], time_ms: int, settings: QueuesConfig, only
         limit = _limit(name, settings) if kind == "queue" else None
         severity, verdict = _judged(idle, held, running, limit, kind == "queue")
         down_ces = dict(sorted(job[DOWN_CE] for job in members if DOWN_CE in job))
-        down_words = [
-            f"CE {ce} has been down for {spoken(max(time_ms - milliseconds(since), 0))}"
-            for ce, since in down_ces.items()
-        ]
+        down_words = [_outage(ce, since, time_ms, name) for ce, since in down_ces.items()]
         if down_words and severity == "ok":
             severity, verdict = "warning", down_words.pop(0)
         amounts = f"{held:,} held, {idle:,} idle" + (f" (limit {limit:,})" if limit else "") + f", {running:,} running"
@@ -128,6 +125,11 @@ def _judged(idle: int, held: int, running: int, limit: int | None, is_panda_queu
     elif idle + held >= limit:
         return "ok", "at its limit until the site starts jobs"
     return "ok", "waits for jobs to be started" if idle > held else "some jobs are held"
+
+
+def _outage(ce: str, since: str, time_ms: int, group_name: str) -> str:
+    subject = "the CE" if ce == group_name else f"CE {ce}"
+    return f"{subject} has been down for {spoken(max(time_ms - milliseconds(since), 0))}"
 
 
 def _holds(held: list[Fields], time_ms: int, settings: QueuesConfig, kind: str) -> tuple[list[str], Fields]:
