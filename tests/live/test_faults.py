@@ -44,7 +44,12 @@ def test_a_stopped_ce_is_an_incident_and_a_missing_output_file_is_not(logpipe, f
         soon(lambda: completed(logpipe, sound) and held_by_category(logpipe) == {"transfer_output": 1})
         soon(lambda: check(logpipe, "outages") == CRITICAL)
         assert incidents(logpipe) == [("ce", stopped.name, True)]
-        soon(lambda: [each["name"] for each in logpipe.json("queues")["queues"] if each["down_ces"]] == [stopped.name])
+        soon(
+            lambda: (
+                [ce for each in logpipe.json("queues")["queues"] for ce in each["details"]["down_ces"]]
+                == [stopped.name]
+            )
+        )
         (job,) = logpipe.json("job", faulty)["jobs"]
         assert (job["status"], job["ce"], job["incidents"]) == ("held", sound.name, [])
 
