@@ -24,7 +24,7 @@ from logpipe.cli.commands import (
     setup,
     status,
 )
-from logpipe.cli.options import with_flag_groups
+from logpipe.cli.options import with_shared_flags
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import start_logging
 from logpipe.errors import LogpipeError
@@ -60,7 +60,7 @@ for command in (
     maintenance.expire,
     maintenance.scrub,
 ):
-    app.command()(with_flag_groups(command))
+    app.command()(with_shared_flags(command))
 
 
 def _show_version(wanted: bool) -> None:

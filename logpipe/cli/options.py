@@ -82,13 +82,20 @@ class ReadingFlags(NamedTuple):
     host: Host = None
 
 
-def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer a flag for each field of a parameter that is a `NamedTuple`, and give the command the tuple."""
+def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer a flag for each field of a parameter that is a `NamedTuple`, and give the command the tuple.
+
+    It also refuses two kinds of output at once, for every command that has those flags.
+    """
     declared = signature(command).parameters
     groups = {name: each.annotation for name, each in declared.items() if hasattr(each.annotation, "_fields")}
 
     @wraps(command)
     def run(**given: Any) -> None:
+        if given.get("as_json") and given.get("as_csv"):
+            raise UsageError("give --json or --csv, not both")
+        if given.get("check") and (given.get("as_json") or given.get("as_csv")):
+            raise UsageError("--check prints one line of its own, so leave out --json and --csv")
         filled = {name: group._make(map(given.pop, group._fields)) for name, group in groups.items()}
         command(**filled, **given)
 
@@ -139,11 +146,6 @@ def with_apel_flags(
     own = next((table for table in config.accounting if names & configured_sites([table])[0].names), blank)
     others = (table for table in config.accounting if table is not own)
     return config.model_copy(update={"accounting": (with_flags(own, flags), *others)})
-
-
-def one_format(as_json: bool, as_csv: bool) -> None:
-    if as_json and as_csv:
-        raise UsageError("give --json or --csv, not both")
 
 
 def window_of(since: str | None, until: str | None) -> "Window":

@@ -46,8 +46,6 @@ def accounting(
     from logpipe.analysis.accounting.sites import configured_sites
     from logpipe.cli.render import accounting as accounting_output
 
-    options.one_format(as_json, as_csv)
-    nagios.one_output(check, as_json, as_csv)
     now = int(time.time())
     if month is not None and (since or until):
         raise UsageError("give --month, or --since and --until, not both")

@@ -62,7 +62,6 @@ def clusters(
     from logpipe.causes.rules import load_rules
     from logpipe.cli.render.clusters import ClustersPrinter
 
-    options.one_format(as_json, as_csv)
     words = arguments or []
     usage, fewest, most = _ARGUMENTS[action]
     if not fewest <= len(words) <= most:

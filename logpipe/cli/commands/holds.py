@@ -69,7 +69,6 @@ def holds(
     from logpipe.cli.render import holds as holds_output
     from logpipe.config.values import did_you_mean
 
-    options.one_format(as_json, as_csv)
     _check_flags(context)
     filters = {
         "site": None if files else site,

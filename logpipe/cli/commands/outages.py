@@ -32,8 +32,6 @@ def outages(
     from logpipe.cli.render import outages as outages_output
     from logpipe.stores.lookups import side_by_side
 
-    options.one_format(as_json, as_csv)
-    nagios.one_output(check, as_json, as_csv)
     window = options.window_of(since, until)
     config = settings.load()
     rules = load_rules(config.holds.rules)

@@ -21,8 +21,6 @@ def queues(
     from logpipe.analysis.queues.sources import find_queues
     from logpipe.cli.render import queues as queues_output
 
-    options.one_format(as_json, as_csv)
-    nagios.one_output(check, as_json, as_csv)
     window = options.window_of(since, until)
     config = settings.load()
     with options.open_store(config) as store:

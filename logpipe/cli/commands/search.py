@@ -43,7 +43,6 @@ def search(
     """Find events, newest first. Times are UTC."""
     from logpipe.analysis.search import Search
 
-    options.one_format(as_json, as_csv)
     names = _checked_fields(fields) if fields else None
     wanted = options.query_of(" ".join(query or ()), since, until)
     with options.open_store(settings.load()) as store:

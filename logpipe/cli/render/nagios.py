@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 from typer import Exit, Option
 
 from logpipe.cli.render.terminal import say
-from logpipe.errors import UsageError
 from logpipe.phrases import counted
 
 if TYPE_CHECKING:
@@ -28,11 +27,6 @@ class Status(IntEnum):
     WARNING = 1
     CRITICAL = 2
     UNKNOWN = 3
-
-
-def one_output(check: bool, as_json: bool, as_csv: bool) -> None:
-    if check and (as_json or as_csv):
-        raise UsageError("--check prints one line of its own, so leave out --json and --csv")
 
 
 def first_few(findings: Sequence[object]) -> str:
