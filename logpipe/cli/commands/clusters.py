@@ -3,43 +3,32 @@
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from logpipe.cli import options
 from logpipe.errors import InputError, UsageError
 
-
-class ClustersAction(StrEnum):
-    """What `clusters` is asked to do. It is an argument and not a subcommand, so that flags work anywhere."""
-
-    LIST = "list"
-    SHOW = "show"
-    NAME = "name"
-    MERGE = "merge"
-    SPLIT = "split"
-    DECISIONS = "decisions"
-    UNDO = "undo"
-
+_Action = Literal["list", "show", "name", "merge", "split", "decisions", "undo"]
+"""What `clusters` is asked to do. It is an argument and not a subcommand, so that flags work anywhere."""
 
 _ARGUMENTS = {
-    ClustersAction.LIST: ("", 0, 0),
-    ClustersAction.SHOW: ("ID", 1, 1),
-    ClustersAction.NAME: ("ID NAME", 2, math.inf),
-    ClustersAction.MERGE: ("ID OTHER...", 2, math.inf),
-    ClustersAction.SPLIT: ("ID SIGNATURE...", 2, math.inf),
-    ClustersAction.DECISIONS: ("", 0, 0),
-    ClustersAction.UNDO: ("[DECISION]", 0, 1),
+    "list": ("", 0, 0),
+    "show": ("ID", 1, 1),
+    "name": ("ID NAME", 2, math.inf),
+    "merge": ("ID OTHER...", 2, math.inf),
+    "split": ("ID SIGNATURE...", 2, math.inf),
+    "decisions": ("", 0, 0),
+    "undo": ("[DECISION]", 0, 1),
 }
 """How each is written, and the fewest and most arguments."""
 
 
 def clusters(
     settings: options.StoreFlags,
-    action: Annotated[ClustersAction, Argument(metavar="ACTION", show_default=False)] = ClustersAction.LIST,
+    action: Annotated[_Action, Argument(metavar="ACTION", show_default=False)] = "list",
     arguments: Annotated[list[str] | None, Argument(metavar="ARGUMENT")] = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
@@ -71,19 +60,19 @@ def clusters(
         causes = Causes.load(store, load_rules(config.holds.rules))
         editor, printer = Editor(store, causes), ClustersPrinter(store, causes, as_json, as_csv)
         match action:
-            case ClustersAction.LIST:
+            case "list":
                 printer.clusters()
-            case ClustersAction.SHOW:
+            case "show":
                 printer.cluster(causes.find(store, words[0]))
-            case ClustersAction.DECISIONS:
+            case "decisions":
                 printer.decisions()
-            case ClustersAction.NAME:
+            case "name":
                 printer.decided(editor.name(words[0], " ".join(words[1:])))
-            case ClustersAction.MERGE:
+            case "merge":
                 printer.decided(editor.merge(words))
-            case ClustersAction.SPLIT:
+            case "split":
                 printer.decided(editor.split(words[0], words[1:]))
-            case ClustersAction.UNDO:
+            case "undo":
                 printer.decided(editor.undo(words[0] if words else None))
 
 

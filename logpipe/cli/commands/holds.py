@@ -2,9 +2,8 @@
 
 import logging
 from contextlib import ExitStack
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Exit, Option
 
@@ -17,15 +16,7 @@ log = logging.getLogger(__name__)
 _SHOWN_CAUSES = 10
 _FILE_FLAGS = {"dataset": "--format", "timezone": "--timezone", "year": "--year", "host": "--host"}
 
-
-class RankBy(StrEnum):
-    """What `--by` can rank in place of causes."""
-
-    SITE = "site"
-    CE = "ce"
-    USER = "user"
-    CATEGORY = "category"
-    SUBMIT_HOST = "submit-host"
+_Dimension = Literal["site", "ce", "user", "category", "submit-host"]
 
 
 def _only(text: str, metavar: str = "NAME") -> Any:
@@ -50,7 +41,7 @@ def holds(
     new: Annotated[bool, Option("--new", help="Only causes that held no job before --since.")] = False,
     active: Annotated[bool, Option("--active", help="Only jobs that are still held, since whenever.")] = False,
     ids: Annotated[bool, Option("--ids", help="Print condor_release commands for the jobs still held.")] = False,
-    by: Annotated[RankBy | None, Option(help="Rank these, and not causes.")] = None,
+    by: Annotated[_Dimension | None, Option(help="Rank these, and not causes.")] = None,
     limit: Annotated[
         int | None, Option(min=0, metavar="N", help="Rank this many; 0 is all. Default: 10, or all in JSON and CSV.")
     ] = None,
