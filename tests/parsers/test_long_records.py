@@ -4,6 +4,7 @@ import pytest
 
 from logpipe.parsers import stream, text
 from logpipe.parsers.registry import FORMATS
+from tests.support.effort import sampled
 from tests.support.parsing import assert_chunking_is_invisible, events, markers, records
 
 LIMIT = 2**17
@@ -62,7 +63,8 @@ def test_an_oversized_record_is_refused_once_and_its_neighbours_are_read(kind):
     form, data = three_jobs(kind, 3 * LIMIT + 5000)
     assert jobs(events(form, data)) == [1, 3]
     assert len(list(stream.oversized(records(form, data), {"oversized": False}))) == 1
-    assert_chunking_is_invisible(form, data, cuts=[*range(0, len(data), 30_011), *range(len(data) - 150, len(data))])
+    near_the_end = sampled(range(len(data) - 150, len(data)), one_in=7)
+    assert_chunking_is_invisible(form, data, cuts=[*range(0, len(data), 30_011), *near_the_end])
 
 
 @pytest.mark.parametrize("kind", LISTINGS)

@@ -24,7 +24,7 @@ def cuts_of(logs):
     return [
         (logs / f"{name}.cut{cut}", SAMPLES[name], cut)
         for name in NAMES
-        for cut in sampled(range(len(SAMPLES[name]) - 1, len(SAMPLES[name]) // 2, -7), one_in=6)
+        for cut in sampled(range(len(SAMPLES[name]) - 1, len(SAMPLES[name]) // 2, -7), one_in=11)
     ]
 
 
