@@ -11,6 +11,9 @@ FORMATS: dict[str, Format] = {form.name: form for system in _SYSTEMS for form in
 DATASETS = tuple(sorted({dataset for form in FORMATS.values() for dataset in form.datasets}))
 FIELDS = (*COMMON_FIELDS, *(field for system in _SYSTEMS for field in system.FIELDS))
 
+RECOGNITION = "2"
+"""Raise it when a format learns to recognise more files, so that agents look again at those that they skipped."""
+
 
 def choose(sample: Sample, dataset: str | None = None) -> Format | None:
     """Recognise a file. With `dataset`, only that dataset's formats compete, and the first wins by default."""

@@ -12,7 +12,7 @@ from logpipe.delivery.receipts import Destination
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError
 from logpipe.parsers.base import Fields, Format
-from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.registry import FORMATS, RECOGNITION
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import FileContent
 from logpipe.sources.names import as_text, earlier_names, stem
@@ -35,7 +35,7 @@ def settings_of(source: Input, destination: str) -> str:
     """A hash of all that decides what comes of a file. While it and the file stay the same, the file is not opened."""
     config = source.config
     parsing = str((source.host, source.timezone, config.year, config.format, config.columns))
-    return fingerprint(destination, parsing, *FORMATS)
+    return fingerprint(destination, parsing, RECOGNITION, *FORMATS)
 
 
 class Replacement(Protocol):

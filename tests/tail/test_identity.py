@@ -11,7 +11,7 @@ from logpipe.errors import DataDirError
 from logpipe.pipeline.datadir import DataDir
 from logpipe.sources.names import stem
 from logpipe.tail.documents import event_id
-from tests.support.logs import BATCH, GRIDMANAGER, LOGS, REPORT, USERLOG, append, beside, compress, write
+from tests.support.logs import BATCH, GRIDMANAGER, LOGS, REPORT, USERLOG, append, beside, compress, days_ago, write
 
 
 def recreate_on_the_same_inode(path, data):
@@ -232,3 +232,14 @@ def test_a_copy_goes_on_from_an_original_that_the_same_ingest_has_just_read(pipe
     write(logs / "b" / BATCH.name, BATCH(0, 1, 2))
     assert pipeline.ingest().counts["read_bytes"] == len(BATCH(0, 1, 2))
     assert pipeline.numbers() == [0, 1, 2]
+
+
+def test_a_skipped_file_is_read_once_an_upgrade_can_recognise_it(pipeline, logs, monkeypatch):
+    write(logs / USERLOG.name, USERLOG(0), days_ago(1))
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("logpipe.tail.identification.choose", lambda sample, dataset: None)
+        earlier_release.setattr("logpipe.tail.context.RECOGNITION", "earlier")
+        pipeline.ingest()
+    assert pipeline.numbers() == []
+    pipeline.ingest()
+    assert pipeline.numbers() == [0]
