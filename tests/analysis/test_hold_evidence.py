@@ -151,6 +151,12 @@ def test_job_prints_no_attributes_and_each_record_once_in_whichever_form(pool):
     assert story(pool, fold=False)["timeline"][-1]["text"] == "Job ad information event triggered."
 
 
+def test_job_leaves_out_the_usage_table_of_an_eviction(pool):
+    usage = "Usr 0 00:00:00, Sys 0 00:00:00  -  Run Remote Usage"
+    pool.read({"job.log": record(4, "7.0", "09:00:00", "Job was evicted.", "(0) CPU times", usage)})
+    assert [step["text"] for step in story(pool)["timeline"]] == ["Job was evicted."]
+
+
 def only_queue(pool):
     ((queue,),) = (source.queues for source in find_queues(pool.store, QueuesConfig(), ALWAYS))
     return queue

@@ -1,12 +1,13 @@
 """A job's events as steps in time order, with what repeats folded."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from logpipe.analysis.holds.history import is_of_a_run
 from logpipe.analysis.holds.model import GRIDMANAGER, LOGS, USERLOG
 from logpipe.parsers.base import Fields
-from logpipe.parsers.htcondor.ads import ATTRIBUTE
 from logpipe.parsers.times import iso
 from logpipe.phrases import spoken
 from logpipe.stores.window import future_ms, is_listed_in_future, milliseconds
@@ -18,6 +19,8 @@ _ROUTINE_CODES = (6, 40)
 """Of the event log: memory use and file transfer."""
 _REPEAT = "job_ad_info"
 """Such a record follows another, and repeats it with some attributes of the job."""
+_FIGURES = re.compile(r"\w+ = |.*  -  |\(0\) CPU times")
+"""Where the words of an event log's record end, and its attributes or its table of usage begin."""
 _MILESTONES = {"job.submit_time": "submitted", "job.start_time": "started"}
 _SAME_MOMENT_MS = 60_000
 """Tables give times to the minute."""
@@ -110,7 +113,7 @@ def _text(event: Fields, action: str) -> str:
     verb = _VERBS.get(action, event.get("job.status"))
     if not verb:
         first, *more = event["message"].split("\n")
-        wording = (line for line in more if not (dataset == USERLOG and ATTRIBUTE.match(line)))
+        wording = takewhile(lambda line: not (dataset == USERLOG and _FIGURES.match(line)), more)
         return " ".join(" ".join([first, *wording]).split())
     if action == "grid_submit":
         return _joined(verb, event.get("htcondor.grid_job_id"))
