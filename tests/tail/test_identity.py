@@ -10,6 +10,7 @@ import pytest
 from logpipe.errors import DataDirError
 from logpipe.pipeline.datadir import DataDir
 from logpipe.sources.names import stem
+from logpipe.tail.context import settings_of
 from logpipe.tail.documents import event_id
 from tests.support.logs import BATCH, GRIDMANAGER, LOGS, REPORT, USERLOG, append, beside, compress, days_ago, write
 
@@ -241,5 +242,6 @@ def test_a_skipped_file_is_read_once_an_upgrade_can_recognise_it(pipeline, logs,
         earlier_release.setattr("logpipe.tail.context.RECOGNITION", "earlier")
         pipeline.ingest()
     assert pipeline.numbers() == []
+    settings_of.cache_clear()
     pipeline.ingest()
     assert pipeline.numbers() == [0]
