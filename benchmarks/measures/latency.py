@@ -17,7 +17,7 @@ from pathlib import Path
 
 from generators import gridmanager
 
-from logpipe.stores.base import ServerSettings
+from logpipe.config.tables import ServerConfig
 from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
@@ -45,7 +45,7 @@ def _follow(bench: Bench, server: bool) -> tuple[float, float]:
         if server:  # which refuses to search while it creates an index
             bench.request("PUT", "/" + INDEX.format(prefix=flags[-1]))
         store = (
-            ElasticStore(ServerSettings((bench.url,)), flags[-1])
+            ElasticStore(ServerConfig(url=bench.url), flags[-1])
             if server
             else EmbeddedStore(Path(flags[1], "logpipe.store.db"))
         )

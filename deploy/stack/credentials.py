@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from logpipe.config.tables import ServerConfig
 from logpipe.errors import LogpipeError, StoreError
-from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import DEFAULT_PREFIX
 from logpipe.stores.elastic.replies import dig
@@ -27,7 +27,7 @@ def superuser() -> Connection:
     url, username, password, ca_file = (
         os.environ[f"LOGPIPE_ELASTICSEARCH__{name}"] for name in ("URL", "USERNAME", "PASSWORD", "CA_FILE")
     )
-    return Connection(ServerSettings(urls=(url,), username=username, password=password, ca_file=ca_file))
+    return Connection(ServerConfig(url=url, username=username, password=password, ca_file=ca_file))
 
 
 def wait_until_ready(server: Connection) -> None:

@@ -25,7 +25,6 @@ from logpipe.config.values import (
 from logpipe.parsers.registry import DATASETS
 from logpipe.schema import EVENT_DATASETS, OWN_DATASETS
 from logpipe.sources.content import DEFAULT_MAX_EXPANSION
-from logpipe.stores.base import ServerSettings
 
 RETIRE_SILENT_AFTER_SECONDS = 7 * 86_400.0
 
@@ -89,21 +88,6 @@ class ServerConfig(ConfigTable):
     insecure_skip_tls_verify: bool = False
     allow_credentials_over_http: Annotated[Hosts, NoDecode] = ()
     timeout_seconds: Annotated[float, Field(gt=0)] = 30.0
-
-    def settings(self) -> ServerSettings:
-        return ServerSettings(
-            urls=tuple(url.get_secret_value().strip() for url in self.url),
-            cloud_id=self.cloud_id,
-            api_key=self.api_key.get_secret_value() if self.api_key else None,
-            username=self.username,
-            password=self.password.get_secret_value() if self.password else None,
-            ca_file=str(self.ca_file) if self.ca_file else None,
-            client_cert=str(self.client_cert) if self.client_cert else None,
-            client_key=str(self.client_key) if self.client_key else None,
-            insecure_skip_tls_verify=self.insecure_skip_tls_verify,
-            allow_credentials_over_http=self.allow_credentials_over_http,
-            timeout_seconds=self.timeout_seconds,
-        )
 
 
 class SpoolConfig(ConfigTable):

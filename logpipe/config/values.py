@@ -10,7 +10,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from logpipe.parsers.times import UNIT_SECONDS
-from logpipe.stores.base import INDEX_PREFIX
+
+INDEX_PREFIX = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+"""Short, since a search names two patterns for each dataset, and servers refuse a request line of over 4 kB."""
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)?")
 _HOST = re.compile(r"[\w.-]+|\[?[0-9a-fA-F]*(?::[0-9a-fA-F.]*){2,7}]?", re.ASCII)

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Container
-from dataclasses import replace
 from urllib.parse import unquote
 
 from elastic_transport import ConnectionTimeout, HttpHeaders, TlsError, TransportError
+from pydantic import SecretStr
 
 from logpipe.config.tables import ServerConfig
 from logpipe.dashboards.model import Json
 from logpipe.errors import LogpipeError, UsageError
 from logpipe.network import first_cause
-from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.nodes import nodes_from
 from logpipe.stores.elastic.replies import dig, json_object, one_line
 
@@ -98,11 +97,10 @@ def _checked(url: str) -> str:
     return url
 
 
-def _settings(url: str, server: ServerConfig) -> ServerSettings:
-    settings = server.settings()
-    in_url = _USER_IN_URL.match(settings.urls[0]) if settings.urls else None
+def _settings(url: str, server: ServerConfig) -> ServerConfig:
+    in_url = _USER_IN_URL.match(server.url[0].get_secret_value()) if server.url else None
     user, secret = map(unquote, in_url.groups("")) if in_url else ("", "")
+    own = {"username": user or server.username, "password": SecretStr(secret) or server.password}
     if not url.startswith("https:"):  # Kibana often serves plain HTTP beside a search server that has a CA of its own
-        settings = replace(settings, ca_file=None, client_cert=None, client_key=None)
-    username, password = user or settings.username, secret or settings.password
-    return replace(settings, urls=(url,), cloud_id=None, username=username, password=password)
+        own |= dict.fromkeys(("ca_file", "client_cert", "client_key"))
+    return server.model_copy(update={**own, "url": (SecretStr(url),), "cloud_id": None})

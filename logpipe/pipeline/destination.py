@@ -19,7 +19,7 @@ def open_store(config: Config) -> "ElasticStore | EmbeddedStore":
     if directory.uses_server:
         from logpipe.stores.elastic.store import ElasticStore
 
-        return ElasticStore(config.elasticsearch.settings(), config.index_prefix)
+        return ElasticStore(config.elasticsearch, config.index_prefix)
     from logpipe.stores.embedded.store import EmbeddedStore
 
     directory.manifest()

@@ -3,16 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
 from enum import IntEnum, auto
 from operator import attrgetter
 from typing import Literal, NamedTuple, Protocol
 
 from logpipe.parsers.base import Fields
 from logpipe.stores.query import Bucket, Grouping, Metric, Query
-
-INDEX_PREFIX = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
-"""Short, since a search names two patterns for each dataset, and servers refuse a request line of over 4 kB."""
 
 MONTH = re.compile(r"[0-9]{4}\.(?:0[1-9]|1[0-2])")
 
@@ -84,26 +80,6 @@ class Outcome(NamedTuple):
 
     verdict: Verdict
     reason: str = ""
-
-
-@dataclass(frozen=True)
-class ServerSettings:
-    """How to reach a search server. The secrets stay out of `repr`."""
-
-    urls: tuple[str, ...] = ()
-    cloud_id: str | None = None
-    api_key: str | None = None
-    username: str | None = None
-    password: str | None = None
-    ca_file: str | None = None
-    client_cert: str | None = None
-    client_key: str | None = None
-    insecure_skip_tls_verify: bool = False
-    allow_credentials_over_http: tuple[str, ...] = ()
-    timeout_seconds: float = 30.0
-
-    def __repr__(self) -> str:
-        return "ServerSettings(...)"
 
 
 class Store(Protocol):

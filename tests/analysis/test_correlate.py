@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from logpipe.config.tables import ServerConfig
 from logpipe.delivery.reconcile import reconcile
 from logpipe.errors import StoreBlockedError, StoreError
 from logpipe.schema import CLUSTER, FIELDS, HOLD, INCIDENT
-from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.lookups import where
 from logpipe.stores.window import Window
@@ -23,7 +23,7 @@ def row(key, time="2026-03-10T09:00:00.000Z", **more):
 
 @pytest.fixture
 def behind_proxy(proxy, index_prefix):
-    with closing(ElasticStore(ServerSettings((proxy.url,)), index_prefix)) as store:
+    with closing(ElasticStore(ServerConfig(url=proxy.url), index_prefix)) as store:
         yield store
 
 

@@ -12,7 +12,7 @@ from tests.support.registry import Registry, reply
 
 
 def search_server(url, **settings):
-    with closing(Connection(ServerConfig(url=url, **settings).settings())) as connection:
+    with closing(Connection(ServerConfig(url=url, **settings))) as connection:
         return connection.request("ask", "GET", "/").body
 
 

@@ -2,7 +2,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from logpipe.stores.base import ServerSettings
+from logpipe.config.tables import ServerConfig
 from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.embedded.store import EmbeddedStore
 from tests.support.servers import SERVER_URLS, unique_prefix
@@ -27,7 +27,7 @@ def new_store(tmp_path_factory):
                 assert store.prepare() == []
                 yield store
         else:
-            with unique_prefix(place) as prefix, closing(ElasticStore(ServerSettings(urls=(place,)), prefix)) as store:
+            with unique_prefix(place) as prefix, closing(ElasticStore(ServerConfig(url=place), prefix)) as store:
                 assert store.prepare() == []
                 yield store
 

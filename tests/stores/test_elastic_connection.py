@@ -71,7 +71,7 @@ def test_a_bad_url_is_a_usage_error_that_does_not_quote_it(url):
         (URL, {"api_key": f"{SECRET}\r\nX-Other: 1"}, "not an API key"),
         (URL, {"username": "agent"}, "go together"),
         (URL, {"password": SECRET}, "go together"),
-        (URL, {"timeout_seconds": 0}, "above 0"),
+        (URL, {"timeout_seconds": float("inf")}, "above 0"),
         (URL, {"ca_file": "/no/such/ca.pem"}, "/no/such/ca.pem: No such file"),
         (URL, {"ca_file": __file__}, "not usable as PEM"),
         (URL, {"client_cert": "/no/such/client.pem"}, "/no/such/client.pem.*No such file"),

@@ -6,9 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from logpipe.config.tables import ServerConfig
 from logpipe.errors import StoreError
 from logpipe.stores import months as rules
-from logpipe.stores.base import ServerSettings, Verdict
+from logpipe.stores.base import Verdict
 from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
@@ -32,9 +33,7 @@ class Site:
         self.place, self.path, self.prefix = place, path, prefix
 
     def open(self):
-        return (
-            ElasticStore(ServerSettings(urls=(self.place,)), self.prefix) if self.prefix else EmbeddedStore(self.path)
-        )
+        return ElasticStore(ServerConfig(url=self.place), self.prefix) if self.prefix else EmbeddedStore(self.path)
 
     def months(self):
         if self.prefix:

@@ -4,7 +4,8 @@ import base64
 
 import orjson
 
-from logpipe.stores.base import ServerSettings, Verdict, Write
+from logpipe.config.tables import ServerConfig
+from logpipe.stores.base import Verdict, Write
 from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.query import AllOf, Query
 
@@ -13,7 +14,7 @@ EVERYTHING = Query((DATASET,), AllOf())
 
 
 def connect(urls, prefix="logpipe", **settings):
-    return ElasticStore(ServerSettings(urls=(urls,) if isinstance(urls, str) else urls, **settings), prefix)
+    return ElasticStore(ServerConfig(url=(urls,) if isinstance(urls, str) else urls, **settings), prefix)
 
 
 def prepared(url, prefix, **settings):

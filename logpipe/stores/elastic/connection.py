@@ -7,9 +7,9 @@ import orjson
 from elastic_transport import ConnectionTimeout, SerializationError, TlsError, TransportError
 from isal import igzip
 
+from logpipe.config.tables import ServerConfig
 from logpipe.errors import StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.network import first_cause
-from logpipe.stores.base import ServerSettings
 from logpipe.stores.elastic.nodes import Node, nodes_from
 from logpipe.stores.elastic.replies import Reply, json_object, one_line, refusal
 
@@ -19,7 +19,7 @@ _NODE_IS_DOWN = (502, 503, 504)
 class Connection:
     """Sends each request to the first server that answers. Several threads may use it at once."""
 
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerConfig) -> None:
         self._nodes = nodes_from(settings)
         self.timeout = settings.timeout_seconds
         self.name = ", ".join(node.url for node in self._nodes)

@@ -7,9 +7,9 @@ A prefix holds no dot, and a dataset is `system.kind` with no hyphen. So a patte
 from collections.abc import Iterable
 from urllib.parse import quote
 
+from logpipe.config.values import INDEX_PREFIX
 from logpipe.errors import UsageError
 from logpipe.schema import EVENT_DATASETS, OWN_DATASETS
-from logpipe.stores.base import INDEX_PREFIX
 
 DEFAULT_PREFIX = "logpipe"
 

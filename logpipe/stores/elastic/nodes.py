@@ -4,18 +4,18 @@ import base64
 import re
 import ssl
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import certifi
 from elastic_transport import NodeConfig, Serializer, Transport, Urllib3HttpNode
 from elastic_transport.client_utils import parse_cloud_id
+from pydantic import SecretStr
 from urllib3 import HTTPConnectionPool
 
+from logpipe.config.tables import ServerConfig
 from logpipe.errors import UsageError
 from logpipe.network import DEFAULT_PORTS, Route, file_problem, tls_context
-from logpipe.stores.base import ServerSettings
 
 _CONNECTIONS = 10
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
@@ -49,15 +49,15 @@ class _Bytes(Serializer):
         return data
 
 
-def nodes_from(settings: ServerSettings) -> list[Node]:
+def nodes_from(settings: ServerConfig) -> list[Node]:
     """Connects to nothing. Messages never quote a URL as given, since a mistyped one may hold a password anywhere."""
-    if bool(settings.urls) == bool(settings.cloud_id):
+    if bool(settings.url) == bool(settings.cloud_id):
         raise UsageError("give the search server as either a URL (--es) or elasticsearch.cloud_id, and not both")
     if not 0 < settings.timeout_seconds < float("inf"):
         raise UsageError("elasticsearch.timeout_seconds must be a number above 0")
     if settings.cloud_id:
         return [_node(_cloud_url(settings.cloud_id), settings)]
-    urls = [_parse_url(url) for url in settings.urls]
+    urls = [_parse_url(url.get_secret_value()) for url in settings.url]
     if (settings.ca_file or settings.client_cert) and all(url.scheme == "http" for url in urls):
         raise UsageError("elasticsearch.ca_file or client_cert is set, but the URL starts with http://; use https://")
     return [_node(url, settings) for url in urls]
@@ -87,9 +87,9 @@ def _cloud_url(cloud_id: str) -> SplitResult:
         raise UsageError("elasticsearch.cloud_id is not valid; copy it again from the deployment's page") from None
 
 
-def _node(url: SplitResult, settings: ServerSettings) -> Node:
+def _node(url: SplitResult, settings: ServerConfig) -> Node:
     username = unquote(url.username) if url.username else settings.username
-    password = unquote(url.password) if url.password else settings.password
+    password = SecretStr(unquote(url.password)) if url.password else settings.password
     authorization = _authorization(settings.api_key, username, password)
     tls = _tls(settings) if url.scheme == "https" else None
     route = Route(url, tls, ca_certs=certifi.where(), maxsize=_CONNECTIONS, block=True)
@@ -112,27 +112,27 @@ def _transport(url: SplitResult, tls: ssl.SSLContext | None, route: Route) -> Tr
     return transport
 
 
-def _authorization(api_key: str | None, username: str | None, password: str | None) -> str | None:
+def _authorization(api_key: SecretStr | None, username: str | None, password: SecretStr | None) -> str | None:
     if api_key and (username or password):
         raise UsageError("give either elasticsearch.api_key or a user name and password, not both")
     if api_key:
-        key = api_key.strip()
+        key = api_key.get_secret_value().strip()
         if not _VISIBLE_ASCII.fullmatch(key):
             raise UsageError("elasticsearch.api_key is not an API key; give its `encoded` form, or ID:KEY")
         return f"ApiKey {_base64(key) if ':' in key else key}"
     if bool(username) != bool(password):
         raise UsageError("elasticsearch.username and elasticsearch.password go together, and only one is set")
-    return f"Basic {_base64(f'{username}:{password}')}" if username else None
+    return f"Basic {_base64(f'{username}:{password.get_secret_value()}')}" if password else None
 
 
 def _base64(text: str) -> str:
     return base64.b64encode(text.encode(errors="surrogateescape")).decode()
 
 
-def _tls(settings: ServerSettings) -> ssl.SSLContext:
+def _tls(settings: ServerConfig) -> ssl.SSLContext:
     """Our own context: the client reads files only on connecting, and sends no certificate unless it verifies."""
     try:
-        context = tls_context(Path(settings.ca_file) if settings.ca_file else None)
+        context = tls_context(settings.ca_file)
     except UsageError as error:
         raise UsageError(f"cannot use elasticsearch.ca_file {settings.ca_file}: {error}") from None
     if settings.insecure_skip_tls_verify:
@@ -141,7 +141,7 @@ def _tls(settings: ServerSettings) -> ssl.SSLContext:
     if settings.client_cert:
         try:
             # With no password given, OpenSSL would ask for one on the terminal.
-            context.load_cert_chain(settings.client_cert, settings.client_key or None, password="")
+            context.load_cert_chain(settings.client_cert, settings.client_key, password="")
         except OSError as error:
             raise UsageError(
                 f"cannot use elasticsearch.client_cert {settings.client_cert} with its client_key: "

@@ -4,10 +4,11 @@ from collections.abc import Generator, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 
+from logpipe.config.tables import ServerConfig
 from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
-from logpipe.stores.base import INDEX_OF, Address, Outcome, ServerSettings, Verdict, Write, month_of
+from logpipe.stores.base import INDEX_OF, Address, Outcome, Verdict, Write, month_of
 from logpipe.stores.elastic import admin, aggregation, bulk, expiry, indices, search
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import checked_prefix, dataset_patterns, index_name
@@ -21,7 +22,7 @@ class ElasticStore:
 
     overlaps_writes = True
 
-    def __init__(self, settings: ServerSettings, prefix: str) -> None:
+    def __init__(self, settings: ServerConfig, prefix: str) -> None:
         self._prefix = checked_prefix(prefix)
         self._connection = Connection(settings)
         self._router = Router(self._connection, self._prefix)

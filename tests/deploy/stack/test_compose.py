@@ -130,8 +130,8 @@ def test_kibana_may_get_the_credentials_and_a_proxy_of_the_host_is_not_in_the_wa
     from_docker = dict.fromkeys(("http_proxy", "https_proxy"), "http://127.0.0.1:3128")
     for name, value in (from_docker | services["dashboards"]["environment"]).items():
         monkeypatch.setenv(name, value)
-    server = load_config().elasticsearch.settings()
-    for url in (*server.urls, services["dashboards"]["command"][-1]):
+    server = load_config().elasticsearch
+    for url in (*(each.get_secret_value() for each in server.url), services["dashboards"]["command"][-1]):
         unused = Route(urlsplit(url), None)
         unused.check_credentials(True, server.allow_credentials_over_http, "the key")
         assert not unused.through
