@@ -6,7 +6,9 @@ import os
 import sys
 import threading
 from contextlib import suppress
+from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
+from types import SimpleNamespace
 from typing import Any
 
 from logpipe.causes.model import Assignment
@@ -17,16 +19,7 @@ from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.registry import FORMATS
 from logpipe.pipeline.destination import open_store
-from logpipe.pipeline.workers.messages import (
-    AssignCause,
-    Commit,
-    Done,
-    IsReplacementDue,
-    Log,
-    Replace,
-    Task,
-    WorkerSetup,
-)
+from logpipe.pipeline.workers.messages import AssignCause, Commit, Done, IsReplacementDue, Replace, Task, WorkerSetup
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import FileContent
@@ -41,17 +34,6 @@ from logpipe.tail.recovery import Recovery
 
 _REMEMBERED_SIGNATURES = 10_000
 _FOR_THE_PARENT = "its records overwrite those of other files, so the order of the files matters"
-
-
-class _ToTheParent(logging.Handler):
-    """Sends a worker's log records to the parent, which alone writes to the terminal."""
-
-    def __init__(self, parent: Connection) -> None:
-        super().__init__()
-        self._parent = parent
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._parent.send(Log(record.levelno, record.getMessage()))
 
 
 class Worker(ReaderContext):
@@ -145,7 +127,8 @@ def _end_with_the_parent() -> None:
 def main() -> None:
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     with Connection(int(sys.argv[1])) as parent, suppress(EOFError, ConnectionError):
-        logging.getLogger("logpipe").addHandler(_ToTheParent(parent))
+        logging.raiseExceptions = False  # a parent that has gone is noticed at the next question
+        logging.getLogger("logpipe").addHandler(QueueHandler(SimpleNamespace(put_nowait=parent.send)))
         try:
             Worker(parent).run()
         except LogpipeError as error:

@@ -1,4 +1,8 @@
-"""The messages between a worker and its parent. The parent sends a `WorkerSetup` and tasks, and then only answers."""
+"""The messages between a worker and its parent.
+
+The parent sends a `WorkerSetup` and tasks, and then only answers. A worker also sends its log records, which get no
+answer, since the parent alone writes to the terminal.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -63,13 +67,6 @@ class Replace(NamedTuple):
     known: KnownFile
     size: int
     ids_given: Seen
-
-
-class Log(NamedTuple):
-    """Gives the parent a line for its log. It is not answered."""
-
-    level: int
-    message: str
 
 
 class Done(NamedTuple):

@@ -12,16 +12,7 @@ from multiprocessing.connection import Pipe, wait
 from logpipe.causes.model import Assignment
 from logpipe.errors import LogpipeError, WorkerError
 from logpipe.pipeline.session import Session
-from logpipe.pipeline.workers.messages import (
-    AssignCause,
-    Commit,
-    Done,
-    IsReplacementDue,
-    Log,
-    Replace,
-    Task,
-    WorkerSetup,
-)
+from logpipe.pipeline.workers.messages import AssignCause, Commit, Done, IsReplacementDue, Replace, Task, WorkerSetup
 from logpipe.pipeline.workers.schedule import Schedule
 from logpipe.sources.discovery import Found
 from logpipe.sources.names import as_text
@@ -137,8 +128,8 @@ class Pool:
                 worker.send(replacement and replacement.is_due(row_id))
             case Replace(known, size, ids_given):
                 worker.send(replacement and replacement.remove(known, size, ids_given))
-            case Log(level, message):
-                log.log(level, "%s", message)
+            case logging.LogRecord() as record:
+                log.handle(record)
             case Done() as done:
                 self._take_back(worker, done)
             case LogpipeError() as error:
