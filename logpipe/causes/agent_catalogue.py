@@ -92,33 +92,19 @@ class AgentCatalogue:
             self._state.execute("INSERT OR REPLACE INTO catalogue VALUES (?, ?)", pattern.signature, entry)
 
 
-class CatalogueLoader:
-    """Fetches the store's catalogue in a thread and on a connection of its own, so that nothing waits for it."""
-
-    def __init__(self, catalogue: AgentCatalogue, store: Store, interval_seconds: float = 300) -> None:
-        self._catalogue = catalogue
-        self._store = store
-        self._interval_seconds = interval_seconds
-        self._stopping = threading.Event()
-
-    def start(self) -> None:
-        threading.Thread(target=self._run, name="catalogue", daemon=True).start()
-
-    def stop(self) -> None:
-        self._stopping.set()
-
-    def _run(self) -> None:
-        failures = 0
-        with closing(self._store):
-            while not self._stopping.is_set():
-                try:
-                    self._catalogue.adopt(read_entries(self._store))
-                    failures = 0
-                except LogpipeError as error:
-                    failures += 1
-                    if failures == 2 and not self._stopping.is_set():  # once, and not for a passing fault
-                        log.warning("cannot load the catalogue of hold causes, so the local copy serves: %s", error)
-                self._stopping.wait(self._interval_seconds)
+def keep_loading(catalogue: AgentCatalogue, store: Store, stop: threading.Event, interval_seconds: float = 300) -> None:
+    """Fetch the store's catalogue until `stop` is set. Give it its own thread and store, so that nothing waits."""
+    failures = 0
+    with closing(store):
+        while not stop.is_set():
+            try:
+                catalogue.adopt(read_entries(store))
+                failures = 0
+            except LogpipeError as error:
+                failures += 1
+                if failures == 2 and not stop.is_set():  # once, and not for a passing fault
+                    log.warning("cannot load the catalogue of hold causes, so the local copy serves: %s", error)
+            stop.wait(interval_seconds)
 
 
 def _creations(pairs: Iterable[_Pair]) -> list[SpoolRow]:

@@ -4,8 +4,9 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from threading import Event, Thread
 
-from logpipe.causes.agent_catalogue import AgentCatalogue, CatalogueLoader
+from logpipe.causes.agent_catalogue import AgentCatalogue, keep_loading
 from logpipe.causes.rules import load_rules
 from logpipe.config.tables import Config
 from logpipe.delivery.receipts import Receipts
@@ -103,7 +104,8 @@ def open_session(config: Config, inputs: Sequence[Input]) -> Iterator[Session]:
         receipts = Receipts(state, store, destination, hosts)
         receipts.assume_expired(config.retention)
         session = Session(config, state, store, receipts, recovery)
-        loader = CatalogueLoader(session.catalogue, open_store(config))
+        stop = Event()
+        loader = Thread(target=keep_loading, args=(session.catalogue, open_store(config), stop), daemon=True)
         session.sender.start()
         loader.start()
         try:
@@ -113,7 +115,7 @@ def open_session(config: Config, inputs: Sequence[Input]) -> Iterator[Session]:
             session.learn_of_earlier_states(hosts, store_answers)
             yield session
         finally:
-            loader.stop()
+            stop.set()
             recovery.close()
             if session.sender.stop():
                 store.close()

@@ -2,11 +2,12 @@
 
 from contextlib import closing
 from dataclasses import replace
+from threading import Event, Thread
 
 import orjson
 import pytest
 
-from logpipe.causes.agent_catalogue import AgentCatalogue, CatalogueLoader
+from logpipe.causes.agent_catalogue import AgentCatalogue, keep_loading
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.clustering import cluster_lines
 from logpipe.causes.editing import Editor
@@ -215,13 +216,13 @@ class TestAgents:
         with closing(State.for_agent(tmp_path / "agent.db")) as state:
             catalogue = AgentCatalogue(state, pool.rules)
             assert catalogue.assign(MEMORY).cluster.id == gone
-            loader = CatalogueLoader(catalogue, open_store(pool.config), interval_seconds=0.1)
-            loader.start()
+            stop = Event()
+            Thread(target=keep_loading, args=(catalogue, open_store(pool.config), stop, 0.1)).start()
             try:
                 editor(pool).merge([kept, gone])
                 eventually(lambda: catalogue.assign(MEMORY).cluster.id == kept)
             finally:
-                loader.stop()
+                stop.set()
             assert catalogue.save() == []
             assert AgentCatalogue(state, pool.rules).assign(MEMORY).cluster.id == kept
 
