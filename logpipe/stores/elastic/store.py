@@ -70,28 +70,22 @@ class ElasticStore:
         self._unrefreshed.clear()
 
     def search(self, query: Query, limit: int | None = None) -> Generator[Fields, None, None]:
-        if query.datasets:
-            self._check_mappings(query)
+        if self._is_searchable(query):
             yield from search.search(self._connection, self._prefix, query, limit)
 
     def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
-        if query.datasets:
-            self._check_mappings(query)
+        if self._is_searchable(query):
             yield from search.select(self._connection, self._prefix, query, fields)
 
     def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
-        if query.datasets:
-            self._check_mappings(query)
+        if self._is_searchable(query):
             yield from aggregation.aggregate(self._connection, self._prefix, query, group_by, metrics)
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         return self.search(query)
 
     def count(self, query: Query) -> int:
-        if not query.datasets:
-            return 0
-        self._check_mappings(query)
-        return search.count(self._connection, self._prefix, query)
+        return search.count(self._connection, self._prefix, query) if self._is_searchable(query) else 0
 
     def close(self) -> None:
         self._connection.close()
@@ -118,10 +112,13 @@ class ElasticStore:
         name = index_name(self._prefix, write.dataset, OTHER)
         return Outcome(Verdict.BLOCKED, f"index {name} may hold a first copy, and is closed or lacks a shard")
 
-    def _check_mappings(self, query: Query) -> None:
-        """Refuse a newer format, and an index that would give wrong answers. A clean result is remembered."""
-        if self._guessed != []:
+    def _is_searchable(self, query: Query) -> bool:
+        """False if it names no dataset. Raises for a newer format, and for an index that would give wrong answers."""
+        if not query.datasets:
+            return False
+        if self._guessed != []:  # a clean result is remembered
             self._guessed = indices.guessed(self._connection, self._prefix)
         patterns = dataset_patterns(self._prefix, query.datasets)
         if spoiled := [name for name in self._guessed if any(fnmatchcase(name, each) for each in patterns)]:
             raise StoreError(admin.guessed_in_words(spoiled))
+        return True

@@ -1,7 +1,6 @@
 """A query's text as a checked `Query`."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 
@@ -11,18 +10,7 @@ from logpipe.schema import EVENT_DATASETS, FIELDS, OWN_DATASETS
 from logpipe.stores.lucene.grammar import Clause, Joined, Node, UnfinishedError, first_value, tree_of
 from logpipe.stores.lucene.tokens import EXISTS, MAX_NESTING, Token, error_at, quoted, scan
 from logpipe.stores.lucene.values import Bound, ValueReader, is_star, time_range
-from logpipe.stores.query import (
-    AllOf,
-    AnyOf,
-    Condition,
-    Equals,
-    Exists,
-    Not,
-    Query,
-    Wildcard,
-    field_type,
-    wildcard_regex,
-)
+from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Not, Query, Wildcard, field_type
 
 MAX_LENGTH = 10_000
 MAX_CLAUSES = 300
@@ -56,18 +44,15 @@ def _names(condition: Condition, dataset: str) -> bool:
     match condition:
         case AllOf(conditions) | AnyOf(conditions):
             return any(_names(part, dataset) for part in conditions)
-        case Wildcard("event.dataset", pattern):
-            return bool(wildcard_regex(pattern).match(dataset))
+        case Wildcard("event.dataset"):
+            return bool(condition.regex.match(dataset))
         case _:
             return condition == Equals("event.dataset", dataset)
 
 
-def _leaves(condition: Condition) -> Iterator[Condition]:
-    if isinstance(condition, AllOf | AnyOf) and condition.conditions:
-        for part in condition.conditions:
-            yield from _leaves(part)
-    else:
-        yield condition
+def _clauses_in(condition: Condition) -> int:
+    parts = condition.conditions if isinstance(condition, AllOf | AnyOf) else ()
+    return sum(map(_clauses_in, parts)) or 1
 
 
 @dataclass
@@ -98,7 +83,7 @@ class _ConditionBuilder:
             return group(tuple(self._condition(part, field, depth + 1) for part in node.parts))
         if isinstance(node, Clause):
             clause = self._clause(node, field)
-            self.clauses += len(list(_leaves(clause)))
+            self.clauses += _clauses_in(clause)
             if self.clauses > MAX_CLAUSES:
                 raise error_at(node.values[0].column, f"a query may have {MAX_CLAUSES} clauses")
             return clause
