@@ -10,7 +10,6 @@ import time
 import uuid
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -23,7 +22,7 @@ from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.times import iso
 from logpipe.schema import EVENT_DATASETS, HEARTBEAT
 from logpipe.stores.base import Address, Store, Verdict, month_of, start_of_month
-from logpipe.stores.query import AllOf, OneOf, Query, Range
+from logpipe.stores.query import OneOf, Query, Range
 
 log = logging.getLogger(__name__)
 
@@ -217,16 +216,11 @@ class Receipts:
         return len(addresses)
 
     def _newest(self, dataset: str) -> Iterable[Address]:
-        before = None
-        while True:
-            earlier = (Range("@timestamp", high=before, include_high=False),) if before else ()
-            query = Query((dataset,), AllOf((OneOf("host.name", self._hosts), *earlier)))
-            with closing(self._store.search(query, _KEPT)) as search:
-                events = list(search)
-            if not events:
-                return
+        query = own = Query((dataset,), OneOf("host.name", self._hosts))
+        while events := list(self._store.search(query, _KEPT)):
             yield from (Address(dataset, month_of(each["@timestamp"]), each["event.id"]) for each in events)
             before = start_of_month(month_of(events[0]["@timestamp"]))
+            query = own.narrowed(Range("@timestamp", high=before, include_high=False))
 
 
 def retention_limits(retention: Mapping[str, float]) -> dict[str, int]:

@@ -10,7 +10,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 from watchdog.utils import BaseThread
 
-from logpipe.sources.discovery import describe, identity
+from logpipe.sources.discovery import describe, identity_at
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +51,7 @@ class Watcher(events.FileSystemEventHandler):
             self._observer.start()
             self._wake_for_everything()  # the other inputs have lost their watches too
         for folder, recursive in folders.items():
-            try:
-                current = identity(os.stat(folder))  # noqa: PTH116
-            except OSError:
+            if not (current := identity_at(folder)):
                 continue
             watched, watch = self._watches.get((folder, recursive), (None, None))
             if watched != current or (watch and not self._is_alive(watch)):

@@ -82,14 +82,8 @@ class ClustersPrinter:
 
     def _described(self, decisions: Sequence[Decision]) -> list[Item]:
         standing = {each.id for each in in_force(self.causes.decisions)}
-        return [
-            dict(
-                zip(
-                    _DECISION_COLUMNS, (each.id, each.time, each.action, each.id in standing, each.summary), strict=True
-                )
-            )
-            for each in decisions
-        ]
+        rows = ((each.id, each.time, each.action, each.id in standing, each.summary) for each in decisions)
+        return [dict(zip(_DECISION_COLUMNS, row, strict=True)) for row in rows]
 
     def _member(self, signature: str) -> Item:
         query = where(SOURCES, Equals("hold.signature", signature))

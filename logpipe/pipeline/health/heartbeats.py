@@ -3,13 +3,11 @@
 import time
 from typing import NamedTuple
 
-import orjson
-
 from logpipe.parsers.times import iso
 from logpipe.pipeline.tracker import Tracker
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Write, month_of
-from logpipe.tail.documents import event_id
+from logpipe.tail.documents import event_id, write_of
 from logpipe.tail.inputs import Input
 
 
@@ -36,13 +34,12 @@ def health_of(source: Input, tracker: Tracker) -> InputHealth:
 
 def heartbeat(source: Input, health: InputHealth, interval: float, spool_bytes: int) -> Write:
     now_ms = time.time_ns() // 10**6
-    id_ = event_id(source.host, source.name, 0, HEARTBEAT, 0, now_ms)
     site = source.config.site
     document = {
         "@timestamp": iso(now_ms),
         "event.dataset": HEARTBEAT,
         "event.action": "heartbeat",
-        "event.id": id_,
+        "event.id": event_id(source.host, source.name, 0, HEARTBEAT, 0, now_ms),
         "message": f"{source.name}: {health.files} files, {health.failing_files} failing",
         "host.name": source.host,
         **({"observer.site": site} if site else {}),
@@ -51,4 +48,4 @@ def heartbeat(source: Input, health: InputHealth, interval: float, spool_bytes: 
         "heartbeat.spool_bytes": spool_bytes,
         **{f"heartbeat.{name}": value for name, value in health._asdict().items()},
     }
-    return Write("create", HEARTBEAT, month_of(iso(now_ms)), id_, orjson.dumps(document))
+    return write_of(document, month_of(iso(now_ms)))
