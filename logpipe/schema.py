@@ -78,9 +78,16 @@ _INCIDENT_FIELDS = (
     Field("incident.last_seen", "date", "Its end or, while it is open, the last sign of it."),
     Field("incident.duration_seconds", "double", "From `incident.start` to `incident.last_seen`."),
     Field("incident.open", "boolean", "Nothing says that it has ended."),
-    Field("incident.declared", "boolean", "The site declared an outage for it."),
-    Field("incident.signals", "keyword", "What shows it: `down`, `failures` or `holds`.", many=True),
-    Field("incident.holds", "long", "The distinct holds that it caused."),
+    Field(
+        "incident.declared", "boolean", "The site declared an outage for it. Absent if no list of downtimes covers it."
+    ),
+    Field(
+        "incident.signals",
+        "keyword",
+        "What shows it: `down`, `not_accepted`, `not_started`, `dying`, `failures` or `holds`.",
+        many=True,
+    ),
+    Field("incident.holds", "long", "The distinct holds that it caused. Absent if none were collected."),
     Field("incident.submit_hosts", "keyword", "The submit hosts that it affected.", many=True),
     Field("incident.ces", "keyword", "The CEs that it affected.", many=True),
     Field("incident.sites", "keyword", "The sites that it affected.", many=True),

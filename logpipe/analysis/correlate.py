@@ -47,7 +47,13 @@ def _write_holds(run: Round) -> Changes:
 
 def _write_incidents(run: Round) -> Changes:
     """After the holds: if the run is cut short, the old rows still tell the next one which holds to revise."""
-    return reconcile(run.store, INCIDENT, map(incident_row, run.found.incidents), run.found.span, monthly=False)
+    return reconcile(
+        run.store,
+        INCIDENT,
+        (incident_row(each, run.found.traffic) for each in run.found.incidents),
+        run.found.span,
+        monthly=False,
+    )
 
 
 def _write_downtimes(run: Round) -> Changes:

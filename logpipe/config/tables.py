@@ -128,6 +128,9 @@ class OutagesConfig(ConfigTable):
     burst_gap: Annotated[Duration, Field(le=604_800)] = 2700.0
     flap_gap: Annotated[Duration, Field(le=604_800)] = 1800.0
     min_down: Annotated[Duration, Field(le=604_800)] = 600.0
+    min_stall: Annotated[Duration, Field(ge=60, le=604_800)] = 420.0
+    max_wait: Annotated[Duration, Field(ge=60, le=604_800)] = 14_400.0
+    retire_after: Annotated[Duration, Field(ge=3600, le=90 * 86_400)] = 3 * 86_400.0
     margin: Annotated[Duration, Field(le=604_800)] = 900.0
     baseline: Annotated[Duration, Field(ge=7200, le=90 * 86_400)] = 86_400.0
 

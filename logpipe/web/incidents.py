@@ -39,6 +39,9 @@ class IncidentsSection:
     cards: Excerpt[IncidentCard]
     open: int
     undeclared: int
+    unknown: int
+    """Those for which it is unknown whether they were declared."""
+    wrong_zones: list[str]
     ces: int
     submit_hosts: int
     """That failed."""
@@ -50,7 +53,9 @@ def describe_incidents(incidents: Sequence[Incident], found: FoundIncidents, rul
     return IncidentsSection(
         cards=Excerpt([_card(number, incident, found, rules) for number, incident in chosen], chosen.total),
         open=sum(each.is_open for each in incidents),
-        undeclared=sum(not each.declared for each in incidents),
+        undeclared=sum(each.declared is False for each in incidents),
+        unknown=sum(each.declared is None for each in incidents),
+        wrong_zones=list(map(str, found.wrong_zones()))[: limits.NOTES],
         ces=len({each.subject for each in incidents if each.scope == "ce"}),
         submit_hosts=len({each.subject for each in incidents if each.scope == "submit_host"}),
     )
@@ -58,7 +63,7 @@ def describe_incidents(incidents: Sequence[Incident], found: FoundIncidents, rul
 
 def gravity(incident: Incident) -> tuple[bool, bool, int]:
     """Sorts the open ones first, then the undeclared, then those with most holds."""
-    return not incident.is_open, incident.declared, -sum(len(each.holds) for each in incident.signals)
+    return not incident.is_open, bool(incident.declared), -sum(len(each.holds) for each in incident.signals)
 
 
 def when(incident: Incident) -> str:

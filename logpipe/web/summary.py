@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from logpipe.analysis.outages.report import declared_in_words
 from logpipe.analysis.queues.model import Queue, Source
 from logpipe.phrases import counted, listed, minute
 from logpipe.web import limits
@@ -104,17 +105,25 @@ def _outages(content: PageContent) -> Topic:
     points = [_incident(each, content) for each in gravest]
     points += _more(cards.total - len(gravest), "incident", anchor)
     state: State = (
-        "critical" if content.incidents.undeclared or not all(each.is_expected for each in cards) else "warning"
+        "critical"
+        if content.incidents.undeclared or content.incidents.unknown or not all(each.is_expected for each in cards)
+        else "warning"
     )
     return Topic(title, anchor, state, cards.total, "incident" + "s" * (cards.total > 1), points)
 
 
 def _incident(incident: IncidentCard, content: PageContent) -> SummaryLine:
     about = incident.about
-    declared = "past its downtime" if about["overdue"] else "as declared" if about["declared"] else "not declared"
+    declared = (
+        "past its downtime"
+        if about["overdue"]
+        else "as declared"
+        if about["declared"]
+        else declared_in_words(about["declared"])
+    )
     held = [each for each in incident.causes if each["holds"]]
     effect = f"It caused {counted(incident.holds, 'hold') if incident.holds else 'no hold'}"
-    if not (incident.holds or content.sees_holds):
+    if not incident.holds and about["holds_unknown_for"]:
         effect = "Its holds are not known"
     elif held:
         leading = max(held, key=lambda each: each["holds"])

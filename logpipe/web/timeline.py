@@ -155,7 +155,7 @@ def _lane(
     scope, host = place
     chosen = top(events.incidents, limits.MARKS_PER_LANE, lambda pair: gravity(pair[1]))
     marks = [
-        IncidentMark(axis.extent(each.start_ms, each.end_ms or axis.end_ms), number, when(each), each.declared)
+        IncidentMark(axis.extent(each.start_ms, each.end_ms or axis.end_ms), number, when(each), bool(each.declared))
         for number, each in chosen
     ]
     buckets: dict[int, Counter[CauseKey]] = defaultdict(Counter)

@@ -76,8 +76,9 @@ class Day:
             for job in range(1, round(hours * jobs_per_hour)):
                 self._submit(host, job, self._random.uniform(0, hours - 0.02), self._random.choice(ces))
 
-    def files(self, host, names=("EventLog", "GridmanagerLog.pilot")):
-        return {f"{host}/{name}": "".join(text for _, text in sorted(self._lines[host, name])) for name in names}
+    def files(self, host, names=("EventLog", "GridmanagerLog.pilot"), until=99):
+        lines = {name: sorted(self._lines[host, name]) for name in names}
+        return {f"{host}/{name}": "".join(text for time, text in lines[name] if at(time) < at(until)) for name in names}
 
     def read_into(self, pool, **options):
         for host in self.hosts:

@@ -126,7 +126,7 @@ def test_the_command_shows_an_incident_only_for_a_job_that_it_held(logpipe_on_ea
     assert f"Incident: CE {CE} failed from 2026-03-10 09:10" in text
     assert max(map(len, text.splitlines())) <= 100
     (incident,) = logpipe.json("job", "20.0")["jobs"][0]["incidents"]
-    assert (incident["scope"], incident["subject"], incident["declared"]) == ("ce", CE, False)
+    assert (incident["scope"], incident["subject"], incident["declared"]) == ("ce", CE, None)
     text = logpipe("job", "1.0").stdout
     assert "memory limit" in text and "Incident" not in text and "\x1b" not in text
     assert (

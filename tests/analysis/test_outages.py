@@ -169,6 +169,12 @@ class TestDownIntervals:
         pool.read({LOG: pings((0, "now up"), *flaps, (5, "now down"), (6, "now up"))})
         assert spans(pool) == [(CE, at(1), at(1.85)), (CE, at(5), at(6))]
 
+    @pytest.mark.parametrize(("last_line", "end"), [(1.12, None), (1.2, at(1.11))])
+    def test_flapping_goes_on_until_the_ce_has_stayed_up_for_longer_than_before(self, pool, last_line, end):
+        flaps = [change for hours in (1, 1.05, 1.1) for change in ((hours, "now down"), (hours + 0.01, "now up"))]
+        pool.read({LOG: pings(*flaps, (last_line, "still up"))})
+        assert spans(pool) == [(CE, at(1), end)]
+
     def test_one_missed_ping_is_no_incident_unless_the_threshold_says_so(self, pool):
         pool.read({LOG: pings((1, "now down"), (1.1, "now up"))})
         assert spans(pool) == []
@@ -235,7 +241,7 @@ class TestBursts:
         lines = [gridmanager_failure(job, clock(1 + n / 20), "Failed to commit") for n, job in enumerate(ids)]
         pool.read({LOG: "".join(lines)}, host=A)
         pool.read({"b.txt": "".join(ad(job, "01:00:00", "00:50:00", status=1, host=B, ce=THIRD) for job in ids)})
-        assert incidents(pool) == []
+        assert [each.ces for each in incidents(pool)] == [[]]
         pool.read({"a.txt": "".join(ad(job, "05:00:00", "00:50:00", status=1, ce=OTHER) for job in ids)})
         assert spans(pool) == [(OTHER, at(1), at(1.35))]
 

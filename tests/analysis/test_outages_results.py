@@ -137,7 +137,7 @@ class TestOutput:
         assert [row[name] for name in ("subject", "duration_seconds", "declared", "holds")] == [
             CE,
             "3600",
-            "false",
+            "",
             "1",
         ]
 
@@ -146,7 +146,7 @@ class TestOutput:
         [
             ({LOG: down(1, 2)}, (), 0, "OK - no open incident"),
             ({LOG: down(1, 2)}, ("--until", "2026-03-10T01:30"), 2, "CRITICAL - 1 open incident"),
-            ({LOG: down(1)}, ("--since", "1h"), 2, f"CE {CE} is down since 2026-03-10 01:00 UTC, not declared"),
+            ({LOG: down(1)}, ("--since", "1h"), 2, f"CE {CE} is down since 2026-03-10 01:00 UTC, unknown whether"),
             ({LOG: down(1), "d.xml": downtime(CE, 1, 2)}, (), 1, "WARNING"),
             ({LOG: down(1) + resource(3, CE, "still down"), "d.xml": downtime(CE, 1, 2)}, (), 2, "past its downtime"),
             ({"d.xml": downtime(CE, 1, 2)}, (), 3, "UNKNOWN - the store has no HTCondor events"),

@@ -70,7 +70,7 @@ def test_a_silent_source_is_named_at_the_top_and_nothing_is_called_fine(healthy,
 def test_a_gridmanager_log_alone_leaves_an_incidents_holds_unknown(pool):
     pool.read({"GridmanagerLog.pilot": resource(9, CE, "now down") + resource(10, CE, "now up")})
     assert states(content(pool))["Holds"] == "unknown"
-    assert "(1 h), not declared. Its holds are not known." in words(page_of(content(pool)), "summary")
+    assert "(1 h), unknown whether declared. Its holds are not known." in words(page_of(content(pool)), "summary")
 
 
 def test_an_empty_listing_shows_that_nothing_is_held(pool):

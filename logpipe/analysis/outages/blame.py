@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from logpipe.analysis.outages.bursts import Burst, find_bursts
-from logpipe.analysis.outages.failures import is_local
+from logpipe.analysis.outages.failures import LOCAL_CATEGORIES, is_local, is_unnamed
 from logpipe.analysis.outages.model import (
+    CONNECTION,
     DOWN,
-    MINUTE_MS,
+    FLAPS,
+    PING_MS,
     Incident,
     Signal,
     Thresholds,
@@ -19,13 +21,13 @@ from logpipe.analysis.outages.model import (
     jobs_in,
     overlap,
     span_of,
+    times_down,
 )
 from logpipe.analysis.outages.traffic import Traffic
+from logpipe.stores.window import Window
 
 _MIN_WITNESSED_CES = 2
 """A host that fails on this many CEs, while they work for other hosts, is the common factor."""
-_PING_MS = 6 * MINUTE_MS
-"""A gridmanager tries each CE every five minutes, so one change reaches its log over about this long."""
 
 
 class Blame:
@@ -38,7 +40,7 @@ class Blame:
         self._by_ce = grouped(signals, lambda each: (each.ce, each.family))
 
     def incidents(self) -> Iterator[Incident]:
-        """One for each burst or run of down intervals. Those of one subject may still overlap."""
+        """One for each burst or run of intervals. Those of one subject may still overlap."""
         for signals in grouped((each for each in self._signals if each.ce), lambda each: each.kind).values():
             of_hosts = self._of_hosts(signals)
             of_ces = list(self._of_ces(signals, of_hosts))
@@ -49,7 +51,8 @@ class Blame:
                 of_ces = list(self._of_ces(signals, of_hosts))
             yield from of_hosts
             yield from of_ces
-        for (host, _), signals in grouped(filter(is_local, self._signals), lambda each: (each.host, each.kind)).items():
+        nowhere = (each for each in self._signals if is_local(each) or is_unnamed(each))
+        for (host, _), signals in grouped(nowhere, lambda each: (each.host, each.kind)).items():
             for burst in self._bursts(None, signals, signals):
                 yield Incident.of("submit_host", host, *burst)
 
@@ -73,30 +76,48 @@ class Blame:
             bursts = list(self._bursts(ce, rest, rest))
             if len(rest) < len(own):
                 bursts = list(_rejoined(bursts, own, rest, self._limits.burst_gap_ms))
-            yield from (Incident.of("ce", ce, *burst) for burst in bursts)
+            yield from (Incident.of("ce", ce, *burst) for burst in bursts if not self._is_restart(ce, burst.signals))
+
+    def _is_restart(self, ce: str, signals: list[Signal]) -> bool:
+        """Whether these are only the requests that failed, and were tried again, while the CE was briefly down."""
+        if signals[0].is_interval or signals[0].family != CONNECTION or any(each.holds for each in signals):
+            return False
+        near = span_of(signals).widened(PING_MS)
+        downs = [each for each in self._by_ce[ce, CONNECTION] if each.kind == DOWN and overlap(span_of([each]), near)]
+        return bool(downs) and not self._lasts([*downs, *signals])
 
     def _bursts(self, ce: str | None, signals: list[Signal], history: list[Signal]) -> Iterable[Burst]:
-        if signals and signals[0].kind == DOWN:
+        if signals and signals[0].is_interval:
             runs = chains(signals, self._limits.flap_gap_ms)
-            return (Burst(run, None) for run in runs if _lasts(run, self._limits.min_down_ms))
+            return (Burst(run, None) for run in runs if self._lasts(run))
         return find_bursts(signals, history, ce, self._traffic, self._limits)
+
+    def _lasts(self, intervals: list[Signal]) -> bool:
+        """Requests fail for some minutes before a ping does, and that time counts."""
+        start_ms, last_ms = bounds(intervals)
+        before = Window(start_ms - PING_MS, start_ms)
+        failures = self._by_ce.get((intervals[0].ce, CONNECTION), ()) if intervals[0].kind == DOWN else ()
+        start_ms = min((each.start_ms for each in failures if before.covers(each.start_ms)), default=start_ms)
+        is_unended = any(each.is_open or each.is_abandoned for each in intervals)
+        return is_unended or times_down(intervals) >= FLAPS or last_ms - start_ms >= self._limits.min_down_ms
 
     def _is_hosts_fault(self, suspect: Incident, excused: set[Signal]) -> bool:
         by_ce = grouped(suspect.signals, lambda each: each.ce or "")
         if len(by_ce) < _MIN_WITNESSED_CES:
             return False
-        successes = self._traffic.successes(suspect.onset if suspect.signals[0].kind == DOWN else suspect.span, None)
+        successes = self._traffic.successes(suspect.onset if suspect.signals[0].is_interval else suspect.span, None)
         own = Counter({ce: jobs for (host, ce), jobs in successes.items() if host == suspect.subject})
         failing = [ce for ce, signals in by_ce.items() if self._fails(signals, own[ce])]
         for_others = Counter(self._works_for_others(suspect, ce, successes, excused) for ce in failing)
         if for_others[True] >= _MIN_WITNESSED_CES:
             return True
         # With no witness, the host is the likelier fault if nearly all that it uses fails at once.
-        return for_others[None] >= self._limits.min_ces and for_others[None] > 2 * len(own.keys() - failing)
+        least = _MIN_WITNESSED_CES if suspect.signals[0].category in LOCAL_CATEGORIES else self._limits.min_ces
+        return for_others[None] >= least and for_others[None] > 2 * len(own.keys() - failing)
 
     def _fails(self, signals: list[Signal], successes: int) -> bool:
         failed = jobs_in(signals)
-        if signals[0].kind == DOWN or not successes:
+        if signals[0].is_interval or not successes:
             return True
         return failed > 1 and failed / (failed + successes) >= self._limits.min_share
 
@@ -110,10 +131,12 @@ class Blame:
             for each in self._by_ce[ce, first.family]
             if each.host != suspect.subject and each not in excused and overlap(span_of([each]), suspect.span)
         ]
-        if any(each.kind == DOWN for each in failures):
+        if any(each.is_interval for each in failures):
             return False
         worked = sum(jobs for (host, name), jobs in successes.items() if name == ce and host != suspect.subject)
-        return worked > jobs_in(failures) if worked or failures else None
+        if worked or failures:
+            return worked > jobs_in(failures)
+        return self._traffic.seems_to_work(ce, suspect.onset, suspect.subject) or None
 
 
 def _widespread(signals: list[Signal], margin_ms: int) -> Iterator[Signal]:
@@ -134,7 +157,7 @@ def _widespread(signals: list[Signal], margin_ms: int) -> Iterator[Signal]:
 def _while_on_several(signals: list[Signal]) -> list[Signal]:
     """A CE that stays down long after all the others are back has a fault of its own, and is cut short here."""
     ends = sorted(max(map(_end, own)) for own in grouped(signals, lambda each: each.ce).values())
-    if signals[0].kind != DOWN or len(ends) < _MIN_WITNESSED_CES or ends[-1] <= ends[-2] + _PING_MS:
+    if not signals[0].is_interval or len(ends) < _MIN_WITNESSED_CES or ends[-1] <= ends[-2] + PING_MS:
         return signals
     begun = (each for each in signals if each.start_ms <= ends[-2])
     return [each if _end(each) <= ends[-2] else replace(each, last_ms=int(ends[-2]), is_open=False) for each in begun]
@@ -144,7 +167,7 @@ def _cut_overhangs(signals: list[Signal], of_hosts: list[Incident]) -> None:
     """Of a down interval that runs into or out of its host's incident, only the part outside is the CE's."""
     for incident in of_hosts:
         for signal in signals:
-            if signal.kind == DOWN and signal.host == incident.subject and not incident.distance_ms(signal):
+            if signal.is_interval and signal.host == incident.subject and not incident.distance_ms(signal):
                 begins_within, ends_within = _edges_within(signal, incident)
                 if begins_within and not ends_within:
                     signal.start_ms = min(max(signal.start_ms, incident.last_ms), signal.last_ms)
@@ -157,7 +180,7 @@ def _is_explained(signal: Signal, by: Incident) -> bool:
 
 
 def _edges_within(signal: Signal, incident: Incident) -> tuple[bool, bool]:
-    return signal.start_ms >= incident.start_ms - _PING_MS, _end(signal) <= _end(incident) + _PING_MS
+    return signal.start_ms >= incident.start_ms - PING_MS, _end(signal) <= _end(incident) + PING_MS
 
 
 def _end(item: Signal | Incident) -> float:
@@ -172,8 +195,3 @@ def _rejoined(bursts: list[Burst], signals: list[Signal], rest: list[Signal], ga
     for chain in chains((*links, *(each for burst in bursts for each in burst.signals)), gap_ms):
         if parts := [by_first[each] for each in chain if each in by_first]:
             yield Burst([each for part in parts for each in part.signals], parts[0].usual_per_hour)
-
-
-def _lasts(downs: list[Signal], min_ms: int) -> bool:
-    start_ms, last_ms = bounds(downs)
-    return last_ms - start_ms >= min_ms or any(each.is_open for each in downs)

@@ -3,9 +3,11 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import partial
 from statistics import fmean, median_low
 from typing import NamedTuple
 
+from logpipe.analysis.outages.failures import is_unnamed, is_vague, may_be_one_mistake
 from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Signal, Thresholds, bounds, chains, jobs_in, span_of
 from logpipe.analysis.outages.traffic import Traffic
 
@@ -15,7 +17,9 @@ _MIN_HOURS_WITHIN = 6
 """A run of failures that is this long, with nothing around it, is its own baseline."""
 _SHORTEST_MS = 10 * MINUTE_MS
 """Jobs are submitted in batches, so a rate over less time means little."""
-_MIN_SURPRISE = 19
+_NEARLY_ALL = 0.9
+"""The share of jobs that must fail before an error that names no culprit is taken for the CE's."""
+MIN_SURPRISE = 19
 """A log-likelihood ratio. Chance gives it under once in 10**8 tries; there are many CEs, causes and hours to try."""
 
 
@@ -39,19 +43,22 @@ def find_bursts(
     """
     times = sorted(each.start_ms for each in history)
     for chain in chains(signals, limits.burst_gap_ms):
-        if jobs_in(chain) < limits.min_jobs:
+        if jobs_in(chain) < limits.min_jobs or may_be_one_mistake(chain):
             continue
+        least = _NEARLY_ALL if is_vague(chain[0]) else 0
         around = _hours_around(chain, times, traffic.recorded, limits.baseline_ms)
         has_history = len(around) >= _MIN_HOURS_AROUND
         hours = around if has_history else _hourly(times, *bounds(chain))
         usual = _typical(hours) if has_history or len(hours) >= _MIN_HOURS_WITHIN else None
-        parts = [] if usual is None else _dense_parts(chain, usual, limits, _MIN_SURPRISE)
-        bursts = [Burst(part, usual) for part in parts if traffic.exceed_share(part, limits.min_share, ce)]
+        parts = [] if usual is None else _dense_parts(chain, usual, limits, MIN_SURPRISE)
+        # If no CE is named, compare them with one CE's jobs, unless they may be the background of all CEs.
+        exceed = partial(traffic.exceed_share, ce=ce, of_one_ce=is_unnamed(chain[0]) and (bool(parts) or not usual))
+        bursts = [Burst(part, usual) for part in parts if exceed(part, max(least, limits.min_share))]
         # What fails more often than not is broken, even if it has been so for as long as the logs go back.
         if not bursts:
             usual = usual if has_history else None
-            parts = [] if usual is None else _dense_parts(chain, usual, limits, _MIN_SURPRISE / 2)
-            bursts = [Burst(part, usual) for part in list(parts) or [chain] if traffic.exceed_share(part, 0.5, ce)]
+            parts = [] if usual is None else _dense_parts(chain, usual, limits, MIN_SURPRISE / 2)
+            bursts = [Burst(part, usual) for part in list(parts) or [chain] if exceed(part, max(least, 0.5))]
             if bursts and has_history and not traffic.shows_successes(span_of(chain)):
                 continue
         yield from bursts

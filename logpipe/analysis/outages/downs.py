@@ -1,13 +1,15 @@
-"""When each submit host found each CE down, from its GridmanagerLog and from the events 025 and 026 of its jobs."""
+"""When each submit host found each CE down, from its GridmanagerLog, its jobs' events 025 and 026, or their ads."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import zip_longest
+from operator import attrgetter
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import LOGS
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import CONNECTION, DOWN, Signal, Thresholds, grouped
+from logpipe.analysis.outages.progress import Attempts
 from logpipe.analysis.outages.traffic import Traffic
 from logpipe.analysis.sites import SITE_FIELDS, CeSites
 from logpipe.stores.base import Store
@@ -17,6 +19,7 @@ from logpipe.stores.window import Window, future_ms, milliseconds
 
 _UP = "resource_up"
 _ACTIONS = ("resource_down", "resource_still_down", _UP)
+_DOWN_SINCE = "htcondor.ce_down_time"
 _FIELDS = (*HOST_FIELDS, *SITE_FIELDS, "event.action")
 
 
@@ -28,7 +31,9 @@ class _Sighting(NamedTuple):
     site: str | None
 
 
-def read_downs(store: Store, hosts: SubmitHosts, traffic: Traffic, limits: Thresholds) -> list[Signal]:
+def read_downs(
+    store: Store, hosts: SubmitHosts, attempts: Attempts, traffic: Traffic, limits: Thresholds
+) -> list[Signal]:
     """All there are: an interval can be open for weeks with no further line, so no window may hide its start."""
     sites = CeSites(store)
     sightings: dict[tuple[str, str], list[_Sighting]] = defaultdict(list)
@@ -37,10 +42,17 @@ def read_downs(store: Store, hosts: SubmitHosts, traffic: Traffic, limits: Thres
         sighting = _Sighting(milliseconds(event["@timestamp"]), event["event.action"] == _UP, sites.of(event))
         if sighting not in seen[-1:]:  # every job logs the same change
             seen.append(sighting)
+    for listed_ms, listing in attempts.last_listings():
+        managed = listing.narrowed(Exists(_DOWN_SINCE)).narrowed(one_of("job.status", ("pending", "running")))
+        for ad in store.select(managed, (*_FIELDS, _DOWN_SINCE)):
+            times = milliseconds(ad[_DOWN_SINCE]), listed_ms
+            sightings[hosts.of(ad), ad["ce.host"]] += (_Sighting(time_ms, False, sites.of(ad)) for time_ms in times)
     downs = [
         interval
         for (host, ce), seen in sightings.items()
-        for interval in _intervals(host, ce, seen[::-1], traffic, limits.flap_gap_ms)
+        for interval in _intervals(
+            host, ce, sorted(seen, key=attrgetter("time_ms"), reverse=True)[::-1], traffic, limits.flap_gap_ms
+        )
     ]
     for intervals in grouped(downs, lambda each: each.ce).values():
         _close_abandoned(intervals)

@@ -14,7 +14,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Downtime, Incident, grouped
+from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Downtime, Incident, grouped, overlap
 from logpipe.parsers.base import SNAPSHOT, Fields, present
 from logpipe.parsers.downtime.reach import without_dates
 from logpipe.parsers.downtime.replies import DATASET
@@ -23,13 +23,16 @@ from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.stores.query import Condition, Equals
-from logpipe.stores.window import milliseconds
+from logpipe.stores.window import Window, milliseconds
 
 _OUTAGES = ("outage", "severe", "intermittent outage")
 _CLOCK_SLACK_MS = MINUTE_MS
 """A downtime that vanishes so shortly before its end has ended on time, by the registry's clock."""
 _AHEAD_MS = 24 * HOUR_MS
 """A reply that is further ahead of this clock has a wrong time. Less can be a wrong zone, which keeps the order."""
+_FRESH_MS = 24 * HOUR_MS
+"""A reply that is older than this at an incident's start says nothing about it."""
+_UNDATED_REACH_MS = 7 * 24 * HOUR_MS
 _OF_A_ROW = ("@timestamp", "event.id", "message", "ce.host", "site.name")
 
 _Question = tuple[str | None, ...]
@@ -72,6 +75,18 @@ class DowntimeReader:
     def downtimes(self, *conditions: Condition) -> Iterator[Downtime]:
         """Those whose records match, latest first. Withdrawn ones are among them."""
         return map(self._downtime, self._store.search(where((DATASET,), *conditions)))
+
+    def covers(self, incident: Incident) -> bool:
+        """Whether any reply, even an empty one, could have listed a downtime for it."""
+        return any(overlap(each, incident.span) for each in self._covered)
+
+    @cached_property
+    def _covered(self) -> list[Window]:
+        return [_time_covered(marker) for marker in self._markers]
+
+    @cached_property
+    def _markers(self) -> list[Fields]:
+        return list(self._store.scan(where((SNAPSHOT,), Equals("snapshot.dataset", DATASET))))
 
     def rows(self) -> Iterator[Fields]:
         """A row for each downtime that counts, with the end that it has now."""
@@ -141,7 +156,7 @@ class DowntimeReader:
     def _replies(self) -> dict[_Question, _Replies]:
         """Chosen here and not by the query, since an index has no mapping for new fields until `setup` has run."""
         found: dict[_Question, list[_Reply]] = defaultdict(list)
-        for marker in self._store.scan(where((SNAPSHOT,), Equals("snapshot.dataset", DATASET))):
+        for marker in self._markers:
             time_ms = self._sound_time(marker["@timestamp"])
             if time_ms is None or "downtime.reply.ending_after" not in marker:
                 continue
@@ -158,6 +173,18 @@ class DowntimeReader:
 
     def _sound_time(self, timestamp: str | None) -> int | None:
         return time_ms if timestamp and (time_ms := milliseconds(timestamp)) <= self._horizon_ms else None
+
+
+def _time_covered(marker: Fields) -> Window:
+    """From as far back as the reply reaches, until it is stale.
+
+    A file that only its modification time dates may be a copy of any age, and need not list the oldest that it covers.
+    """
+    time_ms = milliseconds(marker["@timestamp"])
+    since_ms = milliseconds(marker.get("downtime.reply.ending_after", marker["@timestamp"]))
+    if marker.get("event.time_source") == "mtime":
+        since_ms = since_ms - _UNDATED_REACH_MS if since_ms < time_ms else 0
+    return Window(since_ms, time_ms + _FRESH_MS)
 
 
 def _questions(document: Fields) -> list[_Question]:
@@ -186,13 +213,14 @@ def add_downtimes(store: Store, incidents: list[Incident], margin_ms: int) -> No
                     counts = _stood_throughout(downtime, incident, margin_ms)
                     (incident.downtimes if counts else incident.withdrawn).insert(0, downtime)
     for incident in incidents:
-        incident.declared = _is_declared(incident, margin_ms)
+        is_known = incident.downtimes or incident.withdrawn or reader.covers(incident)
+        incident.declared = _is_declared(incident, margin_ms) if is_known else None
 
 
 def is_overdue(incident: Incident, margin_ms: int) -> bool:
     """Whether a declared incident has outlasted its downtimes."""
     ends = (each.end_ms + margin_ms for each in incident.downtimes if each.is_outage)
-    return incident.declared and max(ends) < incident.last_ms
+    return bool(incident.declared) and max(ends) < incident.last_ms
 
 
 def _is_declared(incident: Incident, margin_ms: int) -> bool:

@@ -2,20 +2,35 @@
 
 import heapq
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.model import GRIDMANAGER, Hold
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
-from logpipe.analysis.outages.model import CONNECTION, MINUTE_MS, Signal, Thresholds, chains, grouped
+from logpipe.analysis.outages.model import (
+    CONNECTION,
+    MINUTE_MS,
+    PING_MS,
+    Signal,
+    Thresholds,
+    chains,
+    cluster_of,
+    grouped,
+    is_one_batch,
+    span_of,
+)
 from logpipe.analysis.sites import SITE_FIELDS, CeSites
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
+from logpipe.causes.rules import OTHER
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store, order_of
 from logpipe.stores.lookups import one_of, where
-from logpipe.stores.query import Exists, Not
+from logpipe.stores.query import Equals, Exists, Not
 from logpipe.stores.window import Window, milliseconds
 
 ACCESS = "access"
@@ -38,9 +53,25 @@ _FAMILY_BY_CATEGORY = {
     "routing": "routing",
     "site": "site",
 }
-_SPOOLING_TO_CE = re.compile("Error (?:sending files to|receiving files from) schedd |.*?Failed to connect to schedd")
-_LOCAL_KINDS = ("credential_error", "gahp_error", "daemon_error")
-_LOCAL_CATEGORIES = ("credential", "gridmanager")
+_OWN_CODES = (1, 3, 15, 16, 46, 47)
+"""Holds by the user, by the job's own policy, at submission, for spooling, and for the job's own limits on time."""
+_OWN_ERROR = re.compile(
+    r"^The job attribute \w+ expression|(?i:disk usage|exceeded allocated disk)"
+    r"|URL file = .*\b404\b|\b404\b.*URL file = "
+    # A path that is missing, forbidden or of the wrong type, where the job said that it is to be read or written.
+    r"|(?:reading from|C_GAHP_WORKER_THREAD at [^;]*? writ(?:e|ing) to) [^;]*?\(errno (?:2|13|20|21|36)\)"
+)
+_LOST_FROM_SPOOL = re.compile("Transfer input files failure[^;]*/spool/")
+"""The input had reached the CE."""
+_RETRIED_TRANSFER = "Failed to receive GoAhead message"
+"""What each further try says once a transfer has failed, whichever side was at fault."""
+_JOBS_CATEGORIES = ("transfer_input", "transfer_output", "container", OTHER)
+"""One submit file can cause these, and so can a CE."""
+_MIN_PINGS = 3
+_START = attrgetter("start_ms")
+_DAEMON_KINDS = ("gahp_error", "daemon_error")
+_LOCAL_KINDS = ("credential_error", *_DAEMON_KINDS)
+LOCAL_CATEGORIES = ("credential", "gridmanager")
 _LINE_FIELDS = (*HOST_FIELDS, *SITE_FIELDS, "job.id", "event.action", "hold.signature", "htcondor.error")
 _SLOT_MS = 5 * MINUTE_MS
 """Lines that name no job count once in this time, which is how often a gridmanager retries."""
@@ -55,19 +86,40 @@ def read_failures(
     for signature, signal in lines:
         if signature:
             _explain(signal, causes.of(signature))
-    signals = [
-        each
-        for each in (*(signal for _, signal in lines), *_of_holds(holds))
-        if not (each.cause and (each.cause.is_routine or each.cause.category in limits.job_categories))
-    ]
+    signals = list(_not_the_jobs_own([*(signal for _, signal in lines), *_of_holds(holds)], limits))
     _find_ces(store, [each for each in signals if each.lines and each.job_id and not each.ce])
-    return list(_once_per_job(signals, limits.burst_gap_ms)), holds
+    for signal in (each for each in signals if each.kind in _DAEMON_KINDS):
+        signal.ce = signal.site = None  # it happened before the job's CE was involved
+    signals = list(_once_per_job(signals, limits.burst_gap_ms))
+    _name_by_pings(store, hosts, signals, limits)
+    _explain_polls(signals)
+    return signals, holds
 
 
 def is_local(signal: Signal) -> bool:
     """Whether it is about the submit host's own credential or daemons, and no CE."""
-    category = signal.cause.category if signal.cause else None
-    return not signal.ce and (signal.kind in _LOCAL_KINDS or category in _LOCAL_CATEGORIES or signal.family == GAHP)
+    is_own = signal.kind in _LOCAL_KINDS or signal.category in LOCAL_CATEGORIES or signal.family == GAHP
+    return not signal.ce and is_own
+
+
+def is_unnamed(signal: Signal) -> bool:
+    """Whether it happened at a CE that no record names. A hold with no CE can also be a local job's."""
+    if signal.ce or is_local(signal):
+        return False
+    by_gridmanager = signal.category == "site" and not any(hold.code for hold in signal.holds)
+    return bool(signal.lines or signal.is_interval or by_gridmanager or signal.category == "routing")
+
+
+def is_vague(signal: Signal) -> bool:
+    """Whether its message leaves open if the job or the CE was at fault."""
+    return _RETRIED_TRANSFER in signal.message
+
+
+def may_be_one_mistake(signals: list[Signal]) -> bool:
+    """Whether these failures of one kind can all come from one submit file."""
+    return signals[0].category in _JOBS_CATEGORIES and is_one_batch(
+        cluster_of(each.host, each.job_id) if each.job_id else each for each in signals
+    )
 
 
 def _read_lines(store: Store, hosts: SubmitHosts, causes: Causes, window: Window) -> list[tuple[str | None, Signal]]:
@@ -138,10 +190,66 @@ def _explain(signal: Signal, cause: Cause) -> None:
     signal.cause, signal.kind = cause, cause.id
     if cause.category in _FAMILY_BY_CATEGORY:
         signal.family = _FAMILY_BY_CATEGORY[cause.category]
-    elif _SPOOLING_TO_CE.match(signal.message):
-        signal.family = CONNECTION
     elif signal.family != GAHP:
         signal.family = cause.id
+
+
+def _not_the_jobs_own(signals: list[Signal], limits: Thresholds) -> Iterator[Signal]:
+    """Only a job's first error may say what is wrong, so the vague ones that follow it take its place."""
+    told: dict[tuple[str, str | None], tuple[Signal, int]] = {}
+    for signal in sorted(signals, key=lambda each: (each.start_ms, is_vague(each) or not each.cause)):
+        job = signal.host, signal.job_id
+        first, until_ms = told.get(job, (signal, 0))
+        if signal.start_ms > until_ms or (signal.cause and not is_vague(signal)):
+            first = signal
+        if signal.job_id and first.cause:
+            told[job] = first, signal.last_ms + PING_MS
+        if _is_jobs_own(first, limits):
+            continue
+        if is_vague(signal):
+            _explain_as(signal, first)
+        yield signal
+
+
+def _explain_polls(signals: list[Signal]) -> None:
+    """A failed poll gives no error. The reason is that of the jobs that failed there at about the same time."""
+    explained = grouped((each for each in signals if each.cause and each.ce), lambda each: (each.host, each.ce))
+    for own in explained.values():
+        own.sort(key=_START)
+    for poll in (each for each in signals if each.kind == "poll_failed"):
+        own = explained.get((poll.host, poll.ce), [])
+        at = bisect_left(own, poll.start_ms, key=_START)
+        nearest = min(own[max(at - 1, 0) : at + 1], key=lambda each: abs(each.start_ms - poll.start_ms), default=None)
+        if nearest and abs(nearest.start_ms - poll.start_ms) <= PING_MS and nearest.family in (ACCESS, CONNECTION):
+            _explain_as(poll, nearest)
+
+
+def _explain_as(signal: Signal, other: Signal) -> None:
+    signal.kind, signal.family, signal.cause = other.kind, other.family, other.cause
+    signal.message = other.message
+
+
+def _is_jobs_own(signal: Signal, limits: Thresholds) -> bool:
+    if signal.cause is None:
+        return False
+    if signal.cause.is_routine or signal.category in limits.job_categories:
+        return True
+    has_own_error = _OWN_ERROR.search(signal.message) and not _LOST_FROM_SPOOL.match(signal.message)
+    return bool(has_own_error) or any(hold.code in _OWN_CODES for hold in signal.holds)
+
+
+def _name_by_pings(store: Store, hosts: SubmitHosts, signals: list[Signal], limits: Thresholds) -> None:
+    """A gridmanager pings the CE after a job's failures, and so names it even if the error does not."""
+    sites = CeSites(store)
+    for (host, _), own in grouped(filter(is_unnamed, signals), lambda each: (each.host, each.family)).items():
+        for run in (run for run in chains(own, limits.burst_gap_ms) if len(run) >= _MIN_PINGS):
+            answered = Equals("event.action", "resource_still_up"), Exists("ce.host"), span_of(run).on()
+            events = store.select(where((GRIDMANAGER,), *answered), (*HOST_FIELDS, *SITE_FIELDS))
+            pings = Counter((event["ce.host"], sites.of(event)) for event in events if hosts.of(event) == host)
+            for place, count in pings.most_common(1):
+                if count >= max(_MIN_PINGS, 0.8 * pings.total()):
+                    for signal in run:
+                        signal.ce, signal.site = place
 
 
 def _find_ces(store: Store, signals: list[Signal]) -> None:

@@ -1,7 +1,8 @@
 """Finds the incidents in a store. A window chooses among them, and never changes one."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import Hold
@@ -11,13 +12,18 @@ from logpipe.analysis.outages.downs import read_downs
 from logpipe.analysis.outages.downtimes import add_downtimes
 from logpipe.analysis.outages.failures import read_failures
 from logpipe.analysis.outages.model import HOUR_MS, Incident, Thresholds, grouped, overlap, span_of
+from logpipe.analysis.outages.progress import Attempts
+from logpipe.analysis.outages.stalls import Stalls
 from logpipe.analysis.outages.traffic import Traffic
+from logpipe.analysis.outages.zones import WrongZone, wrong_zones
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import digest
 from logpipe.config.tables import OutagesConfig
+from logpipe.parsers.downtime.replies import DATASET as DOWNTIMES
 from logpipe.schema import INCIDENT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import where
+from logpipe.stores.past import as_of
 from logpipe.stores.window import ALWAYS, Window, milliseconds
 
 
@@ -34,37 +40,54 @@ class FoundIncidents:
     """All distinct holds within the span."""
     traffic: Traffic
     limits: Thresholds
+    wrong_zones: Callable[[], list[WrongZone]]
+    """Looks for the submit hosts whose times are off, which makes incidents appear twice."""
 
     @property
     def in_window(self) -> list[Incident]:
         """Those that touch the window, whole and oldest first."""
-        return [each for each in self.incidents if overlap(_extent(each), self.window)]
+        return [each for each in self.incidents if overlap(each.span, self.window)]
 
 
 def find_incidents(store: Store, causes: Causes, settings: OutagesConfig, window: Window = ALWAYS) -> FoundIncidents:
     limits, hosts, stored = Thresholds.of(settings), SubmitHosts(store), _read_stored(store)
     context_ms = limits.baseline_ms + limits.burst_gap_ms
     read = window.widened(context_ms * 3 // 2)
+    attempts = Attempts(store, hosts)
+    stalls = Stalls(store, attempts, limits)
     while True:
         failures, holds = read_failures(store, hosts, causes, limits, read)
-        traffic = Traffic(store, hosts, failures)
-        downs = [each for each in read_downs(store, hosts, traffic, limits) if overlap(span_of([each]), read)]
-        incidents = assemble([*downs, *failures], traffic, limits)
-        span = _grown(window, [*map(_extent, incidents), *(each.seen.widened(limits.margin_ms) for each in stored)])
+        traffic = Traffic(store, hosts, attempts, failures)
+        # An open stall may have had no new job for as long as it takes to be given up.
+        since_ms, until_ms = _within(traffic.recorded, window.widened(limits.retire_after_ms).since_ms, read)
+        intervals = *read_downs(store, hosts, attempts, traffic, limits), *stalls.within(since_ms, until_ms)
+        signals = [*(each for each in intervals if overlap(span_of([each]), read)), *failures]
+        incidents = assemble(signals, traffic, limits)
+        span = _grown(
+            window, [*(each.span for each in incidents), *(each.seen.widened(limits.margin_ms) for each in stored)]
+        )
         if _hull((read, span.widened(context_ms))) == read:
             break
         read = _hull((read, span.widened(context_ms * 3)))
         context_ms *= 2  # a fault of many weeks is then read a few times only
     _give_ids(incidents, stored, limits.margin_ms)
-    incidents = [each for each in incidents if overlap(_extent(each), span)]
+    incidents = [each for each in incidents if overlap(each.span, span)]
     add_downtimes(store, incidents, limits.margin_ms)
     holds = [each for each in holds if span.covers(each.time_ms)]
-    return FoundIncidents(window, span, incidents, holds, traffic, limits)
+    zones = partial(wrong_zones, store, signals, limits, span)
+    return FoundIncidents(window, span, incidents, holds, traffic, limits, zones)
 
 
-def _extent(incident: Incident) -> Window:
-    """Its holds may lie a little outside it."""
-    return _hull((incident.span, span_of(incident.signals)))
+def incidents_as_known_then(store: Store, causes: Causes, settings: OutagesConfig, window: Window) -> FoundIncidents:
+    """The incidents as they stood at the window's end, from no later event. Downtimes are announced ahead."""
+    return find_incidents(as_of(store, window.until_ms, (DOWNTIMES,)), causes, settings, window)
+
+
+def _within(recorded: tuple[int, int], since_ms: int | None, read: Window) -> tuple[int, int]:
+    """The part of the logs that lies in `read` or, if that is earlier, begins at `since_ms`."""
+    first_ms, last_ms = recorded
+    until_ms = min(last_ms + 1, read.until_ms or last_ms + 1)
+    return min(max(first_ms - HOUR_MS, min(since_ms or 0, read.since_ms or 0)), until_ms), until_ms
 
 
 def _grown(window: Window, spans: list[Window]) -> Window:

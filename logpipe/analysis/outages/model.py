@@ -1,9 +1,9 @@
 """Signs of trouble, and the incidents that they add up to."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.sites import SiteFilter
@@ -17,10 +17,16 @@ Scope = Literal["ce", "submit_host"]
 
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
+PING_MS = 6 * MINUTE_MS
+"""A gridmanager asks each CE every five minutes, so one change reaches its log over about this long."""
 _ONSET_MS = 6 * HOUR_MS
 
 DOWN = "down"
 """The kind of a signal that is a down interval."""
+FLAPS = 3
+"""A CE that goes down this often is flapping."""
+UNACCEPTED, UNSTARTED, DYING = STALLS = "not_accepted", "not_started", "dying"
+"""The kinds of the signals that are stalls: times in which a CE's jobs got no further, with no error to say why."""
 CONNECTION = "connection"
 """The family of failures that a CE gives when it cannot be reached."""
 
@@ -36,29 +42,31 @@ class Thresholds(NamedTuple):
     burst_gap_ms: int
     flap_gap_ms: int
     min_down_ms: int
+    min_stall_ms: int
+    max_wait_ms: int
+    retire_after_ms: int
     margin_ms: int
     baseline_ms: int
 
     @classmethod
     def of(cls, table: OutagesConfig) -> "Thresholds":
-        seconds = (table.burst_gap, table.flap_gap, table.min_down, table.margin, table.baseline)
-        counts = (table.min_jobs, table.rate_factor, table.min_share, table.min_ces, table.job_categories)
-        return cls._make((*counts, *(round(each * 1000) for each in seconds)))
+        values = ((name, getattr(table, name.removesuffix("_ms"))) for name in cls._fields)
+        return cls._make(round(value * 1000) if name.endswith("_ms") else value for name, value in values)
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Signal:
-    """One job failing for one cause, however many lines and holds say so; or one down interval of one host."""
+    """One job failing for one cause, however many lines and holds say so; or a down interval or stall of one host."""
 
     kind: str
-    """The cause's id, `DOWN`, or the action of a line that gives no error."""
+    """The cause's id, `DOWN`, one of `STALLS`, or the action of a line that gives no error."""
     family: str
     """Kinds that one fault gives side by side share it."""
     host: str
     ce: str | None
     start_ms: int
     last_ms: int
-    """The last failure; for a down interval its end or, while it is open, the last sighting."""
+    """The last failure; for an interval its end or, while it is open, the last sighting."""
     job_id: str | None = None
     site: str | None = None
     cause: Cause | None = None
@@ -66,8 +74,22 @@ class Signal:
     lines: int = 0
     """Failure lines in the GridmanagerLog."""
     holds: list[Hold] = field(default_factory=list)
+    jobs: int = 0
+    """How many jobs a stall affected."""
+    usual_wait_ms: int | None = None
+    """How long jobs usually wait for the step that stalled."""
     is_open: bool = False
-    """A down interval that nothing has ended."""
+    """An interval that nothing has ended."""
+    is_abandoned: bool = False
+    """An interval that was closed only because the CE is no longer tried."""
+
+    @property
+    def category(self) -> str | None:
+        return self.cause.category if self.cause else None
+
+    @property
+    def is_interval(self) -> bool:
+        return self.kind == DOWN or self.kind in STALLS
 
 
 class Downtime(NamedTuple):
@@ -109,7 +131,8 @@ class Incident:
     """How many jobs usually fail in the same way. None for down intervals, and where there is no history."""
     is_open: bool = False
     id: str = ""
-    declared: bool = False
+    declared: bool | None = None
+    """None if no source of downtimes covers its time."""
     downtimes: list[Downtime] = field(default_factory=list)
     """All that overlap it, also those that do not make it declared."""
     withdrawn: list[Downtime] = field(default_factory=list)
@@ -180,6 +203,21 @@ def jobs_in(signals: Iterable[Signal]) -> int:
     return len({(each.host, each.job_id) if each.job_id else each for each in signals})
 
 
+def times_down(signals: Iterable[Signal]) -> int:
+    """The most that one host found one CE down."""
+    return max(Counter((each.host, each.ce) for each in signals if each.kind == DOWN).values(), default=0)
+
+
+def is_one_batch(batches: Iterable[Hashable]) -> bool:
+    """Whether nearly all jobs are of one batch, given each job's. One submit file can give its jobs one mistake."""
+    sizes = Counter(batches)
+    return sizes.total() - max(sizes.values()) < max(2, sizes.total() / 10)
+
+
+def cluster_of(host: str, job_id: str) -> tuple[str, str]:
+    return host, job_id.partition(".")[0]
+
+
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups: dict[Key, list[Item]] = defaultdict(list)
     for item in items:
@@ -187,7 +225,18 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
-Timed = TypeVar("Timed", Signal, Incident)
+class _Lasting(Protocol):
+    """Anything that lasts from one time to another, or goes on."""
+
+    @property
+    def start_ms(self) -> int: ...
+    @property
+    def last_ms(self) -> int: ...
+    @property
+    def is_open(self) -> bool: ...
+
+
+Timed = TypeVar("Timed", bound=_Lasting)
 
 
 def chains(items: Iterable[Timed], gap_ms: int) -> Iterator[list[Timed]]:

@@ -1,16 +1,32 @@
 """An incident in words and as plain data for `logpipe outages`, and as a row of the store."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from logpipe.analysis.outages.downtimes import is_overdue
+from logpipe.analysis.outages.failures import is_local, is_unnamed
 from logpipe.analysis.outages.incidents import FoundIncidents
-from logpipe.analysis.outages.model import CONNECTION, DOWN, Downtime, Incident, Signal, bounds, grouped, jobs_in
+from logpipe.analysis.outages.model import (
+    CONNECTION,
+    DOWN,
+    DYING,
+    FLAPS,
+    STALLS,
+    UNACCEPTED,
+    UNSTARTED,
+    Downtime,
+    Incident,
+    Signal,
+    bounds,
+    grouped,
+    jobs_in,
+    times_down,
+)
+from logpipe.analysis.outages.traffic import Traffic
 from logpipe.causes.rules import Rules
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
-from logpipe.phrases import counted, minute, period
+from logpipe.phrases import counted, minute, period, spoken
 
 ROW_VERSION = 1
 
@@ -26,13 +42,28 @@ _HOST_ADVICE = {
     "authentication": "Many CEs refuse this host. Check its token or proxy, their renewal, its CA files and its clock.",
     "network": "This host cannot reach many CEs. Check its network, DNS and firewall.",
 }
+_STALL_STATES = {UNACCEPTED: "not accepting jobs", DYING: "killing jobs as they start", UNSTARTED: "not starting jobs"}
+_STALL_ADVICE = {
+    UNACCEPTED: "The CE takes no jobs, so its schedd may hang. Try `condor_q -name` on it, and tell the site.",
+    UNSTARTED: "The CE takes jobs and runs none. Ask the site about its batch system, its routes and your share.",
+    DYING: "Read the output of one of these jobs, and send it to the site: its nodes may lack what the jobs need. "
+    "Pause submission.",
+}
+_STUCK_HOST_ADVICE = (
+    "This host's jobs get no further at several CEs. Check its gridmanager and GAHP, and the jobs themselves."
+)
 _DECLARED_ADVICE = "Pause submission until the downtime ends, then release or remove the held jobs."
 _DECLARED_AND_OVER_ADVICE = "The site announced this, and it is over. Release or remove any jobs that are still held."
+
+
+def declared_in_words(declared: bool | None) -> str:
+    return {True: "declared", False: "not declared", None: "unknown whether declared"}[declared]
 
 
 def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
     margin_ms = found.limits.margin_ms
     causes = [_cause(signals) for signals in _by_cause(incident)]
+    is_recovered, unknown_holds = found.traffic.has_recovered(incident), found.traffic.hosts_without_holds(incident)
     return {
         "id": incident.id,
         "scope": incident.scope,
@@ -41,19 +72,21 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
         "end": None if incident.is_open else iso(incident.last_ms),
         "last_seen": iso(incident.last_ms),
         "duration_seconds": (incident.last_ms - incident.start_ms) // 1000,
+        "recovered": is_recovered,
         "declared": incident.declared,
         "overdue": is_overdue(incident, margin_ms),
         "summary": _verdict(incident),
         "fault": _fault(incident, found),
         "declaration": _declaration(incident, margin_ms),
         "signals": _shown_by(incident),
-        "evidence": _evidence(incident, found),
+        "evidence": [*_evidence(incident, found), *_unknowns(incident, is_recovered, unknown_holds)],
         "advice": _advice(incident, causes, rules, margin_ms),
         "submit_hosts": incident.hosts,
         "ces": incident.ces,
         "sites": incident.sites,
         "downtimes": list(map(_downtime, incident.downtimes)),
         "causes": causes,
+        "holds_unknown_for": unknown_holds,
         "holds": [
             {"submit_host": hold.submit_host, "job_id": hold.job_id, "time": iso(hold.time_ms), "ce": hold.ce}
             for hold in incident.holds
@@ -61,7 +94,7 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
     }
 
 
-def incident_row(incident: Incident) -> Fields:
+def incident_row(incident: Incident, traffic: Traffic) -> Fields:
     cause = next((signals[0].cause for signals in _by_cause(incident) if signals[0].cause), None)
     is_ce = incident.scope == "ce"
     row = {
@@ -83,7 +116,7 @@ def incident_row(incident: Incident) -> Fields:
         "incident.open": incident.is_open,
         "incident.declared": incident.declared,
         "incident.signals": _shown_by(incident),
-        "incident.holds": len(incident.holds),
+        "incident.holds": len(incident.holds) or (None if traffic.hosts_without_holds(incident) else 0),
         "incident.submit_hosts": incident.hosts,
         "incident.ces": incident.ces or None,
         "incident.sites": incident.sites or None,
@@ -94,7 +127,7 @@ def incident_row(incident: Incident) -> Fields:
 def _shown_by(incident: Incident) -> list[str]:
     signals = incident.signals
     found = {
-        "down": any(each.kind == DOWN for each in signals),
+        **{kind: any(each.kind == kind for each in signals) for kind in (DOWN, *STALLS)},
         "failures": any(each.lines for each in signals),
         "holds": any(each.holds for each in signals),
     }
@@ -103,7 +136,7 @@ def _shown_by(incident: Incident) -> list[str]:
 
 def _by_cause(incident: Incident) -> list[list[Signal]]:
     """Most jobs first."""
-    groups = grouped((each for each in incident.signals if each.kind != DOWN), lambda each: each.kind)
+    groups = grouped((each for each in incident.signals if not each.is_interval), lambda each: each.kind)
     return sorted(groups.values(), key=lambda signals: (not signals[0].cause, -jobs_in(signals), signals[0].kind))
 
 
@@ -113,7 +146,7 @@ def _cause(signals: list[Signal]) -> Data:
     return {
         "id": cause and cause.id,
         "name": cause and cause.name,
-        "category": cause.category if cause else _CATEGORY_BY_KIND.get(first.kind, "site"),
+        "category": first.category or _CATEGORY_BY_KIND.get(first.kind, "site"),
         "template": cause and cause.template,
         "example": first.message,
         "jobs": jobs_in(each for each in signals if each.job_id or each.holds),
@@ -125,6 +158,8 @@ def _cause(signals: list[Signal]) -> Data:
 def _advice(incident: Incident, causes: list[Data], rules: Rules, margin_ms: int) -> str:
     if incident.declared and not is_overdue(incident, margin_ms):
         return _DECLARED_ADVICE if incident.is_open else _DECLARED_AND_OVER_ADVICE
+    if stall := _stall(incident):
+        return _STALL_ADVICE[stall] if incident.scope == "ce" else _STUCK_HOST_ADVICE
     # Input that cannot be sent to a CE that is down is not the job's to fix.
     is_unreachable = not causes or 2 * sum(each.family == CONNECTION for each in incident.signals) > len(
         incident.signals
@@ -153,10 +188,26 @@ def _verdict(incident: Incident) -> str:
     verb = "is" if incident.is_open else "was"
     downs = [each for each in incident.signals if each.kind == DOWN]
     if incident.scope == "submit_host":
+        if all(map(is_unnamed, incident.signals)):
+            return f"An unnamed CE {verb} failing the jobs of {incident.subject}"
         where = f" on {counted(len(incident.ces), 'CE')}" if incident.ces else ""
         return f"Submit host {incident.subject} {verb} failing{where}"
-    state = "flapping" if _times_down(downs) > 2 else "down" if downs else "failing jobs"
+    state = (
+        "flapping"
+        if times_down(downs) >= FLAPS
+        else "down"
+        if downs
+        else _STALL_STATES.get(_stall(incident) or "", "failing jobs")
+    )
     return f"CE {incident.subject} {verb} {state}"
+
+
+def _stall(incident: Incident) -> str | None:
+    """The kind of stall that describes it, unless a down interval or most jobs' errors say more."""
+    jobs = {kind: sum(each.jobs for each in incident.signals if each.kind == kind) for kind in _STALL_STATES}
+    kind = max(jobs, key=lambda each: jobs[each])
+    failed = jobs_in(each for each in incident.signals if not each.is_interval)
+    return kind if jobs[kind] > 2 * failed and not any(each.kind == DOWN for each in incident.signals) else None
 
 
 def _fault(incident: Incident, found: FoundIncidents) -> str:
@@ -166,7 +217,9 @@ def _fault(incident: Incident, found: FoundIncidents) -> str:
     by_others = [(host, ce) for host, ce in worked if ce in ces and host not in hosts]
     witnesses = _names(sorted({host for host, _ in by_others}))
     if incident.scope == "submit_host":
-        if not ces:
+        if all(map(is_unnamed, incident.signals)):
+            return "Probably a CE's, but no record names it. An EventLog with GridResource in event 028 would."
+        if any(map(is_local, incident.signals)):
             return "The submit host's: its own credential or gridmanager failed, before any CE was involved."
         if by_others:
             return (
@@ -184,12 +237,34 @@ def _fault(incident: Incident, found: FoundIncidents) -> str:
 
 def _evidence(incident: Incident, found: FoundIncidents) -> list[str]:
     downs = [each for each in incident.signals if each.kind == DOWN]
-    failures = [each for each in incident.signals if each.kind != DOWN]
-    return [*_of_downs(incident, downs), *_of_failures(incident, failures, found)]
+    failures = [each for each in incident.signals if not each.is_interval]
+    return [*_of_downs(incident, downs), *_of_stalls(incident), *_of_failures(incident, failures, found)]
+
+
+def _of_stalls(incident: Incident) -> Iterator[str]:
+    for kind, own in grouped(
+        (each for each in incident.signals if each.kind in STALLS), lambda each: each.kind
+    ).items():
+        jobs, when = counted(sum(each.jobs for each in own), "job"), period(*bounds(own))
+        usual_ms = own[0].usual_wait_ms
+        usual = "" if usual_ms is None else f" Usually that takes {spoken(usual_ms)} there."
+        if kind == DYING:
+            yield f"{jobs} failed within minutes of starting, {when}."
+        else:
+            yield f"{jobs} waited and none {'was accepted' if kind == UNACCEPTED else 'started'}, {when}.{usual}"
+
+
+def _unknowns(incident: Incident, is_recovered: bool, unknown_holds: list[str]) -> Iterator[str]:
+    if unknown_holds:
+        yield f"The holds of {_names(unknown_holds)} are unknown: no event log or listing of that time was collected."
+    if not (incident.is_open or is_recovered):
+        yield "It is not known to have recovered: the failures stopped, but no job has been seen to get through since."
 
 
 def _declaration(incident: Incident, margin_ms: int) -> str:
     """Whether it was declared, and the downtimes that overlap it."""
+    if incident.declared is None:
+        return "Unknown: no list of downtimes covers that time."
     answer = "Yes, but it outlasted the downtime." if is_overdue(incident, margin_ms) else "Yes."
     shown = [each for each in incident.downtimes if each.is_outage or not incident.declared]
     notes = [_downtime_in_words(each, incident) for each in shown]
@@ -207,7 +282,7 @@ def _of_downs(incident: Incident, downs: list[Signal]) -> Iterator[str]:
     for host, own in by_host[:_NAMED]:
         start_ms, last_ms = bounds(own)
         what = "it" if incident.scope == "ce" else counted(len({each.ce for each in own}), "CE")
-        times = f" {count} times" if (count := _times_down(own)) > 1 else ""
+        times = f" {count} times" if (count := times_down(own)) > 1 else ""
         if any(each.is_open for each in own):
             yield f"{host} found {what} down{times} from {minute(start_ms)}, and not up since."
         else:
@@ -235,10 +310,6 @@ def _of_failures(incident: Incident, failures: list[Signal], found: FoundInciden
     if found.traffic.shows_successes(incident.span):
         jobs = found.traffic.got_through(incident, incident.span)
         yield f"Meanwhile {counted(jobs, 'job') if jobs else 'no job'} got through."
-
-
-def _times_down(downs: list[Signal]) -> int:
-    return max(Counter((each.host, each.ce) for each in downs).values(), default=0)
 
 
 def _downtime_in_words(downtime: Downtime, incident: Incident) -> str:

@@ -4,18 +4,23 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import cache, cached_property
+from statistics import median_low
 
-from logpipe.analysis.holds.model import ADS, SOURCES, USERLOG
+from logpipe.analysis.holds.model import ADS, GRIDMANAGER, SOURCES, USERLOG
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
-from logpipe.analysis.outages.model import HOUR_MS, Incident, Signal, jobs_in, span_of
+from logpipe.analysis.outages.model import DOWN, HOUR_MS, PING_MS, Incident, Signal, jobs_in, span_of
+from logpipe.analysis.outages.progress import AT_ANY_CE, Attempts, going_by
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.downtime import replies
+from logpipe.parsers.times import DAY_MS
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import newest, one_of, where
-from logpipe.stores.query import AnyOf, Condition, Equals, Exists, Not, Query
+from logpipe.stores.lookups import newest, newest_of_each, one_of, where
+from logpipe.stores.query import Condition, Equals, Exists, Not, Query
 from logpipe.stores.window import ALWAYS, Window, credible, milliseconds
 
+_RECENT_MS = 6 * HOUR_MS
+_HANDED_OVER = Equals("htcondor.gm_state", "GM_SUBMIT_SAVE")
 _START = "job.start_time"
 _SUCCESS_FIELDS = (*HOST_FIELDS, "job.id", "ce.host", _START)
 _LISTINGS = where((SNAPSHOT,), one_of("snapshot.dataset", SOURCES))
@@ -25,9 +30,10 @@ _NOT_A_REGISTRY = Not(Equals("snapshot.dataset", replies.DATASET))
 class Traffic:
     """Asks the store which jobs got through, and until when each submit host was heard."""
 
-    def __init__(self, store: Store, hosts: SubmitHosts, failures: Iterable[Signal]) -> None:
+    def __init__(self, store: Store, hosts: SubmitHosts, attempts: Attempts, failures: Iterable[Signal]) -> None:
         self._store = store
         self._hosts = hosts
+        self._attempts = attempts
         self._failed_ms: dict[tuple[str, str | None], int] = {}
         for each in failures:
             job = each.host, each.job_id
@@ -42,9 +48,12 @@ class Traffic:
         """Whether the sources tell of jobs that went well at all. A GridmanagerLog or `condor_q -hold` does not."""
         return any(newest(self._store, query) for query in _queries(span, Exists("ce.host")))
 
-    def exceed_share(self, failures: list[Signal], share: float, ce: str | None) -> bool:
+    def exceed_share(self, failures: list[Signal], share: float, ce: str | None, of_one_ce: bool) -> bool:
         """Whether the failures are over that share of their hosts' jobs at the CE, or at any. Reads only until not."""
         failed, hosts = jobs_in(failures), {each.host for each in failures}
+        if of_one_ce:
+            by_ce = [jobs for (host, _), jobs in self.successes(span_of(failures), None).items() if host in hosts]
+            return failed > share * (failed + median_low(by_ce or [0]))
         with closing(self._each_success(span_of(failures), ce)) as successes:
             theirs = (host for host, _ in successes if host in hosts)
             return all(failed > share * (failed + worked) for worked, _ in enumerate(theirs, 1))
@@ -54,6 +63,75 @@ class Traffic:
         hosts, ces = set(incident.hosts), set(incident.ces)
         found = self.successes(span, incident.subject if incident.scope == "ce" else None)
         return sum(jobs for (host, ce), jobs in found.items() if host in hosts and (ce in ces or not ces))
+
+    def tries(self, incident: Incident) -> tuple[int, int, int]:
+        """The jobs that failed in its last hours, those that went well among them, and those that went well since.
+
+        A job may fail some time after the CE took it, so it has gone well only once it has outlived that time.
+        """
+        recent = Window(max(incident.start_ms, incident.last_ms - _RECENT_MS))
+        failures = {(each.host, each.job_id): each for each in incident.signals if recent.covers(each.last_ms)}
+        hosts, ces = set(incident.hosts), set(incident.ces)
+        place = one_of("ce.host", ces) if ces else AT_ANY_CE
+        jobs = [job for job in self._attempts.at(place, recent) if job.host in hosts and job.ce]
+        taken = {job: time_ms for job in jobs if (time_ms := job.accepted_ms or job.started_ms)}
+        delays = [
+            failure.start_ms - time_ms
+            for job, time_ms in taken.items()
+            if (failure := failures.get((job.host, job.job_id))) and time_ms <= failure.start_ms
+        ]
+        delay_ms = median_low(delays) if 2 * len(delays) >= len(failures) else 0
+        worked = {
+            (job.host, job.job_id): time_ms
+            for job, time_ms in taken.items()
+            if job.outcome == "completed" or self._attempts.heard_ms(job) - time_ms >= 2 * delay_ms
+        }
+        if not jobs:
+            worked = self._handed_over(hosts, ces, recent)
+        times = [ms for job, ms in worked.items() if recent.covers(ms) and ms > self._failed_ms.get(job, 0)]
+        since = sum(time_ms > incident.last_ms - delay_ms for time_ms in times)
+        return jobs_in(failures.values()), len(times) - since, since
+
+    def _handed_over(self, hosts: set[str], ces: set[str], span: Window) -> dict[tuple[str, str], int]:
+        """When a GridmanagerLog saw each job accepted. It seldom names the CE, so this includes other CEs' jobs."""
+        lines = self._store.select(where((GRIDMANAGER,), _HANDED_OVER, Exists("job.id"), span.on()), _SUCCESS_FIELDS)
+        return {
+            (host, line["job.id"]): _time(line)
+            for line in lines
+            if (host := self._hosts.of(line)) in hosts and (not ces or line.get("ce.host") in (None, *ces))
+        }
+
+    def seems_to_work(self, ce: str, span: Window, but_for: str) -> bool:
+        """Whether another host, of which there is only a GridmanagerLog, uses the CE and went on submitting jobs."""
+        named = where((GRIDMANAGER,), Equals("ce.host", ce), span.widened(DAY_MS).on())
+        others = set(map(self._hosts.of, newest_of_each(self._store, named, "host.name"))) - {but_for}
+        others -= {host for host, _ in self.successes(span, None)}
+        return bool(others and self._handed_over(others, {ce}, span))
+
+    def has_recovered(self, incident: Incident) -> bool:
+        """Whether anything shows that it is over, and not merely that nothing is tried any more."""
+        ends = [each for each in incident.signals if each.kind == DOWN and each.last_ms >= incident.last_ms - PING_MS]
+        if incident.is_open or any(not each.is_abandoned for each in ends):
+            return not incident.is_open
+        hosts, ces, after = set(incident.hosts), set(incident.ces), Window(incident.last_ms)
+        if any(newest(self._store, query) for query in _queries(after, one_of("ce.host", ces) if ces else AT_ANY_CE)):
+            return True
+        soon = Window(incident.last_ms + 1, incident.last_ms + _RECENT_MS)
+        return not ends and not self.shows_successes(soon) and bool(self._handed_over(hosts, ces, soon))
+
+    def hosts_without_holds(self, incident: Incident) -> list[str]:
+        """Its submit hosts for which no source that shows holds was collected at the time."""
+        unknown = set(incident.hosts) - {hold.submit_host for hold in incident.holds}
+        during = Window(incident.start_ms, incident.last_ms + 1)
+        for query in (
+            where((USERLOG,), during.widened(_RECENT_MS).on()),
+            _LISTINGS.narrowed(Window(incident.start_ms, incident.last_ms + DAY_MS).on()),
+            where((GRIDMANAGER,), Equals("event.action", "state_change"), during.widened(_RECENT_MS).on()),
+        ):
+            unknown = {host for host in unknown if not newest(self._store, query.narrowed(going_by((host,))))}
+            if unknown:  # the slow way, for hosts that go by other names
+                unknown -= set(map(self._hosts.of, newest_of_each(self._store, query, "host.name", "job.submit_host")))
+        return sorted(unknown)
 
     def first_start(self, host: str, ce: str, span: Window) -> int | None:
         """When the CE first ran a job of that host within the span."""
@@ -71,8 +149,7 @@ class Traffic:
 
     def last_heard_ms(self, hosts: Iterable[str]) -> int:
         """The time of the last word from these submit hosts; if they go by other names, from any."""
-        names = list(hosts)
-        theirs = AnyOf((one_of("host.name", names), one_of("job.submit_host", names)))
+        theirs = going_by(list(hosts))
         latest = newest(
             self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs, ALWAYS.so_far().on(), _NOT_A_REGISTRY)
         )

@@ -24,7 +24,7 @@ def outages(
     check: nagios.Check = False,
 ) -> None:
     """Find the times when a CE or a submit host failed, and the holds that each caused. Times are UTC."""
-    from logpipe.analysis.outages.incidents import find_incidents
+    from logpipe.analysis.outages.incidents import find_incidents, incidents_as_known_then
     from logpipe.analysis.outages.report import describe
     from logpipe.analysis.sites import SiteFilter
     from logpipe.causes.catalogue import Causes
@@ -36,17 +36,22 @@ def outages(
     config = settings.load()
     rules = load_rules(config.holds.rules)
     with options.open_store(config) as store:
-        found = find_incidents(store, Causes.load(store, rules), config.outages, window)
+        found = (incidents_as_known_then if check else find_incidents)(
+            store, Causes.load(store, rules), config.outages, window
+        )
         incidents = side_by_side(
             lambda each: describe(each, found, rules), _at_site(found.in_window, SiteFilter(store, site))
         )
+        zones = found.wrong_zones()
         silent = name_silent_sources(store, config, window, check)
         has_events = bool(incidents) or found.traffic.has_events()
     if check:
-        outages_output.finish_check(incidents, silent, window.until_ms, has_events)
+        outages_output.finish_check(incidents, zones, silent, has_events)
     if not has_events:
         log.warning("%s: ingest a GridmanagerLog, an EventLog or the output of condor_q -l", outages_output.NO_EVENTS)
-    outages_output.print_incidents(incidents, silent, as_json, as_csv)
+    for zone in zones:
+        log.warning("%s", zone)
+    outages_output.print_incidents(incidents, zones, silent, as_json, as_csv)
 
 
 def _at_site(incidents: list["Incident"], site: "SiteFilter") -> list["Incident"]:

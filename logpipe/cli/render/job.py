@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from logpipe.analysis.coverage import SilentSource
 from logpipe.analysis.jobs.timeline import ROUTINE
+from logpipe.analysis.outages.report import declared_in_words
 from logpipe.cli.render.queues import SYSTEMS
 from logpipe.cli.render.terminal import print_json, say_lines, wrapped
 from logpipe.parsers.base import Fields
@@ -56,7 +57,7 @@ def _incident(incident: Fields) -> str:
     start, end = incident["start"], incident["end"]
     span = f"{_time_after('', start, 16)} " + (f"to {_time_after(start, end, 16)}" if end else "and still open")
     subject = f"{'CE' if incident['scope'] == 'ce' else 'submit host'} {incident['subject']}"
-    return f"{subject} failed from {span}, {'' if incident['declared'] else 'not '}declared [{incident['id']}]"
+    return f"{subject} failed from {span}, {declared_in_words(incident['declared'])} [{incident['id']}]"
 
 
 def _time_after(earlier: str, time: str, length: int) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from logpipe.analysis.coverage import SilentSource
-from logpipe.analysis.outages.report import Data
+from logpipe.analysis.outages.report import Data, declared_in_words
+from logpipe.analysis.outages.zones import WrongZone
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import labelled, print_csv, print_json, say, wrapped
 from logpipe.phrases import counted, minute, period
@@ -19,9 +20,18 @@ _COLUMNS = (
 )
 
 
-def print_incidents(incidents: Sequence[Data], silent: Sequence[SilentSource], as_json: bool, as_csv: bool) -> None:
+def print_incidents(
+    incidents: Sequence[Data], zones: Sequence[WrongZone], silent: Sequence[SilentSource], as_json: bool, as_csv: bool
+) -> None:
     if as_json:
-        print_json({"incidents": incidents, "silent_sources": [each.as_data() for each in silent]}, indent=True)
+        print_json(
+            {
+                "incidents": incidents,
+                "wrong_time_zones": [each.as_data() for each in zones],
+                "silent_sources": [each.as_data() for each in silent],
+            },
+            indent=True,
+        )
     elif as_csv:
         print_csv(_COLUMNS, map(_cells, incidents))
     else:
@@ -30,21 +40,17 @@ def print_incidents(incidents: Sequence[Data], silent: Sequence[SilentSource], a
 
 
 def finish_check(
-    incidents: Sequence[Data], silent: Sequence[SilentSource], until_ms: int | None, has_events: bool
+    incidents: Sequence[Data], zones: Sequence[WrongZone], silent: Sequence[SilentSource], has_events: bool
 ) -> NoReturn:
-    """Only incidents that are open count: now, or at the end of the window."""
-    current = [
-        each
-        for each in incidents
-        if not each["end"] or (until_ms is not None and milliseconds(each["end"]) >= until_ms)
-    ]
-    current.sort(key=_is_expected)
+    """Only incidents that are open count."""
+    current = sorted((each for each in incidents if not each["end"]), key=_is_expected)
     unexpected = sum(not _is_expected(each) for each in current)
     if current:
         status = nagios.Status.CRITICAL if unexpected else nagios.Status.WARNING
         text = f"{counted(len(current), 'open incident')}: {nagios.first_few(list(map(_in_brief, current)))}"
     else:
         status, text = (nagios.Status.OK, "no open incident") if has_events else (nagios.Status.UNKNOWN, NO_EVENTS)
+    text += "".join(f"; the time zone of {each.host} looks wrong" for each in zones)
     numbers = {"open": len(current), "undeclared": unexpected, "holds": sum(len(each["holds"]) for each in current)}
     nagios.finish("outages", status, text, numbers, silent)
 
@@ -54,14 +60,14 @@ def _is_expected(incident: Data) -> bool:
 
 
 def _in_brief(incident: Data) -> str:
-    note = "past its downtime" if incident["overdue"] else "declared" if incident["declared"] else "not declared"
+    note = "past its downtime" if incident["overdue"] else declared_in_words(incident["declared"])
     return f"{incident['summary']} since {minute(milliseconds(incident['start']))} UTC, {note}"
 
 
 def _cells(incident: Data) -> list[object]:
     top = next(iter(incident["causes"]), None)
     cells = incident | {
-        "holds": len(incident["holds"]),
+        "holds": len(incident["holds"]) or (None if incident["holds_unknown_for"] else 0),
         "top_category": top and top["category"],
         "top_cause": top and _wording(top),
     }
@@ -73,7 +79,10 @@ def _lines(incidents: Sequence[Data]) -> Iterator[str]:
         yield "No incidents."
         return
     still_open = sum(each["end"] is None for each in incidents)
-    holds = counted(sum(len(each["holds"]) for each in incidents), "hold")
+    total = sum(len(each["holds"]) for each in incidents)
+    holds = counted(total, "hold")
+    if any(each["holds_unknown_for"] for each in incidents):
+        holds = f"at least {holds}" if total else "holds unknown"
     yield f"{counted(len(incidents), 'incident')}, {still_open or 'none'} open, {holds}. Times are UTC."
     for number, incident in enumerate(incidents, 1):
         yield ""

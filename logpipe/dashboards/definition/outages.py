@@ -39,8 +39,8 @@ _TOTAL = Number(
 _UNDECLARED = Number(
     "incidents-undeclared",
     "How many were not declared?",
-    f"{INCIDENTS} AND incident.declared:false",
-    description="Incidents that no outage in GOCDB or OSG's registry covers.",
+    f"{INCIDENTS} AND NOT incident.declared:true",
+    description="Incidents that no known outage in GOCDB or OSG's registry covers, also where no list was collected.",
     metric=Measure("Incidents"),
 )
 _TIMELINE = Chart(
