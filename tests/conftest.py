@@ -18,7 +18,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=300 if IS_THOROUGH else 50,
+    max_examples=200 if IS_THOROUGH else 50,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from logpipe.analysis.coverage import silent_sources
-from logpipe.analysis.holds.report import Question, Report
+from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport
 from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.queues.future import future_snapshots
 from logpipe.analysis.queues.sources import find_queues
@@ -108,7 +108,7 @@ def test_a_job_takes_no_status_from_a_future_listing(logpipe, logs):
 def test_wrong_stamps_stretch_no_axis(pool, logpipe, logs, tmp_path):
     wrong = (held(f"{year}.0", "10:00:00").replace("2026-", f"{year}-") for year in (1970, 9999))
     pool.read({"EventLog": held("1.0", "09:00:00") + "".join(wrong) + held("2.0", "11:00:00")})
-    document = Report(pool.store, pool.causes(), Question(ALWAYS)).document(None, None)
+    document = HoldsReport(pool.store, pool.causes(), HoldsQuestion(ALWAYS)).document(None, None)
     assert document["histogram"] == {"start": "2026-03-10T09:00:00.000Z", "bucket_seconds": 301}
     assert sum(document["causes"][0]["histogram"]) == 4
     logpipe("report", "--data-dir", pool.config.data_dir, "-o", tmp_path / "report.html")

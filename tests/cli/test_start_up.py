@@ -17,7 +17,7 @@ OF_ANY_WORK = {"logpipe.config", "logpipe.parsers", "logpipe.stores"}
     [
         (["ingest", "--help"], OF_READING | OF_ANALYSIS | OF_ANY_WORK),
         (["ingest", "."], OF_ANALYSIS),
-        (["search"], OF_READING | OF_ANALYSIS),
+        (["search"], OF_READING | {"logpipe.causes"}),
         (["holds"], OF_READING),
     ],
     ids=["--help", "ingest", "search", "holds"],
