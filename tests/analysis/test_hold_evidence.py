@@ -73,6 +73,24 @@ def test_the_schedds_history_ends_both(pool):
     assert (spans(pool), story(pool)["status"]) == ([(ms("09:00:00"), ms("10:00:00"))], "completed")
 
 
+@pytest.mark.parametrize(
+    "lagging",
+    [
+        ad("7.0", "09:00:03", "08:00:00", status=1) + ad("7.0", "09:00:08", "08:00:00", status=1),
+        job_table("09:00:03", {"7.0": "I"}),
+    ],
+    ids=["ads", "table"],
+)
+def test_a_listing_that_the_gridmanager_has_yet_to_update_ends_no_hold(pool, lagging):
+    pool.read({"EventLog": LOG, "lagging": lagging, "later": ad("7.0", "09:00:13", "09:00:00")})
+    assert spans(pool) == [(ms("09:00:00"), None)]
+
+
+def test_an_ad_that_shows_a_quick_release_ends_the_hold(pool):
+    pool.read({"EventLog": LOG, "q.txt": ad("7.0", "09:00:08", "09:00:05", status=1)})
+    assert spans(pool) == [(ms("09:00:00"), ms("09:00:05"))]
+
+
 def test_a_history_recalls_a_hold(each_pool):
     each_pool.read({"history": in_history("10:00:00", LastHoldReason=f'"{MEMORY}"', LastHoldReasonCode=34)})
     (hold,) = each_pool.holds()

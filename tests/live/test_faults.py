@@ -66,13 +66,14 @@ def test_jobs_held_for_a_refused_token_are_released_by_the_printed_commands(logp
 
         soon(lambda: held_by_category(logpipe) == {"authentication": 6} and check(logpipe, "outages") == CRITICAL)
         assert incidents(logpipe) == [("ce", refusing.name, True)]
-        assert held_in(submit) == set(refused)
+        soon(lambda: held_in(submit) == set(refused))
 
         submit.get_token(refusing)
         submit.run("sh", "-e", given=logpipe("holds", "--ids").stdout)
         assert held_in(submit) == set()
         soon(lambda: completed(logpipe, refusing) == 6 and check(logpipe, "outages") == OK)
-        assert held_by_category(logpipe) == {}
+        found = logpipe.json("holds")
+        assert (found["holds"], found["still_held"]) == (6, 0)
 
 
 def test_the_runs_of_a_worker_node_end_no_hold(logpipe, follow):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from logpipe.analysis.holds.listings import Listed
 from logpipe.analysis.holds.model import ADS, LOGS, End
@@ -19,6 +20,10 @@ STATUS_FIELDS = (
     *HOST_FIELDS,
 )
 """What `History.take` reads."""
+
+_SCHEDD_LAG_MS = 30_000
+_KEPT_SIGNS = 32
+"""More than there can be listings within that lag."""
 
 
 @dataclass(slots=True)
@@ -48,6 +53,20 @@ class Sighting:
             self.listed, self.listed_ms = Listed.of(event, event["event.dataset"]), taken_ms
 
 
+class _Sign(NamedTuple):
+    """An event that shows the job in another state than held."""
+
+    end: End | None
+    listed_ms: int | None = None
+    """Its time, if it is from a listing."""
+    since_ms: int | None = None
+
+    def may_lag_behind(self, held_ms: int) -> bool:
+        """A gridmanager logs a hold before it tells the schedd, which lists the job as it was until then."""
+        is_soon_after = self.listed_ms is not None and self.listed_ms - held_ms <= _SCHEDD_LAG_MS
+        return is_soon_after and (self.since_ms is None or self.since_ms <= held_ms)
+
+
 class History:
     """Takes events newest first, as a store gives them. So the end of a hold is known before the hold comes by."""
 
@@ -57,11 +76,8 @@ class History:
         """Which of the sightings each series of files has."""
         self.recalled: Sighting | None = None
         """The job's last hold, as its ad in the history recalls it. It is dated when the job left the queue."""
-        self._end = end
-        """The first sign, later than the current event, that the job is not held."""
-        self._end_before: End | None = None
-        self._end_listed_ms: int | None = None
-        """When `_end` was seen, if it is from a listing."""
+        self._ends = [_Sign(end)]
+        """The first few signs, later than the current event, that the job is not held. The earliest is last."""
 
     @classmethod
     def of(cls, events: Iterable[Fields]) -> "History":
@@ -77,24 +93,22 @@ class History:
         # A job that is submitted on hold still has an ordinary submit record.
         elif status not in (None, "unknown") and event.get("event.action") != "submit":
             time_ms = milliseconds(event["@timestamp"])
-            since_ms = min(time_ms, _status_time(event) or time_ms)
-            self._end_before, self._end = self._end, End(since_ms, "removed" if status == "removed" else "released")
-            self._end_listed_ms = time_ms if "snapshot.time" in event else None
+            since_ms = _status_time(event)
+            end = End(min(time_ms, since_ms or time_ms), "removed" if status == "removed" else "released")
+            self._ends.append(_Sign(end, time_ms if "snapshot.time" in event else None, since_ms))
+            del self._ends[:-_KEPT_SIGNS]
             if event["event.dataset"] == ADS and "snapshot.time" not in event:
-                self.recalled = self.recalled or _recalled(event, self._end)
+                self.recalled = self.recalled or _recalled(event, end)
 
     def _held(self, event: Fields, time_ms: int) -> None:
         dataset = event["event.dataset"]
         held_ms = time_ms if dataset in LOGS else _status_time(event)
-        if held_ms is None:
-            key: object = (dataset, self._end)
-        else:
-            key = (dataset, held_ms // 1000)
-            if self._end_listed_ms is not None and self._end_listed_ms // 1000 == held_ms // 1000:
-                # A listing from the second of the hold was taken just before it.
-                self._end, self._end_listed_ms = self._end_before, None
+        while held_ms is not None and self._ends and self._ends[-1].may_lag_behind(held_ms):
+            self._ends.pop()
+        end = self._ends[-1].end if self._ends else None
+        key = dataset, (end if held_ms is None else held_ms // 1000)
         if key not in self.sightings:
-            self.sightings[key] = Sighting(dataset, held_ms or time_ms, held_ms is not None, time_ms, self._end)
+            self.sightings[key] = Sighting(dataset, held_ms or time_ms, held_ms is not None, time_ms, end)
         sighting = self.sightings[key]
         sighting.time_ms = min(sighting.time_ms, held_ms or time_ms)
         sighting.take(event)
