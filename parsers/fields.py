@@ -64,6 +64,7 @@ COMMON_FIELDS = (
     Field("hold.code", "long", "HTCondor's HoldReasonCode."),
     Field("hold.subcode", "long", "HTCondor's HoldReasonSubCode, often an errno."),
     Field("snapshot.time", "date", "When the listing that holds this row was taken."),
-    Field("snapshot.dataset", "keyword", "On a snapshot marker: the dataset of its rows."),
+    Field("snapshot.dataset", "keyword", "On a marker: its rows' dataset, plus `.failed` or `.totals` if it has none."),
+    Field("snapshot.held", "long", "On the marker of a listing that gave only totals: how many jobs are held."),
     Field("snapshot.rows", "long", "On a snapshot marker: how many rows the listing has."),
 )

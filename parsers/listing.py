@@ -11,6 +11,9 @@ from .times import MONTHS, Clock, iso, to_utc, with_offset
 NEAR_THE_TOP = 10
 """Output starts within this many lines, noise aside. Further down, it is taken for a quotation in some other text."""
 
+FAILED, TOTALS = ".failed", ".totals"
+"""These end `snapshot.dataset` where the command failed, or gave totals and no rows. Neither is an empty queue."""
+
 _TIME = r"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d)(?:[.,]\d{1,9})?(?: (?P<half>[AP]M))?"
 _ZONE = r"(?: ?(?P<zone>[A-Z]{1,5}|[+-]\d\d(?::?\d\d)?))?"
 _DATE_LINES = tuple(
@@ -77,7 +80,9 @@ def lose_row(state: State) -> None:
 class Listing:
     """Tracks the snapshot that a parser is in. Methods that can end one return its marker, to be emitted."""
 
-    def __init__(self, dataset: str, context: Context, state: State) -> None:
+    def __init__(self, dataset: str, context: Context, state: State, *, fails_in_silence: bool = False) -> None:
+        """With `fails_in_silence`, a date line with nothing below it is a failure, unless logpipe ran the command."""
+        self._fails_in_silence = fails_in_silence and context.capture_time[1] != "command"
         self._dataset = dataset
         self._context = context
         self._state = state
@@ -124,17 +129,24 @@ class Listing:
         """Add to the marker what the listing says of itself after its start."""
         self._state["listing"]["about"] |= about
 
+    def confirm(self) -> None:
+        """The command has shown that it worked, even if it lists nothing."""
+        self._state.get("listing", {})["confirmed"] = True
+
     def abandon(self) -> None:
-        """The command failed: that is not an empty queue, so there is no marker."""
+        """What follows is not a listing, so there is no marker."""
         self._state.pop("listing", None)
 
-    def close(self) -> list[Record]:
+    def close(self, ending: str = "") -> list[Record]:
+        """`ending` is `FAILED` or `TOTALS` for output that does not show the queue."""
         current = self._state.pop("listing", None)
         if current is None:
             return []
+        if self._fails_in_silence and current.get("announced") and not (current["rows"] or current.get("confirmed")):
+            ending = FAILED
         marker = {
             "event.dataset": SNAPSHOT,
-            "snapshot.dataset": self._dataset,
+            "snapshot.dataset": self._dataset + ending,
             "snapshot.time": iso(current["time"]),
             "snapshot.rows": current["rows"] + current.get("lost", 0),
             **current["about"],

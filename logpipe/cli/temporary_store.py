@@ -13,13 +13,16 @@ from typing import NamedTuple
 from logpipe.cli.options import inputs_of, open_store
 from logpipe.config.tables import Config, ServerConfig
 from logpipe.errors import InputError
-from logpipe.parsers.base import UNPARSED
+from logpipe.parsers.base import SNAPSHOT, UNPARSED
+from logpipe.parsers.listing import FAILED
 from logpipe.phrases import counted
 from logpipe.pipeline.ingestion import IngestSummary, ingest
 from logpipe.pipeline.parsing import STANDARD_INPUT
+from logpipe.schema import EVENT_DATASETS
 from logpipe.sources.discovery import describe
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, where
+from logpipe.stores.query import Equals, Not, Wildcard
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +45,20 @@ def temporary_store(config: Config, files: Sequence[Path], flags: Mapping[str, o
             summary = ingest(config, inputs_of(config, paths, **flags))
         with open_store(config) as store:
             _warn_of_gaps(summary, store)
+            for path, file in zip(paths, files, strict=True):
+                if path != file and summary.is_complete:
+                    _require_records(store, path, file)
             yield TemporaryStore(store, summary.is_complete)
+
+
+def _require_records(store: Store, copy: Path, pipe: Path) -> None:
+    """A pipe does not tell whether its command worked, so nothing readable in it is an error."""
+    own, failed = Equals("log.file.path", str(copy)), Wildcard("snapshot.dataset", f"*{FAILED}")
+    if not newest(store, where((*(each for each in EVENT_DATASETS if each != UNPARSED), SNAPSHOT), own, Not(failed))):
+        raise InputError(
+            f"{pipe}: there is nothing to read. Either the command failed, or the queue is empty: "
+            "condor_q -l and -json print nothing in both cases, while condor_q -hold tells them apart"
+        )
 
 
 def _readable_twice(file: Path, spare_folder: Path) -> Path:

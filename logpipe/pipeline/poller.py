@@ -17,7 +17,7 @@ from logpipe.config.tables import InputConfig
 from logpipe.enrich.redaction import redact
 from logpipe.errors import InputError, LogpipeError
 from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Record, Sample, State
-from logpipe.parsers.listing import Listing
+from logpipe.parsers.listing import FAILED, TOTALS, Listing
 from logpipe.parsers.registry import choose
 from logpipe.parsers.stream import Stream
 from logpipe.parsers.text import decode
@@ -200,10 +200,10 @@ class _Run:
         listings, understood, complaint = [], False, None
         for form, records in records_of(content, self.origin, context):
             outcome["format"] = form.label
-            markers = [record for record in records if record.key == SNAPSHOT]
+            markers = [record for record in records if _is_snapshot(record)]
             listings += [{k: v for k, v in each.events[0].items() if k not in _OF_ONE_RUN} for each in markers]
             for event in (event for record in records for event in record.events):
-                understood |= event["event.dataset"] != UNPARSED
+                understood |= event["event.dataset"] != UNPARSED and not _shows_no_queue(event)
                 complaint = complaint or event.get("error.message")
             yield records
         if complaint and not understood:  # `squeue --json` exits 0 when the controller is down
@@ -243,4 +243,12 @@ def _says_it_is_empty(errors: bytes, context: Context) -> list[Record]:
     """`bjobs` says on standard error that there are no jobs, and some releases then exit with a failure."""
     form = choose(Sample(context.name, errors, errors)) if errors.strip() else None
     records = Stream(form, context).feed(errors, final=True) if form else []
-    return records if all(record.key == SNAPSHOT for record in records) else []
+    return records if all(map(_is_snapshot, records)) else []
+
+
+def _is_snapshot(record: Record) -> bool:
+    return record.key == SNAPSHOT and not _shows_no_queue(record.events[0])
+
+
+def _shows_no_queue(event: Fields) -> bool:
+    return bool(event.get("snapshot.dataset", "").endswith((FAILED, TOTALS)))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.outages.report import declared_in_words
 from logpipe.analysis.queues.model import Queue, Source
 from logpipe.phrases import counted, listed, minute
@@ -11,7 +12,7 @@ from logpipe.web import limits
 from logpipe.web.accounting import AccountingSection, FindingCard
 from logpipe.web.content import PageContent
 from logpipe.web.incidents import IncidentCard
-from logpipe.web.limits import Excerpt, name
+from logpipe.web.limits import Excerpt, name, shown
 from logpipe.web.queues import QueuesSection
 
 State = Literal["critical", "warning", "ok", "unknown"]
@@ -51,10 +52,22 @@ class PageSummary(NamedTuple):
 
 
 def summarise(content: PageContent) -> PageSummary:
-    topics = [_outages(content), _holds(content), _queues(content.queues), _accounting(content.accounts)]
-    if content.silent:
-        topics = [replace(each, state="unknown") if each.state == "ok" else each for each in topics]
+    found = {
+        "outages": _outages(content),
+        "holds": _holds(content),
+        "queues": _queues(content.queues),
+        "accounting": _accounting(content.accounts),
+    }
+    topics = [_with_gaps(topic, content.coverage[noun]) for noun, topic in found.items()]
     return PageSummary(_headline(content, topics), topics)
+
+
+def _with_gaps(topic: Topic, coverage: Coverage) -> Topic:
+    """Finding nothing is OK only if a fresh source could have shown something."""
+    if coverage.is_complete or topic.state != "ok":
+        return topic
+    doubt = SummaryLine("Not known:", f"{shown(coverage.missing[0])}.", "gaps" if coverage.reach_ms else topic.anchor)
+    return replace(topic, state="unknown", points=[*topic.points, doubt])
 
 
 def _headline(content: PageContent, topics: Sequence[Topic]) -> str:
@@ -95,11 +108,9 @@ def _more(count: int, noun: str, anchor: str) -> list[SummaryLine]:
 def _outages(content: PageContent) -> Topic:
     title, anchor, cards = "CE outages", "incidents", content.incidents.cards
     if not cards:
-        if content.last_event_ms is None:
+        if (reach_ms := content.coverage["outages"].reach_ms) is None:
             return _no_data(title, anchor, "HTCondor's GridmanagerLog or EventLog")
-        point = SummaryLine(
-            "No CE or submit host failed", f"in logs that reach to {minute(content.last_event_ms)}.", anchor
-        )
+        point = SummaryLine("No CE or submit host failed", f"in logs that reach to {minute(reach_ms)}.", anchor)
         return Topic(title, anchor, "ok", 0, "incidents", [point])
     gravest = sorted(cards, key=lambda each: each.gravity)[: limits.IN_SUMMARY]
     points = [_incident(each, content) for each in gravest]
@@ -144,7 +155,8 @@ def _holds(content: PageContent) -> Topic:
     if not content.sees_holds:
         return _no_data(title, anchor, "HTCondor's EventLog, or the output of condor_q -l")
     if not holds.holds:
-        return Topic(title, anchor, "ok", 0, "jobs held", [SummaryLine("No job was put on hold.", "", anchor)])
+        reach = f"in records that reach to {minute(content.coverage['holds'].reach_ms or 0)}."
+        return Topic(title, anchor, "ok", 0, "jobs held", [SummaryLine("No job was put on hold", reach, anchor)])
     causes = [f"{name(each.key.label)} ({each.jobs:,})" for each in holds.causes.shown[: limits.PLACES]]
     led = ", led by" if holds.causes.total > len(causes) else ":"
     text = f"for {counted(holds.causes.total, 'cause')}{led} {listed(causes)}. "

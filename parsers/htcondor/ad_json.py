@@ -8,7 +8,7 @@ import orjson
 from ..base import Context, Format, Record, Sample, State
 from ..listing import NEAR_THE_TOP
 from ..text import MAX_NESTING, decode, scan_json
-from .ad_records import DATASET, AdRecords
+from .ad_records import DATASET, WORKED, AdRecords
 from .ads import ATTRIBUTES, Value
 from .terminal import content_lines
 
@@ -55,7 +55,7 @@ class JsonAdParser:
         gap = _BETWEEN_ADS.match(data, start)
         assert gap  # it matches the empty string
         if b"[" in gap[0]:
-            self._ads.boundary(offset + start)
+            self._ads.boundary(offset + start, WORKED)
         return gap.end()
 
     def _object(self, offset: int, raw: bytes, nesting: int) -> list[Record]:
@@ -84,6 +84,8 @@ def _end_of_text(data: bytes, start: int) -> int | None:
 
 def _recognise(sample: Sample) -> bool:
     if _NO_JOBS.fullmatch(sample.head):  # what condor_history prints when nothing matches
+        return True
+    if set(content_lines(sample)) == {WORKED} and sample.head.strip() != WORKED.encode():  # only empty queues so far
         return True
     if b'"EventTypeNumber"' in sample.head:  # a job event log in JSON has some of the same names
         return False

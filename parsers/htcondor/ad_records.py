@@ -1,12 +1,15 @@
 """Turns a file's ads into records, and works out which of them make one snapshot of a queue."""
 
 from ..base import Context, Fields, Record, State, unparsed
-from ..listing import Listing, date_line
+from ..listing import FAILED, Listing, date_line
 from ..text import decode
 from .ads import Ad, Value, schedd_fields, schedd_of, summary
 from .terminal import FAILURE, TITLE, is_command
 
 DATASET = "htcondor.classad"
+
+WORKED = "[]"
+"""`condor_q` prints no ads both for an empty queue and when it fails. A script adds this line if it has worked."""
 
 MAX_PAUSE_MS = 30_000
 """The schedd stamps each ad as it sends it, so ServerTime creeps within a listing. A longer step ends it."""
@@ -19,13 +22,13 @@ class AdRecords:
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
         self._state = state
-        self._listing = Listing(DATASET, context, state)
+        self._listing = Listing(DATASET, context, state, fails_in_silence=True)
         self._snapshot: State = state.setdefault("snapshot", {})
         """Empty until it has a row. Then its `host`, `first_jobs`, latest `server_time`, and whether it `ended`."""
 
     def is_boundary(self, line: str) -> bool:
         """Whether `line` shows that another command's output starts."""
-        if TITLE.match(line) or FAILURE.match(line) or is_command(line):
+        if TITLE.match(line) or FAILURE.match(line) or is_command(line) or line.strip() == WORKED:
             return True
         return date_line(line, self._context.zone) is not None
 
@@ -35,8 +38,10 @@ class AdRecords:
             self._snapshot.clear()
             self._state["dated"] = time_ms
             return self._listing.announce(offset, time_ms)
-        if FAILURE.match(line):
-            self._not_an_empty_queue()
+        if FAILURE.match(line) and not self._snapshot:
+            return self._listing.close(FAILED)
+        if TITLE.match(line) or line.strip() == WORKED:
+            self._listing.confirm()
         if self._snapshot:
             self._snapshot["ended"] = True
         return []
@@ -73,7 +78,7 @@ class AdRecords:
         return self._listing.close()
 
     def _not_an_empty_queue(self) -> None:
-        """Drop a snapshot that has no rows so far: history or a failure does not show that the queue was empty."""
+        """Drop a snapshot that has no rows so far: history or a damaged ad does not show that the queue was empty."""
         if not self._snapshot:
             self._listing.abandon()
 

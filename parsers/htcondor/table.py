@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 
 from ..base import Context, Fields, Format, Record, Sample, State, TimeSource, present, unparsed
-from ..listing import NEAR_THE_TOP, Listing, date_line
+from ..listing import FAILED, NEAR_THE_TOP, TOTALS, Listing, date_line
 from ..text import MAX_PIECES, lines
 from ..times import Clock, iso, latest_year, to_utc, total_seconds
 from .ads import pilot_fields, schedd_fields, summary
@@ -53,7 +53,8 @@ _STATUSES |= dict.fromkeys(("R", "<", ">", "<Q", "Q>"), "running")
 DATASET = "htcondor.queue"
 
 _STAMP = re.compile(STAMP, re.ASCII)
-_TOTALS = re.compile(r" *+(?:Total for [^:]{1,200}: )?\d++ jobs;|All queues are empty")
+_TOTALS = re.compile(r" *+(?:Total for [^:]{1,200}: )?(?P<jobs>\d++) jobs;|All queues are empty")
+_HELD = re.compile(r" (\d{1,9}) held")
 _ANALYSIS = re.compile(r"The Requirements expression for |\d++\.\d++: ++[A-Z]|(?:\S++: )?Analyzing matches for ")
 
 
@@ -112,7 +113,7 @@ class CondorTableParser:
         self._context = context
         self._state = state
         self._stamps = StampReader(context, state)
-        self._listing = Listing(DATASET, context, state)
+        self._listing = Listing(DATASET, context, state, fails_in_silence=True)
         self._table: State = state.setdefault("table", {})
         """The current table's `host` and `view`, and whether it `answered` with rows or totals, or is in `doubt`."""
 
@@ -140,7 +141,7 @@ class CondorTableParser:
         if row:
             records.append(self._row(offset + row_start, end - row_start, row))
         view = self._table.get("view")
-        self._end_table()
+        records += self._end_table()
         if view in (_HOLDS, _CODED_HOLDS):  # more rows follow if it was an oversized line that ended the table
             self._table["view"] = view
         return records + self._listing.close(), end
@@ -158,7 +159,7 @@ class CondorTableParser:
         except ValueError as error:
             self._table["doubt"] = True
             return unparsed(offset, size, "\n".join(pieces), str(error), taken_ms)
-        self._table["answered"] = True
+        self._table |= {"answered": True, "has_rows": True}
         event = {"event.dataset": DATASET, "event.action": "snapshot", "message": summary(job), **job, **self._owner()}
         self._listing.row(offset, event)
         return Record(offset, size, f"{self._table.get('host', '')} {pieces[0]}", taken_ms, [event], source)
@@ -172,9 +173,8 @@ class CondorTableParser:
         if title := TITLE.match(line):
             return self._title(offset, size, title)
         if (time_ms := date_line(line, self._context.zone)) is not None:
-            self._end_table()
             self._state["dated"] = time_ms
-            return self._listing.announce(offset, time_ms)
+            return self._end_table() + self._listing.announce(offset, time_ms)
         view = _view_of(line)
         if view == _NO_JOBS or (_ANALYSIS.match(line) and self._table.get("view") != _NO_JOBS):
             self._table |= {"view": _NO_JOBS, "doubt": True}
@@ -182,14 +182,24 @@ class CondorTableParser:
         if view:
             self._table["view"] = view
             self._listing.time(offset)  # columns with no title or rows are an empty queue too
+            self._listing.confirm()
         elif FAILURE.match(line):
             self._table["doubt"] = True
-        elif _TOTALS.match(line) and not self._table.get("doubt"):
-            self._table["answered"] = True
+        elif totals := _TOTALS.match(line):
+            self._totals(totals)
         return []
 
+    def _totals(self, totals: re.Match[str]) -> None:
+        """The first line counts the jobs that were asked for, and later ones those of the user and of everybody."""
+        self._table.setdefault("jobs", (totals["jobs"] or "").strip("0") != "")
+        if held := _HELD.search(totals.string):
+            self._table["held"] = max(int(held[1]), self._table.get("held", 0))
+        self._listing.confirm()
+        if not self._table.get("doubt"):
+            self._table["answered"] = True
+
     def _title(self, offset: int, size: int, title: re.Match[str]) -> list[Record]:
-        self._end_table()
+        markers = self._end_table()
         if title["source"].lower() in ("schedd", "submitter"):
             self._table["host"] = title["name"].rpartition("@")[2][:255]
         if title["source"].lower() == "schedd":  # a submitter's name starts with the user
@@ -200,7 +210,7 @@ class CondorTableParser:
                 time_ms = self._title_time(title.string.rpartition(" @ ")[2].strip())
             except ValueError as error:
                 problems.append(unparsed(offset, size, title.string, str(error)))
-        return self._listing.open(offset, time_ms, self._owner()) + problems
+        return markers + self._listing.open(offset, time_ms, self._owner()) + problems
 
     def _title_time(self, text: str) -> int:
         stamp = _STAMP.fullmatch(text)
@@ -211,11 +221,15 @@ class CondorTableParser:
     def _owner(self) -> Fields:
         return schedd_fields(self._table.get("schedd") or self._table.get("host", ""))
 
-    def _end_table(self) -> None:
-        """A table that could not be had, or not be read, must not pass for an empty queue."""
-        if self._table.get("doubt") and not self._table.get("answered"):
-            self._listing.abandon()
+    def _end_table(self) -> list[Record]:
+        """A table that could not be had, or gave no rows to read, must not pass for an empty queue."""
+        table = dict(self._table)
         self._table.clear()
+        has_no_rows = table.get("view") == _NO_JOBS or (table.get("jobs") and not table.get("view"))
+        if has_no_rows and "held" in table and "listing" in self._state and not table.get("has_rows"):
+            self._listing.describe({"snapshot.held": table["held"]})
+            return self._listing.close(TOTALS)
+        return self._listing.close(FAILED) if table.get("doubt") and not table.get("answered") else []
 
 
 def _recognise(sample: Sample) -> bool:

@@ -4,7 +4,7 @@ import re
 from datetime import UTC
 
 from ..base import Context, Record, Sample, State, unparsed
-from ..listing import Listing, date_line
+from ..listing import FAILED, Listing, date_line
 from ..text import decode, is_prompt, lines
 from .job import JOB_DATASET, JOB_ID
 from .long_record import HEADER_START, read_record
@@ -108,9 +108,7 @@ class LongListingParser:
 
     def _close(self) -> list[Record]:
         # bjobs reports an empty queue on standard error, so a date line with nothing below it means that too.
-        if not self._state.pop("queue_seen", True):
-            self._listing.abandon()
-        return self._listing.close()
+        return self._listing.close("" if self._state.pop("queue_seen", True) else FAILED)
 
 
 def _ends_record(line: str) -> bool:

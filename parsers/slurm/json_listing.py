@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from ..base import Context, Format, Record, Sample, State, present, unparsed
-from ..listing import Listing, date_line
+from ..listing import FAILED, Listing, date_line
 from ..text import MAX_NESTING, decode, scan_json
 from .json_job import job_event, text
 from .squeue import DATASET
@@ -164,10 +164,10 @@ class SlurmJsonParser:
         return self._give_up(offset + start, data[start:end], problem), end
 
     def _give_up(self, offset: int, raw: bytes, problem: str) -> list[Record]:
-        self._listing.abandon()
+        markers = self._listing.close(FAILED)
         # The next date line may have been lost with the end of this document, and the last one no longer holds.
         time_ms = self._state.pop("dated", None)
-        return self._leave([unparsed(offset, len(raw), decode(raw).rstrip() or problem, problem, time_ms)])
+        return self._leave([unparsed(offset, len(raw), decode(raw).rstrip() or problem, problem, time_ms), *markers])
 
     def _leave(self, records: list[Record]) -> list[Record]:
         for key in ("place", "answered", "doubt", "refused", "slurm.cluster"):

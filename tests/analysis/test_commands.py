@@ -8,11 +8,26 @@ import pytest
 
 from logpipe.causes.clustering import cluster_lines
 from logpipe.causes.rules import load_rules
-from tests.analysis.condor import AUTH, CE, DISK, HOST, MEMORY, SPOOLING, ad, held, job_table, refused, released, routed
+from tests.analysis.condor import (
+    AUTH,
+    CE,
+    DISK,
+    HOST,
+    MEMORY,
+    SPOOLING,
+    ad,
+    held,
+    hold_table,
+    job_table,
+    refused,
+    released,
+    routed,
+)
 from tests.support.command import Logpipe
 
 OTHER = "submit2.example.org"
 OTHER_CE = "ce02.example.org"
+SITES = {"LOGPIPE_SITES": '{"ce0*": "NORTH"}'}
 
 LOG = "".join(
     [
@@ -28,7 +43,7 @@ ADS = ad("9.0", "11:00:00", "09:05:00", host=OTHER, owner="bob") + ad("2.0", "11
 def fill(logpipe, logs):
     (logs / "EventLog").write_text(LOG)
     (logs / "ads.txt").write_text(ADS)
-    logpipe("ingest", logs, "--host", HOST, "--site", "NORTH")
+    logpipe("ingest", logs, "--host", HOST, "--site", "NORTH", env=SITES)
     return logpipe
 
 
@@ -143,7 +158,7 @@ def test_files_give_what_the_store_gives_and_leave_nothing_behind(filled, logpip
     scratch = tmp_path / "tmp"
     scratch.mkdir()
     flags = ("--host", HOST, "--site", "NORTH", "--timezone", "UTC")
-    environment = {"TMPDIR": str(scratch), "TZ": "Asia/Tokyo", "LOGPIPE_ES": "not a url"}
+    environment = {"TMPDIR": str(scratch), "TZ": "Asia/Tokyo", "LOGPIPE_ES": "not a url", **SITES}
     assert logpipe.json("holds", "-", logs / "ads.txt", *flags, input=LOG, env=environment) == filled.json("holds")
     assert not logpipe.data_dir.exists()
     assert not list(scratch.iterdir())
@@ -161,7 +176,8 @@ def test_holds_with_no_reason_say_what_to_add(logpipe):
 
 
 def test_an_empty_queue_is_no_error(logpipe):
-    assert logpipe("holds", "-", input="").stdout == "No holds.\n"
+    empty = hold_table("10:00:00")
+    assert logpipe("holds", "-", "--until", "2026-03-10T10:01", input=empty).stdout == "No holds.\n"
 
 
 def test_input_that_cannot_be_read_is_named_and_not_taken_for_no_holds(logpipe, logs):
@@ -170,7 +186,7 @@ def test_input_that_cannot_be_read_is_named_and_not_taken_for_no_holds(logpipe, 
     assert "error: -: " in result.stderr
     assert "missing" in result.stderr
     batch_view = f"-- Schedd: {HOST} : <192.0.2.1:9618> @ 03/10/26 10:00:00\nOWNER BATCH_NAME SUBMITTED DONE\n"
-    assert "-nobatch" in logpipe("holds", "-", input=batch_view).stderr
+    assert "-nobatch" in logpipe("holds", "-", input=batch_view, status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -204,8 +204,8 @@ class TestSnapshotsEndHolds:
         pool.read({"held.txt": hold_table("11:00:00", ("2.0", "09:00", AUTH))})
         assert self.still_held(pool) == ["2.0"]
 
-    def test_a_date_line_with_no_ads_after_it(self, pool):
-        pool.read({"ads.txt": f"2026-03-10T10:00:00Z\n{ad('1.0', '10:00:00', '09:00:00')}2026-03-10T11:00:00Z\n"})
+    def test_a_listing_that_worked_and_has_no_ads(self, pool):
+        pool.read({"ads.txt": f"2026-03-10T10:00:00Z\n{ad('1.0', '10:00:00', '09:00:00')}2026-03-10T11:00:00Z\n[]\n"})
         assert spans(pool) == [(ms("09:00:00"), (ms("11:00:00"), "unlisted"))]
 
     @pytest.mark.parametrize(

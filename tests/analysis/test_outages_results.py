@@ -131,8 +131,9 @@ class TestOutput:
             assert words in text
 
     def test_csv_has_a_row_for_each_incident_of_the_site(self, pool, command):
-        pool.read({f"a/{LOG}": down(1, 2), "a/EventLog": unsent("1.0", 1.5)}, site="NORTH")
-        pool.read({f"b/{LOG}": down(5, ce=OTHER)}, site="SOUTH")
+        pool.config = pool.config.model_copy(update={"sites": {CE: "NORTH", OTHER: "SOUTH"}})
+        pool.read({f"a/{LOG}": down(1, 2), "a/EventLog": unsent("1.0", 1.5)})
+        pool.read({f"b/{LOG}": down(5, ce=OTHER)})
         (row,) = csv.DictReader(command("outages", "--csv", "--site", "north").stdout.splitlines())
         assert [row[name] for name in ("subject", "duration_seconds", "declared", "holds")] == [
             CE,
@@ -144,12 +145,13 @@ class TestOutput:
     @pytest.mark.parametrize(
         ("files", "flags", "status", "words"),
         [
-            ({LOG: down(1, 2)}, (), 0, "OK - no open incident"),
+            ({LOG: down(1, 2)}, ("--until", "2026-03-10T02:10"), 0, "OK - no open incident"),
+            ({LOG: down(1, 2)}, (), 3, "UNKNOWN - nothing from the GridmanagerLog"),
             ({LOG: down(1, 2)}, ("--until", "2026-03-10T01:30"), 2, "CRITICAL - 1 open incident"),
             ({LOG: down(1)}, ("--since", "1h"), 2, f"CE {CE} is down since 2026-03-10 01:00 UTC, unknown whether"),
-            ({LOG: down(1), "d.xml": downtime(CE, 1, 2)}, (), 1, "WARNING"),
+            ({LOG: down(1), "d.xml": downtime(CE, 1, 2)}, ("--until", "2026-03-10T01:10"), 1, "WARNING"),
             ({LOG: down(1) + resource(3, CE, "still down"), "d.xml": downtime(CE, 1, 2)}, (), 2, "past its downtime"),
-            ({"d.xml": downtime(CE, 1, 2)}, (), 3, "UNKNOWN - the store has no HTCondor events"),
+            ({"d.xml": downtime(CE, 1, 2)}, (), 3, "UNKNOWN - no source can show outages"),
         ],
     )
     def test_check_goes_by_the_open_incidents(self, pool, command, files, flags, status, words):

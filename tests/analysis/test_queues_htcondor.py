@@ -137,7 +137,7 @@ def test_each_schedd_has_its_own_latest_snapshot_as_of_the_window(pool):
 
 
 def test_an_empty_listing_of_ads_empties_the_schedd_that_it_does_not_name(pool):
-    ads = f"2026-03-10T10:00:00Z\n{ad('1.0', '10:00:00', '09:00:00', host=OTHER)}2026-03-10T10:05:00Z\n"
+    ads = f"2026-03-10T10:00:00Z\n{ad('1.0', '10:00:00', '09:00:00', host=OTHER)}2026-03-10T10:05:00Z\n[]\n"
     pool.read({"ads.txt": ads})
     assert counts(pool) == {OTHER: (0, 0, 0)}
 
@@ -171,4 +171,4 @@ def test_the_command_names_a_filled_queue_in_every_form(logpipe_on_each, logs, t
     (line,) = logpipe("queues", "--check", "--config", config, status=2).stdout.splitlines()
     assert line.startswith("QUEUES CRITICAL - ALPHA_MCORE") and "| critical=1 warning=0 pending=1 held=3 " in line
     assert logpipe("queues", "--check", "--until", "2026-03-10T09:30").stdout.startswith("QUEUES OK - ")
-    assert "UNKNOWN - no snapshot" in logpipe("queues", "--check", "--until", "2026-03-09", status=3).stdout
+    assert "UNKNOWN - no source" in logpipe("queues", "--check", "--until", "2026-03-09", status=3).stdout

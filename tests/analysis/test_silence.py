@@ -6,7 +6,8 @@ import orjson
 import pytest
 from typer import Exit
 
-from logpipe.analysis.coverage import SilentSource, silent_sources
+from logpipe.analysis.coverage.gaps import Coverage
+from logpipe.analysis.coverage.heartbeats import SilentSource, silent_sources
 from logpipe.cli.render import nagios
 from logpipe.parsers.times import iso
 from logpipe.schema import HEARTBEAT
@@ -83,7 +84,7 @@ def test_files_that_were_ingested_by_hand_are_never_silent(pool):
 def test_a_silent_source_makes_a_check_unknown_unless_it_is_critical(capsys, found, status):
     source = SilentSource("a.example.org", "x|y\nz", None, NOON, "stopped", "gone")
     with pytest.raises(Exit) as ending:
-        nagios.finish("queues", nagios.Status[found], "text", {"held": 2}, [source])
+        nagios.finish("queues", nagios.Status[found], "text", {"held": 2}, Coverage([], [], [source], NOON))
     (line,) = capsys.readouterr().out.splitlines()
     text, numbers = line.split(" | ")
     assert (ending.value.exit_code, numbers) == (status, "held=2 silent_sources=1")

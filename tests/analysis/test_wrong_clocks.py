@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from logpipe.analysis.coverage import silent_sources
+from logpipe.analysis.coverage.heartbeats import silent_sources
 from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport
 from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.queues.future import future_snapshots

@@ -9,6 +9,7 @@ OF_THE_AGENT = {"watchdog", "prometheus_client"}
 OF_OUTPUT = {"jinja2", "rich"}
 OF_READING = {"logpipe.tail"}
 OF_ANALYSIS = {"logpipe.analysis"}
+OF_VERDICTS = {f"logpipe.analysis.{name}" for name in ("accounting", "coverage", "outages", "queues")}
 OF_ANY_WORK = {"logpipe.config", "logpipe.parsers", "logpipe.stores"}
 
 
@@ -17,7 +18,7 @@ OF_ANY_WORK = {"logpipe.config", "logpipe.parsers", "logpipe.stores"}
     [
         (["ingest", "--help"], OF_READING | OF_ANALYSIS | OF_ANY_WORK),
         (["ingest", "."], OF_ANALYSIS),
-        (["search"], OF_READING | {"logpipe.causes"}),
+        (["search"], OF_READING | OF_VERDICTS),
         (["holds"], OF_READING),
     ],
     ids=["--help", "ingest", "search", "holds"],

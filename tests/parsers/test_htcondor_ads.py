@@ -7,7 +7,7 @@ from logpipe.parsers.htcondor.ad_json import FORMAT as JSON
 from logpipe.parsers.htcondor.ad_text import HISTORY_FORMAT as HISTORY
 from logpipe.parsers.htcondor.ad_text import LONG_FORMAT as LONG
 from logpipe.parsers.text import MAX_NESTING
-from tests.support.parsing import assert_chunking_is_invisible, damaged, events, markers, records
+from tests.support.parsing import assert_chunking_is_invisible, damaged, events, every_marker, markers, records
 
 NOW = 1773135000
 TAKEN = "2026-03-10T09:30:00.000Z"
@@ -225,9 +225,12 @@ def test_another_listing_is_another_snapshot(form, write, second, time):
 
 
 @in_each_form
-def test_a_date_line_with_no_ads_is_an_empty_queue_unless_the_query_failed(form, write):
-    data = DATE + write(job(), job(8)) + DATE.replace(":29:", ":34:") + DATE.replace(":29:", ":39:") + FAILED
+def test_a_date_line_with_no_ads_is_an_empty_queue_only_if_the_query_worked(form, write):
+    data = DATE + write(job(), job(8)) + DATE.replace(":29:", ":34:") + "[]\n"
+    data += DATE.replace(":29:", ":39:") + FAILED + DATE.replace(":29:", ":44:")
     assert snapshots(form, data) == [("09:29:00", 2), ("09:34:00", 0)]
+    assert [each["snapshot.dataset"] for each in every_marker(form, data)[2:]] == ["htcondor.classad.failed"] * 2
+    assert_chunking_is_invisible(form, data)
 
 
 @in_each_form

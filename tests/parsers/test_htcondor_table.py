@@ -133,7 +133,8 @@ def test_each_title_is_a_snapshot_and_one_with_no_rows_is_an_empty_queue():
 
 @pytest.mark.parametrize("above", ["", "2026-03-10 09:30:00\n", TITLE + JOBS])
 def test_a_failed_query_is_not_an_empty_queue(above):
-    assert records(FORMAT, above + FAILED) == []
+    found = [event.get("snapshot.dataset") for record in records(FORMAT, above + FAILED) for event in record.events]
+    assert found == ["htcondor.queue.failed"] * bool(above)
 
 
 def test_a_failed_query_leaves_the_listing_before_it_alone():

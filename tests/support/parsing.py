@@ -11,6 +11,7 @@ import orjson
 from hypothesis import strategies as st
 
 from logpipe.parsers.base import SNAPSHOT, Context, Sample
+from logpipe.parsers.listing import FAILED, TOTALS
 from logpipe.parsers.registry import choose
 from logpipe.parsers.stream import Stream
 from logpipe.parsers.times import iso
@@ -86,8 +87,14 @@ def events(form, data, **options):
     return [event for event in _flattened(records(form, data, **options)) if event["event.dataset"] != SNAPSHOT]
 
 
-def markers(form, data, **options):
+def every_marker(form, data, **options):
     return [event for event in _flattened(records(form, data, **options)) if event["event.dataset"] == SNAPSHOT]
+
+
+def markers(form, data, **options):
+    """Those that show a queue."""
+    found = every_marker(form, data, **options)
+    return [marker for marker in found if not marker["snapshot.dataset"].endswith((FAILED, TOTALS))]
 
 
 def assert_chunking_is_invisible(form, data, cuts=None, **options):

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from logpipe.analysis.accounting.sites import configured_sites
-from logpipe.analysis.coverage import silent_sources
 from logpipe.web.content import gather
 from logpipe.web.page import render
 from logpipe.web.question import ReportQuestion
@@ -19,7 +18,7 @@ FIVE_MB = 5_000_000
 
 def content_of(store, config, now_ms=NOW, **question):
     sites = configured_sites(config.accounting)
-    return gather(store, config, sites, ReportQuestion(now_ms, **question), silent_sources(store, now_ms))
+    return gather(store, config, sites, ReportQuestion(now_ms, **question))
 
 
 def page_of(content):

@@ -9,7 +9,6 @@ from itertools import cycle, islice, pairwise
 import pytest
 
 from logpipe.analysis.accounting.kinds import KINDS, FindingKind
-from logpipe.analysis.coverage import SilentSource
 from logpipe.web import limits
 from logpipe.web.axis import Extent
 from logpipe.web.causes import CauseKey
@@ -91,7 +90,7 @@ def fullest(content):
     return replace(
         content,
         question=content.question._replace(site="site"),
-        silent=full([SilentSource("host", "input", "site", 0, "stopped", "problem")], limits.NOTES),
+        gaps=full(["gap"], limits.NOTES),
         timeline=replace(content.timeline, lanes=full([lane], limits.LANES)),
         incidents=replace(content.incidents, cards=full([incident], limits.INCIDENTS)),
         holds=replace(content.holds, causes=full([cause], limits.CAUSES)),

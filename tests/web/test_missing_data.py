@@ -14,6 +14,9 @@ from tests.web.pages import EXAMPLES, NOW, content_of, page_of, states, words
 SECTIONS = ("incidents", "causes", "queues", "accounting")
 
 
+SOON = ms("12:01:00")
+
+
 def content(pool, **question):
     return content_of(pool.store, pool.config, **question)
 
@@ -23,8 +26,8 @@ def healthy(pool):
     """A little of everything, and nothing wrong."""
     ce, job = "ce01.north.example.org", apel.job_id(1, "ce01.north.example.org")
     files = {
-        "EventLog": submitted("1.0", "09:00:00") + routed("1.0", "09:01:00"),
-        "condor_q.txt": job_table("10:00:00", {"1.0": "R"}),
+        "EventLog": submitted("1.0", "09:00:00") + routed("1.0", "11:59:00"),
+        "condor_q.txt": job_table("12:00:00", {"1.0": "R"}),
         "blah-1": apel.blah(job, ce=f"{ce}:9619/{ce}-condor"),
         "batch-1": apel.batch(job),
     }
@@ -52,17 +55,17 @@ def test_a_period_or_site_with_no_data_is_not_called_fine(example, question):
 
 
 def test_all_is_well_only_when_all_was_checked(healthy, view):
-    assert set(states(content(healthy)).values()) == {"ok"}
-    assert view(page_of(content(healthy))).inner_text("h1") == "No problem was found"
+    assert set(states(content(healthy, now_ms=SOON)).values()) == {"ok"}
+    assert view(page_of(content(healthy, now_ms=SOON))).inner_text("h1") == "No problem was found"
     healthy.config = healthy.config.model_copy(update={"accounting": ()})
-    assert states(content(healthy))["Accounting"] == "unknown"
-    assert summarise(content(healthy)).headline == "Data is missing, and the rest shows no problem"
+    assert states(content(healthy, now_ms=SOON))["Accounting"] == "unknown"
+    assert summarise(content(healthy, now_ms=SOON)).headline == "Data is missing, and the rest shows no problem"
 
 
 def test_a_silent_source_is_named_at_the_top_and_nothing_is_called_fine(healthy, view):
-    beat(healthy, NOW - 3_600_000, host="submit9.example.org", name="condor")
-    assert set(states(content(healthy)).values()) == {"unknown"}
-    tab = view(page_of(content(healthy)))
+    beat(healthy, SOON - 3_600_000, host="submit9.example.org", name="condor")
+    assert set(states(content(healthy, now_ms=SOON)).values()) == {"unknown"}
+    tab = view(page_of(content(healthy, now_ms=SOON)))
     assert tab.inner_text("h1") == "Data is missing, and the rest shows no problem"
     assert "condor on submit9.example.org: no heartbeat since" in tab.inner_text("main > :first-child")
 
@@ -74,14 +77,14 @@ def test_a_gridmanager_log_alone_leaves_an_incidents_holds_unknown(pool):
 
 
 def test_an_empty_listing_shows_that_nothing_is_held(pool):
-    pool.read({"condor_q-hold.txt": hold_table("10:00:00")})
-    assert states(content(pool))["Holds"] == "ok"
+    pool.read({"condor_q-hold.txt": hold_table("12:00:00")})
+    assert states(content(pool, now_ms=SOON))["Holds"] == "ok"
 
 
 def test_routine_holds_are_counted_and_are_no_problem(healthy):
     healthy.read({"other/EventLog": held("2.0", "09:30:00", SPOOLING, 16)})
-    assert summarise(content(healthy)).headline == "No problem was found"
-    assert "1 job was held for 1 cause: routine (1)." in words(page_of(content(healthy)), "summary")
+    assert summarise(content(healthy, now_ms=SOON)).headline == "No problem was found"
+    assert "1 job was held for 1 cause: routine (1)." in words(page_of(content(healthy, now_ms=SOON)), "summary")
 
 
 def test_holds_with_no_ce_or_reason_have_a_lane_and_a_rank(pool):

@@ -1,7 +1,7 @@
 """The answer of `logpipe holds`, as plain data, and a hold as a row of the store."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
+from logpipe.phrases import counted
 from logpipe.stores.base import Store
 from logpipe.stores.window import Window, credible
 
@@ -59,6 +60,11 @@ class HoldsReport:
                 matches(hold, dimension, self._filters[dimension]) for hold in self._unfiltered
             ):
                 yield dimension, wanted, set(filter(None, map(DIMENSIONS[dimension], self._unfiltered)))
+
+    def gaps(self) -> Iterator[str]:
+        """`--site` cannot choose the holds of a CE whose site is not known."""
+        if "site" in self._filters:
+            yield from without_site(self._unfiltered)
 
     def document(self, by: str | None, limit: int | None) -> Data:
         """Totals, and the first `limit` causes, or groups if `by` names a dimension."""
@@ -142,6 +148,13 @@ class HoldsReport:
     def _group(self, tally: Tally[str | None]) -> Data:
         causes = [{**_identity(each.key), "jobs": each.jobs} for each in ranked(tally.holds, lambda hold: hold.cause)]
         return {"name": tally.key, **self._spread(tally), "causes": causes}
+
+
+def without_site(holds: Iterable[Hold]) -> Iterator[str]:
+    """A gap in the coverage of any one site, if there are such holds."""
+    if ces := sorted({hold.ce for hold in holds if hold.ce and not hold.site}):
+        others = f" and {counted(len(ces) - 1, 'other CE')}" if len(ces) > 1 else ""
+        yield f"jobs were held at {ces[0]}{others}, of no known site; map each CE under [sites]"
 
 
 def jobs_by_host(holds: Sequence[Hold]) -> dict[str, list[str]]:

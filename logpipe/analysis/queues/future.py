@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
+from logpipe.analysis.coverage.sources import LSF_QUEUE, SLURM_QUEUE, YARN_DUMPS
 from logpipe.analysis.holds.model import ADS, TABLES
 from logpipe.analysis.queues.model import System
 from logpipe.analysis.queues.rows import PATH
@@ -14,17 +15,14 @@ from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.times import DAY_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import one_of, where
-from logpipe.stores.query import Equals, Query
+from logpipe.stores.query import Query
 from logpipe.stores.window import Window, future_ms, milliseconds
 
 _SNAPSHOTS: dict[System, tuple[Query, str]] = {
     "htcondor": (where((SNAPSHOT,), one_of("snapshot.dataset", (ADS, TABLES))), "job.submit_host"),
-    "yarn": (
-        where(("yarn.queue",), Equals("yarn.dump.source", "periodic"), Equals("yarn.queue.name", "root")),
-        "observer.site",
-    ),
-    "slurm": (where((SNAPSHOT,), Equals("snapshot.dataset", "slurm.queue")), "slurm.cluster"),
-    "lsf": (where((SNAPSHOT,), Equals("snapshot.dataset", "lsf.job")), "lsf.cluster"),
+    "yarn": (YARN_DUMPS.query, "observer.site"),
+    "slurm": (SLURM_QUEUE.query, "slurm.cluster"),
+    "lsf": (LSF_QUEUE.query, "lsf.cluster"),
 }
 """What finds one document for each snapshot, and the field in which that may name its schedd or cluster."""
 

@@ -1,12 +1,14 @@
 """The queues of every schedd and cluster that has a snapshot."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.holds.model import ADS, TABLES
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import SCHEDD
 from logpipe.analysis.queues.down_ces import mark_down_ces
+from logpipe.analysis.queues.future import FutureSnapshot
 from logpipe.analysis.queues.harvester import add_facts, add_logged_holds, condor_queues
 from logpipe.analysis.queues.lsf import lsf_queues
 from logpipe.analysis.queues.merging import merged_jobs
@@ -31,6 +33,15 @@ def find_queues(store: Store, settings: QueuesConfig, window: Window, site: str 
         *_lsf(store, window, at_site),
     )
     return [replace(source, queues=sorted(source.queues, key=rank)) for source in sources]
+
+
+def with_gaps_of(coverage: Coverage, sources: Sequence[Source], future: Sequence[FutureSnapshot]) -> Coverage:
+    """Add what only the snapshots themselves show to be missing."""
+    gaps = [f"the store lacks rows of {source.name}" for source in sources if source.missing_rows]
+    gaps += [f"{each}, in the future" for each in future if each.hides_queue]
+    if not sources and coverage.reach_ms is not None:
+        gaps.append("no snapshot of a queue matches --since, --until or --site")
+    return coverage.lacking(*gaps)
 
 
 def rank(queue: Queue) -> tuple[int, int, str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from logpipe.cli import options
-from logpipe.cli.coverage import name_silent_sources
+from logpipe.cli.coverage import coverage_now, warn_of_gaps
 from logpipe.cli.render import nagios
 from logpipe.errors import UsageError
 
@@ -44,6 +44,7 @@ def accounting(
     """Show what APEL will publish, and name each job that it will lose or miscount. Times are UTC."""
     from logpipe.analysis.accounting.checking import AuditScope, audit
     from logpipe.analysis.accounting.sites import configured_sites
+    from logpipe.analysis.coverage.gaps import ACCOUNTING
     from logpipe.cli.render import accounting as accounting_output
 
     now = int(time.time())
@@ -58,13 +59,14 @@ def accounting(
     if published:
         _site_for_messages(sites, site, published).published = [published]
     with options.open_store(config) as store:
-        silent = name_silent_sources(store, config, window, check)
+        coverage = coverage_now(store, config, ACCOUNTING, window, site)
         with audit(store, sites, AuditScope(now, window, site, vo, names)) as result:
             if check:
-                accounting_output.finish_check(result, silent)
+                accounting_output.finish_check(result, coverage)
+            warn_of_gaps(coverage)
             accounting_output.warn(result, as_text=not (as_json or as_csv))
             if as_json:
-                accounting_output.print_document(result, silent)
+                accounting_output.print_document(result, coverage)
             elif as_csv:
                 (accounting_output.print_cases if finding else accounting_output.print_totals)(result)
             else:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Context, Exit, Option
 
 from logpipe.cli import options
-from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
+from logpipe.cli.coverage import coverage_now, name_future_snapshots, warn_of_gaps
 from logpipe.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,7 @@ def holds(
     host: options.Host = None,
 ) -> None:
     """Rank the causes of HTCondor holds: what is wrong, where, since when, and what to do. Times are UTC."""
+    from logpipe.analysis.coverage.gaps import HOLDS
     from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport
     from logpipe.analysis.queues.future import future_snapshots
     from logpipe.causes.catalogue import Causes
@@ -83,15 +84,21 @@ def holds(
             store, is_complete = stack.enter_context(options.open_store(config)), True
             causes = Causes.load(store, rules)
         report = HoldsReport(store, causes, question)
-        silent = [source.as_data() for source in name_silent_sources(store, config, question.window)]
+        coverage = coverage_now(store, config, HOLDS, question.window, filters["site"]).lacking(*report.gaps())
+        if not is_complete:
+            coverage = coverage.lacking("some of the files could not be read")
+        if report.holds or ids or as_json or as_csv:
+            warn_of_gaps(coverage)
         name_future_snapshots(future_snapshots(store, question.window, systems=["htcondor"]))
         for dimension, wanted, known in report.misses():
             log.warning("no hold has the %s %s%s", dimension, wanted, did_you_mean(wanted, known))
         if ids:
-            holds_output.print_release_commands(report.holds, as_json, as_csv, with_routine=bool(cluster or category))
+            holds_output.print_release_commands(
+                report.holds, coverage, as_json, as_csv, with_routine=bool(cluster or category)
+            )
         elif is_complete or report.holds or as_json:
             shown = _SHOWN_CAUSES if limit is None and not (as_json or as_csv) else limit or None
-            holds_output.print_report(report.document(by, shown) | {"silent_sources": silent}, as_json, as_csv)
+            holds_output.print_report(report.document(by, shown), coverage, as_json, as_csv)
     raise Exit(int(not is_complete))
 
 

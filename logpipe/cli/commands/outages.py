@@ -4,7 +4,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from logpipe.cli import options
-from logpipe.cli.coverage import name_silent_sources
+from logpipe.cli.coverage import coverage_now, warn_of_gaps
 from logpipe.cli.render import nagios
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def outages(
     check: nagios.Check = False,
 ) -> None:
     """Find the times when a CE or a submit host failed, and the holds that each caused. Times are UTC."""
+    from logpipe.analysis.coverage.gaps import OUTAGES
     from logpipe.analysis.outages.incidents import find_incidents, incidents_as_known_then
     from logpipe.analysis.outages.report import describe
     from logpipe.analysis.sites import SiteFilter
@@ -43,15 +44,14 @@ def outages(
             lambda each: describe(each, found, rules), _at_site(found.in_window, SiteFilter(store, site))
         )
         zones = found.wrong_zones()
-        silent = name_silent_sources(store, config, window, check)
-        has_events = bool(incidents) or found.traffic.has_events()
+        coverage = coverage_now(store, config, OUTAGES, window, site)
     if check:
-        outages_output.finish_check(incidents, zones, silent, has_events)
-    if not has_events:
-        log.warning("%s: ingest a GridmanagerLog, an EventLog or the output of condor_q -l", outages_output.NO_EVENTS)
+        outages_output.finish_check(incidents, zones, coverage)
+    if incidents or as_json or as_csv:
+        warn_of_gaps(coverage)
     for zone in zones:
         log.warning("%s", zone)
-    outages_output.print_incidents(incidents, zones, silent, as_json, as_csv)
+    outages_output.print_incidents(incidents, zones, coverage, as_json, as_csv)
 
 
 def _at_site(incidents: list["Incident"], site: "SiteFilter") -> list["Incident"]:

@@ -3,7 +3,7 @@
 import time
 
 from logpipe.cli import options
-from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
+from logpipe.cli.coverage import coverage_now, name_future_snapshots, warn_of_gaps
 from logpipe.cli.render import nagios
 
 
@@ -17,8 +17,9 @@ def queues(
     check: nagios.Check = False,
 ) -> None:
     """Say why work waits in each HTCondor, YARN, Slurm and LSF queue, by the latest snapshots. Times are UTC."""
+    from logpipe.analysis.coverage.gaps import QUEUES
     from logpipe.analysis.queues.future import future_snapshots
-    from logpipe.analysis.queues.sources import find_queues
+    from logpipe.analysis.queues.sources import find_queues, with_gaps_of
     from logpipe.cli.render import queues as queues_output
 
     window = options.window_of(since, until)
@@ -26,13 +27,13 @@ def queues(
     with options.open_store(config) as store:
         sources = find_queues(store, config.queues, window, site)
         future = future_snapshots(store, window, site)
-        silent = name_silent_sources(store, config, window, check)
+        coverage = with_gaps_of(coverage_now(store, config, QUEUES, window, site), sources, future)
     if not check:
         name_future_snapshots(future)
+        if sources or as_json or as_csv:
+            warn_of_gaps(coverage)
     now_ms = time.time_ns() // 10**6
-    printer = queues_output.QueuesPrinter(
-        sources, silent, future, min(now_ms, window.until_ms or now_ms), bool(since or until or site)
-    )
+    printer = queues_output.QueuesPrinter(sources, coverage, future, min(now_ms, window.until_ms or now_ms))
     if check:
         printer.finish_check()
     elif as_json:

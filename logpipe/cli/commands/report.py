@@ -51,7 +51,8 @@ def report(
     target = Path(os.path.realpath(output))
     with closing(_draft_of(target)) as draft:
         with options.open_store(config) as store:
-            content = gather(store, config, sites, question, name_silent_sources(store, config, question.window))
+            content = gather(store, config, sites, question)
+            name_silent_sources(store, config, question.window)
         name_future_snapshots(content.queues.future.shown)
         summary = summarise(content)
         page = render(content, summary)

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import NoReturn, get_args
 
@@ -11,7 +11,7 @@ from logpipe.analysis.accounting.checking import Audit
 from logpipe.analysis.accounting.findings import Case, Status
 from logpipe.analysis.accounting.kinds import KINDS
 from logpipe.analysis.accounting.totals import Total
-from logpipe.analysis.coverage import SilentSource
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import WIDTH, as_json, print_csv, print_table, say, wrapped
 from logpipe.phrases import counted
@@ -121,7 +121,7 @@ def _case(case: Case, with_site: bool) -> Iterator[str]:
     yield f"      {case.path}, byte {case.offset}"
 
 
-def finish_check(audit: Audit, silent: Sequence[SilentSource]) -> NoReturn:
+def finish_check(audit: Audit, coverage: Coverage) -> NoReturn:
     counts = audit.findings.counts
     names = [name for name in report.raised(audit, "confirmed") if KINDS[name].severity != "info"]
     numbers = {
@@ -145,14 +145,14 @@ def finish_check(audit: Audit, silent: Sequence[SilentSource]) -> NoReturn:
         text += "; specs not checked without client.cfg"
     if audit.warnings:
         text += f"; {nagios.first_few(audit.warnings)}"
-    nagios.finish("accounting", status, text, numbers, silent)
+    nagios.finish("accounting", status, text, numbers, coverage)
 
 
 _CASE_COLUMNS = tuple(report.case_data(Case("", "confirmed", "", "", 0, "", "", "", "", 0, "")))
 _TOTAL_COLUMNS = tuple(report.balance(Total("", (0, 0), "", has_specs=False)))
 
 
-def print_document(audit: Audit, silent: Sequence[SilentSource]) -> None:
+def print_document(audit: Audit, coverage: Coverage) -> None:
     confirmed, changes = report.raised(audit, "confirmed"), report.config_changes(audit)
     details = {
         name: {
@@ -174,7 +174,7 @@ def print_document(audit: Audit, silent: Sequence[SilentSource]) -> None:
         "unverified": {name: report.cases(audit, "unverified", name) for name in report.raised(audit, "unverified")},
         "left_out": iter(audit.left_out),
         "warnings": iter(audit.warnings),
-        "silent_sources": (source.as_data() for source in silent),
+        **coverage.as_data(),
     }
     sys.stdout.buffer.writelines(_pieces(document, b"\n"))
     sys.stdout.buffer.write(b"\n")

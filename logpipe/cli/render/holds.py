@@ -6,8 +6,10 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.report import BUCKETS, Data, jobs_by_host
+from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render.terminal import (
     INDENT,
     LABEL_WIDTH,
@@ -40,13 +42,15 @@ _JOBS_PER_LINE = 200
 """A terminal takes a pasted line of up to 4,096 bytes."""
 
 
-def print_report(report: Data, as_json: bool, as_csv: bool) -> None:
+def print_report(report: Data, coverage: Coverage, as_json: bool, as_csv: bool) -> None:
     if as_json:
-        print_json(report, indent=True)
+        print_json(report | coverage.as_data(), indent=True)
     elif as_csv:
         _print_csv(report)
-    else:
+    elif report["holds"]:
         say_lines(_lines(report))
+    else:
+        say_lines(nothing_found("held jobs" if "submit_hosts" in report else "holds", coverage))
 
 
 def _print_csv(report: Data) -> None:
@@ -66,9 +70,6 @@ def _print_csv(report: Data) -> None:
 
 
 def _lines(report: Data) -> Iterator[str]:
-    if not report["holds"]:
-        yield "No held jobs." if "submit_hosts" in report else "No holds."
-        return
     kind, block = ("groups", _group) if "by" in report else ("causes", _cause)
     items, total = report[kind], report[f"total_{kind}"]
     yield f"{_amounts(report)}{'' if 'by' in report else ', ' + counted(total, 'cause')}; {_span(report)} UTC"
@@ -148,7 +149,9 @@ def _span(item: Data) -> str:
     return period(milliseconds(item["first_seen"]), milliseconds(item["last_seen"]))
 
 
-def print_release_commands(holds: Sequence[Hold], as_json: bool, as_csv: bool, with_routine: bool) -> None:
+def print_release_commands(
+    holds: Sequence[Hold], coverage: Coverage, as_json: bool, as_csv: bool, with_routine: bool
+) -> None:
     """Print `holds --ids`. The lines go to a shell, so only plain host names and job ids get into them.
 
     Jobs that a person held, or that are spooling, are left out unless `with_routine` is set.
@@ -161,12 +164,12 @@ def print_release_commands(holds: Sequence[Hold], as_json: bool, as_csv: bool, w
         log.warning("left out %s with no usable job id or submit host", counted(unsafe, "held job"))
     hosts = jobs_by_host(safe)
     if as_json:
-        print_json({"submit_hosts": hosts}, indent=True)
+        print_json({"submit_hosts": hosts} | coverage.as_data(), indent=True)
     elif as_csv:
         print_csv(("submit_host", "job_id"), ((host, job) for host, jobs in hosts.items() for job in jobs))
     else:
         for host, jobs in hosts.items():
             for line in batched(jobs, _JOBS_PER_LINE):
                 say(f"condor_release -name {host} {' '.join(line)}")
-    if not holds:
+    if not holds and coverage.is_complete:
         log.info("no held jobs")

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from logpipe.analysis.coverage import SilentSource
 from logpipe.analysis.jobs.timeline import ROUTINE
 from logpipe.analysis.outages.report import declared_in_words
 from logpipe.cli.render.queues import SYSTEMS
-from logpipe.cli.render.terminal import print_json, say_lines, wrapped
+from logpipe.cli.render.terminal import say_lines, wrapped
 from logpipe.parsers.base import Fields
 from logpipe.phrases import counted, shortened
 
@@ -14,11 +13,7 @@ _LONGEST_TEXT = 300
 _FACTS = {"user": "user", "queue": "queue", "ce": "CE", "site": "site"}
 
 
-def print_jobs(stories: Sequence[Fields], total: int, silent: Sequence[SilentSource], as_json: bool) -> None:
-    if as_json:
-        silent_data = [source.as_data() for source in silent]
-        print_json({"jobs": stories, "total_jobs": total, "silent_sources": silent_data}, indent=True)
-        return
+def print_jobs(stories: Sequence[Fields], total: int) -> None:
     blocks = [list(_lines(story)) for story in stories]
     if total > len(stories):
         blocks.append([f"And {total - len(stories):,} more; --limit 0 shows all."])

@@ -10,7 +10,7 @@ from logpipe.cli.render.terminal import say
 from logpipe.phrases import counted
 
 if TYPE_CHECKING:
-    from logpipe.analysis.coverage import SilentSource
+    from logpipe.analysis.coverage.gaps import Coverage
 
 FLAG = "--check"
 Check = Annotated[bool, Option(FLAG, help="Print one line, and exit 0 OK, 1 WARNING, 2 CRITICAL or 3 UNKNOWN.")]
@@ -34,14 +34,17 @@ def first_few(findings: Sequence[object]) -> str:
     return "; ".join(map(str, findings[:_NAMED])) + rest
 
 
-def finish(
-    service: str, status: Status, text: str, numbers: Mapping[str, float], silent: Sequence["SilentSource"]
-) -> NoReturn:
-    """Print `SERVICE STATUS - text | name=number ...` and exit. A silent source makes all but CRITICAL UNKNOWN."""
-    if silent:
-        gaps = f"{counted(len(silent), 'silent source')}: {first_few(silent)}"
-        is_critical = status is Status.CRITICAL
-        status, text = (status, f"{text}; {gaps}") if is_critical else (Status.UNKNOWN, f"{gaps}; otherwise {text}")
+def finish(service: str, status: Status, text: str, numbers: Mapping[str, float], coverage: "Coverage") -> NoReturn:
+    """Print `SERVICE STATUS - text | name=number ...` and exit. A gap makes all but CRITICAL UNKNOWN."""
+    silent = coverage.silent
+    if not coverage.is_complete:
+        named = [f"{counted(len(silent), 'silent source')}: {first_few(silent)}"] if silent else []
+        gaps = first_few([*named, *coverage.gaps])
+        if status is Status.CRITICAL:
+            text = f"{text}; {gaps}"
+        else:
+            has_news = coverage.reach_ms is not None or status is not Status.OK
+            status, text = Status.UNKNOWN, f"{gaps}; otherwise {text}" if has_news else gaps
     data = " ".join(f"{name}={number}" for name, number in {**numbers, "silent_sources": len(silent)}.items())
     say(f"{_line(service, status, text)} | {data}")
     raise Exit(status.value)

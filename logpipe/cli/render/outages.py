@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from logpipe.analysis.coverage import SilentSource
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.outages.report import Data, declared_in_words
 from logpipe.analysis.outages.zones import WrongZone
+from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import labelled, print_csv, print_json, say, wrapped
 from logpipe.phrases import counted, minute, period
 from logpipe.stores.window import milliseconds
-
-NO_EVENTS = "the store has no HTCondor events"
 
 _TOP_CAUSES = 3
 _COLUMNS = (
@@ -21,27 +20,19 @@ _COLUMNS = (
 
 
 def print_incidents(
-    incidents: Sequence[Data], zones: Sequence[WrongZone], silent: Sequence[SilentSource], as_json: bool, as_csv: bool
+    incidents: Sequence[Data], zones: Sequence[WrongZone], coverage: Coverage, as_json: bool, as_csv: bool
 ) -> None:
     if as_json:
-        print_json(
-            {
-                "incidents": incidents,
-                "wrong_time_zones": [each.as_data() for each in zones],
-                "silent_sources": [each.as_data() for each in silent],
-            },
-            indent=True,
-        )
+        wrong_zones = [each.as_data() for each in zones]
+        print_json({"incidents": incidents, "wrong_time_zones": wrong_zones, **coverage.as_data()}, indent=True)
     elif as_csv:
         print_csv(_COLUMNS, map(_cells, incidents))
     else:
-        for line in _lines(incidents):
+        for line in _lines(incidents) if incidents else nothing_found("incidents", coverage):
             say(line)
 
 
-def finish_check(
-    incidents: Sequence[Data], zones: Sequence[WrongZone], silent: Sequence[SilentSource], has_events: bool
-) -> NoReturn:
+def finish_check(incidents: Sequence[Data], zones: Sequence[WrongZone], coverage: Coverage) -> NoReturn:
     """Only incidents that are open count."""
     current = sorted((each for each in incidents if not each["end"]), key=_is_expected)
     unexpected = sum(not _is_expected(each) for each in current)
@@ -49,10 +40,10 @@ def finish_check(
         status = nagios.Status.CRITICAL if unexpected else nagios.Status.WARNING
         text = f"{counted(len(current), 'open incident')}: {nagios.first_few(list(map(_in_brief, current)))}"
     else:
-        status, text = (nagios.Status.OK, "no open incident") if has_events else (nagios.Status.UNKNOWN, NO_EVENTS)
+        status, text = nagios.Status.OK, "no open incident"
     text += "".join(f"; the time zone of {each.host} looks wrong" for each in zones)
     numbers = {"open": len(current), "undeclared": unexpected, "holds": sum(len(each["holds"]) for each in current)}
-    nagios.finish("outages", status, text, numbers, silent)
+    nagios.finish("outages", status, text, numbers, coverage)
 
 
 def _is_expected(incident: Data) -> bool:
@@ -75,9 +66,6 @@ def _cells(incident: Data) -> list[object]:
 
 
 def _lines(incidents: Sequence[Data]) -> Iterator[str]:
-    if not incidents:
-        yield "No incidents."
-        return
     still_open = sum(each["end"] is None for each in incidents)
     total = sum(len(each["holds"]) for each in incidents)
     holds = counted(total, "hold")

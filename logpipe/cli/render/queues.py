@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import NoReturn
 
-from logpipe.analysis.coverage import SilentSource
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.queues.future import FutureSnapshot
 from logpipe.analysis.queues.model import Queue, Source
 from logpipe.analysis.queues.sources import rank
+from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import print_csv, print_json, say_lines, wrapped
 from logpipe.parsers.base import Fields
@@ -26,28 +27,24 @@ class QueuesPrinter:
     """Prints the queues that were found as text, JSON, CSV or a Nagios line."""
 
     sources: list[Source]
-    silent: list[SilentSource]
+    coverage: Coverage
     future: list[FutureSnapshot]
     at_ms: int
     """What ages are counted up to."""
-    is_narrowed: bool
 
     def print_text(self) -> None:
-        blocks = [list(self._lines(source)) for source in self.sources] or [
-            wrapped("", self._no_snapshot().capitalize())
-        ]
-        say_lines(*blocks)
+        blocks = [self._lines(source) for source in self.sources]
+        say_lines(*blocks or [nothing_found("blocked queues", self.coverage)])
 
     def print_json(self) -> None:
         snapshots = [
             _about(source) | {"age_seconds": self._age_ms(source) // 1000, "missing_rows": source.missing_rows}
             for source in self.sources
         ]
-        gaps = {
-            "future_snapshots": [each.as_data() for each in self.future],
-            "silent_sources": [source.as_data() for source in self.silent],
-        }
-        print_json({"queues": list(self._rows()), "snapshots": snapshots, **gaps}, indent=True)
+        future = {"future_snapshots": [each.as_data() for each in self.future]}
+        print_json(
+            {"queues": list(self._rows()), "snapshots": snapshots, **future, **self.coverage.as_data()}, indent=True
+        )
 
     def print_csv(self) -> None:
         print_csv(_COLUMNS, ([row[column] for column in _COLUMNS] for row in self._rows()))
@@ -64,17 +61,10 @@ class QueuesPrinter:
         ]
         oldest_ms = max(map(self._age_ms, self.sources), default=0)
         text = nagios.first_few(findings) or f"none of {counted(len(queues), 'queue')} is blocked"
-        text += f" (oldest snapshot {spoken(oldest_ms)} old)"
-        if not self.sources:
-            status, text = nagios.Status.UNKNOWN, self._no_snapshot()
-        elif short := [source.name for source in self.sources if source.missing_rows]:
-            status = status if status is nagios.Status.CRITICAL else nagios.Status.UNKNOWN
-            text = f"the store lacks rows of {nagios.first_few(short)}; {text}"
-        if hiding := [each for each in self.future if each.hides_queue]:
-            status = status if status is nagios.Status.CRITICAL else nagios.Status.UNKNOWN
-            text = f"{nagios.first_few(hiding)}, in the future; {text}"
-        elif self.future:
-            text += f"; left out: {nagios.first_few(self.future)}, in the future"
+        if self.sources:
+            text += f" (oldest snapshot {spoken(oldest_ms)} old)"
+        if left_out := [each for each in self.future if not each.hides_queue]:
+            text += f"; left out: {nagios.first_few(left_out)}, in the future"
         numbers = {
             "critical": severities["critical"],
             "warning": severities["warning"],
@@ -82,14 +72,7 @@ class QueuesPrinter:
             "held": sum(queue.held for queue in queues),
             "snapshot_age_seconds": oldest_ms // 1000,
         }
-        nagios.finish("queues", status, text, numbers, self.silent)
-
-    def _no_snapshot(self) -> str:
-        if self.future:
-            return "no snapshot of a queue has a time that can be true"
-        if self.is_narrowed:
-            return "no snapshot of a queue matches --since, --until or --site"
-        return "no snapshot of a queue is stored: ingest the output of condor_q, squeue or bjobs, or a state dump"
+        nagios.finish("queues", status, text, numbers, self.coverage)
 
     def _age_ms(self, source: Source) -> int:
         return max(self.at_ms - source.time_ms, 0)

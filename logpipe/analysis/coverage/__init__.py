@@ -1,0 +1,1 @@
+"""What the store could have shown. "Nothing was found" counts only where a fresh source could have shown something."""
