@@ -207,6 +207,9 @@ def test_checks_are_ok_only_while_the_store_is_fresh(logpipe, logs):
     logpipe("ingest", logs, "--host", HOST)
     fresh = ("--until", "2026-03-10T09:05")
     assert logpipe("holds", *fresh).stdout == "No holds.\n"
+    for flag, known in (("--ce", "ce01"), ("--submit-host", "submit1")):
+        assert logpipe("holds", flag, known, *fresh).stdout == "No holds.\n"
+        assert logpipe("holds", flag, "other", *fresh).stdout.startswith("Unknown")
     assert logpipe("outages", *fresh).stdout == "No incidents.\n"
     for command in ("outages", "queues"):
         assert " OK - " in logpipe(command, "--check", *fresh).stdout

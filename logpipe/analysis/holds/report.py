@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from logpipe.analysis.coverage.sources import StoredSource
 from logpipe.analysis.holds.distinct import distinct_holds
-from logpipe.analysis.holds.model import Hold
+from logpipe.analysis.holds.model import SOURCES, Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, matches, ranked
+from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
@@ -16,6 +18,8 @@ from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 from logpipe.phrases import counted
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import newest, where
+from logpipe.stores.query import AnyOf, Wildcard
 from logpipe.stores.window import Window, credible
 
 BUCKETS = 24
@@ -61,10 +65,21 @@ class HoldsReport:
             ):
                 yield dimension, wanted, set(filter(None, map(DIMENSIONS[dimension], self._unfiltered)))
 
-    def gaps(self) -> Iterator[str]:
-        """`--site` cannot choose the holds of a CE whose site is not known."""
-        if "site" in self._filters:
+    def gaps(self, sources: Sequence[StoredSource]) -> Iterator[str]:
+        """What the filters ask about, and the store cannot show."""
+        filters = self._question.filters
+        if "site" in filters:
             yield from without_site(self._unfiltered)
+        if self.holds:
+            return
+        if (ce := filters.get("ce")) is not None:
+            names = AnyOf(tuple(Wildcard("ce.host", name.replace("\\", ""), any_case=True) for name in (ce, f"{ce}.*")))
+            if not newest(self._store, where(SOURCES, names)):
+                yield f"no job is known to go to the CE {ce}"
+        if (host := filters.get("submit-host")) is not None:
+            known = {*(each.submit_host for each in self._unfiltered), *(each.owner or each.host for each in sources)}
+            if not any(is_called(name, host) or is_called(host, name) for name in known):
+                yield f"no source is known to be of the submit host {host}"
 
     def document(self, by: str | None, limit: int | None) -> Data:
         """Totals, and the first `limit` causes, or groups if `by` names a dimension."""

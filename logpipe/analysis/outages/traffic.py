@@ -41,9 +41,6 @@ class Traffic:
         self.successes = cache(self._successes)
         """Jobs that a CE took or started within a span and that did not then fail, by submit host and CE."""
 
-    def has_events(self) -> bool:
-        return any(newest(self._store, each.narrowed(ALWAYS.so_far().on())) for each in (where(SOURCES), _LISTINGS))
-
     def shows_successes(self, span: Window) -> bool:
         """Whether the sources tell of jobs that went well at all. A GridmanagerLog or `condor_q -hold` does not."""
         return any(newest(self._store, query) for query in _queries(span, Exists("ce.host")))

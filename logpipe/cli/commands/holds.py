@@ -84,7 +84,8 @@ def holds(
             store, is_complete = stack.enter_context(options.open_store(config)), True
             causes = Causes.load(store, rules)
         report = HoldsReport(store, causes, question)
-        coverage = coverage_now(store, config, HOLDS, question.window, filters["site"]).lacking(*report.gaps())
+        coverage = coverage_now(store, config, HOLDS, question.window, filters["site"])
+        coverage = coverage.lacking(*report.gaps(coverage.sources))
         if not is_complete:
             coverage = coverage.lacking("some of the files could not be read")
         if report.holds or ids or as_json or as_csv:
