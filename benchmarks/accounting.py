@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -70,12 +71,15 @@ def logpipe(output: Path, *arguments: object) -> tuple[float, float, float]:
 
 def measure(folder: Path, jobs: int) -> None:
     data, client_cfg, result = folder / "data", folder / "client.cfg", folder / "result.json"
+    parser_cfg = folder / "parser.cfg"
     if not client_cfg.exists():
         write_month(folder / "apel", jobs)
         logpipe(folder / "ingest.txt", "ingest", folder / "apel", "--data-dir", data)
         specs = (f"manual_spec{n} = {ce}:9619/{ce}-condor,HEPscore23,1{n}.25\n" for n, ce in enumerate(CES, 1))
-        client_cfg.write_text(f"[spec_updater]\nsite_name = BENCH\n{''.join(specs)}")
-    flags = ("--data-dir", data, "--client-cfg", client_cfg, "--month", "2026-03", "--json")
+        examples = Path(__file__).parents[1] / "examples/apel-config"
+        parser_cfg.write_text((examples / "parser.cfg").read_text().replace("../north/apel", "apel"))
+        client_cfg.write_text(re.sub("manual_spec1.*", "".join(specs), (examples / "client.cfg").read_text()))
+    flags = ("--data-dir", data, "--client-cfg", client_cfg, "--parser-cfg", parser_cfg, "--month", "2026-03", "--json")
     wall, cpu, memory = logpipe(result, "accounting", *flags)
     print(
         f"{jobs:,} jobs: {wall:.1f} s wall, {cpu:.1f} s CPU ({cpu / jobs * 1e6:.1f} µs a job), {memory:.0f} MiB, "

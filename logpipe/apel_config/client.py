@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import count
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from logpipe.apel_config.ini import Ini
+from logpipe.apel_config.ini import Ini, Stop
+from logpipe.parsers.apel.rules import CLIENT_KEYS
 
 _SPECS = "spec_updater"
 _SPEC_KEY = re.compile(r"manual_spec([0-9]{1,9})")
@@ -33,9 +36,8 @@ class Benchmark(NamedTuple):
 
     @property
     def hs06(self) -> Decimal:
-        """0 for a type that is not even a known one with spaces around it."""
-        units = _UNITS_PER_HS06.get(self.type.strip().lower())
-        return self.value / units if units else Decimal(0)
+        """APEL's server takes any other type for HEPSPEC."""
+        return self.value / _UNITS_PER_HS06.get(self.type.strip().lower(), 1)
 
     def __str__(self) -> str:
         return f"{self.type},{self.value.normalize():f}"
@@ -46,7 +48,8 @@ class ManualSpec(NamedTuple):
 
     key: str
     ce: str
-    benchmark: Benchmark
+    benchmark: Benchmark | None
+    """None if APEL cannot read it."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,14 @@ class ClientCfg:
     """With `local_jobs`. Its `ce` is the batch server's name."""
     include_vos: frozenset[str] | None
     exclude_vos: frozenset[str]
+    sends_summaries: bool
+    names_benchmarks: bool
+    """It writes messages of version 0.4, in which the server accepts only the known benchmarks."""
+    gap: tuple[float, float]
+    """It sends only the jobs that end after the first of these times, and not after the second."""
+    stops: tuple[Stop, ...]
+    lacks: tuple[str, ...]
+    """The required keys that are missing, if the file is only an excerpt."""
     warnings: tuple[str, ...]
 
     def publishes(self, vo: str) -> bool:
@@ -71,19 +82,58 @@ class ClientCfg:
 
 
 def read_client_cfg(path: Path) -> ClientCfg:
-    ini = Ini(path, _SPECS, "client.cfg")
-    site = ini.required(_SPECS, "site_name")
+    ini = Ini(path, _SPECS, "APEL's client.cfg")
+    ini.require(CLIENT_KEYS)
     specs, stranded = _manual_specs(ini)
-    local_spec = _local_spec(ini) if ini.flag("joiner", "local_jobs") else None
     include, exclude = _vos(ini, "include_vos"), _vos(ini, "exclude_vos")
     if include is not None and not any(include):
-        ini.warn("include_vos is empty, so APEL publishes no VO at all; comment it out to publish all")
+        advice = "comment it out, and send the past days once with interval = gap"
+        ini.stop("unloader", f"include_vos is empty, so no VO is published; {advice}")
+        include = exclude = None
     if ini.flag(_SPECS, "enabled"):
         ini.warn("APEL also takes specs from the BDII, which logpipe cannot see; give them as [[accounting.spec]]")
-    for section in ("joiner", "unloader"):
-        if not ini.flag(section, "enabled", default=True):
-            ini.warn(f"[{section}] is not enabled, so this client publishes no new job")
-    return ClientCfg(path, site, specs, stranded, local_spec, include, exclude or frozenset(), tuple(ini.warnings))
+    if ini.get("ssm", "enabled") is None and not ini.lacks:
+        ini.warn("[ssm] enabled is missing, so apelclient crashes before it sends the messages that it has written")
+    _check_pairs(ini)
+    return ClientCfg(
+        path=path,
+        site=ini.site,
+        specs=specs,
+        stranded=stranded,
+        local_spec=_local_spec(ini, specs) if ini.flag("joiner", "local_jobs") else None,
+        include_vos=include,
+        exclude_vos=exclude or frozenset(),
+        sends_summaries=ini.flag("unloader", "send_summaries"),
+        names_benchmarks=ini.flag("unloader", "dict_benchmark_type"),
+        gap=_gap(ini),
+        stops=tuple(ini.stops),
+        lacks=tuple(ini.lacks),
+        warnings=tuple(ini.warnings),
+    )
+
+
+def _check_pairs(ini: Ini) -> None:
+    """With two settings that do not go together, `apelclient` writes only a sync message, and exits 0."""
+    interval = ini.get("unloader", "interval")
+    flags = ("send_summaries", "dict_benchmark_type", "withhold_dns", "send_ur")
+    summaries, dictionary, withhold, usage_records = (ini.flag("unloader", key) and f"{key} = true" for key in flags)
+    form = summaries or dictionary
+    is_ignored = summaries and interval == "latest"
+    for setting in (interval == "gap" and "interval = gap", withhold, not is_ignored and usage_records):
+        if form and setting:
+            ini.stop("unloader", f"{setting} does not go with {form}, so only a sync message is sent; change one")
+
+
+def _gap(ini: Ini) -> tuple[float, float]:
+    if ini.get("unloader", "interval") != "gap":
+        return -inf, inf
+    try:
+        days = (ini.get("unloader", key) or "" for key in ("gap_start", "gap_end"))
+        first, last = (datetime.strptime(day, "%Y-%m-%d").replace(tzinfo=UTC).timestamp() for day in days)
+    except ValueError:
+        ini.stop("unloader", "interval = gap needs gap_start and gap_end, each a date as YYYY-MM-DD")
+        return -inf, inf
+    return first, last + 86_400
 
 
 def _manual_specs(ini: Ini) -> tuple[tuple[ManualSpec, ...], tuple[ManualSpec, ...]]:
@@ -93,36 +143,44 @@ def _manual_specs(ini: Ini) -> tuple[tuple[ManualSpec, ...], tuple[ManualSpec, .
     unread = sorted((key for key in numbers if key not in read and ini.get(_SPECS, key)), key=numbers.__getitem__)
     if unread:
         ini.warn(f"there is no manual_spec{missing}, so APEL never reads {', '.join(unread)}")
-    return tuple(_manual_spec(ini, key) for key in read), tuple(_manual_spec(ini, key) for key in unread)
+    specs = tuple(_manual_spec(ini, key, is_read=True) for key in read)
+    return specs, tuple(_manual_spec(ini, key, is_read=False) for key in unread)
 
 
-def _manual_spec(ini: Ini, key: str) -> ManualSpec:
+def _manual_spec(ini: Ini, key: str, *, is_read: bool) -> ManualSpec:
     parts = (ini.get(_SPECS, key) or "").split(",")
     if len(parts) < 3:
-        raise ini.error(_SPECS, key, "is not <CE id>,<type>,<value per core>, which stops APEL too")
+        if is_read:
+            ini.stop(_SPECS, f"{key} is not <CE id>,<type>,<value per core>")
+        return ManualSpec(key, parts[0], None)
     ce, kind, value, *surplus = parts
     if surplus:
         ini.warn(f"{key} has more than two commas, and APEL ignores what follows the third; a decimal mark is a dot")
-    if ce != ce.strip() or kind != kind.strip():
-        ini.warn(f"{key} has a space beside a comma, which APEL keeps as part of the CE id or type; remove it")
-    return ManualSpec(key, ce, Benchmark.of(kind, _number(ini, key, value)))
+    if kind != kind.strip():
+        ini.warn(f"{key} has a space beside a comma, which APEL keeps as part of the type; remove it")
+    benchmark = _benchmark(kind, value)
+    if benchmark is None and is_read:
+        ini.stop(_SPECS, f"{key} has a value that is not a number between 0 and {_LARGEST_VALUE:,}")
+    return ManualSpec(key, ce.rstrip(" "), benchmark)  # the database ignores spaces at the end of a name
 
 
-def _local_spec(ini: Ini) -> ManualSpec:
-    server, kind, value = (ini.required(_SPECS, key) for key in ("lrms_server", "spec_type", "spec_value"))
-    return ManualSpec("spec_type", server, Benchmark.of(kind, _number(ini, "spec_value", value)))
+def _local_spec(ini: Ini, specs: tuple[ManualSpec, ...]) -> ManualSpec:
+    """`apelclient` overwrites `spec_type` and `spec_value` with those of each `manual_spec` that it reads."""
+    server, kind, value = (ini.get(_SPECS, key) or "" for key in ("lrms_server", "spec_type", "spec_value"))
+    own = ManualSpec("spec_type", server, _benchmark(kind, value))
+    if specs and specs[-1].benchmark != own.benchmark:
+        ini.warn(f"APEL gives local jobs the type and value of {specs[-1].key}, and not spec_type and spec_value")
+    return specs[-1]._replace(ce=server) if specs else own
 
 
-def _number(ini: Ini, key: str, text: str) -> float:
+def _benchmark(kind: str, text: str) -> Benchmark | None:
     try:
         value = float(text)
     except ValueError:
-        raise ini.error(_SPECS, key, "has a value that is not a number, which stops APEL too") from None
-    if not 0 <= value <= _LARGEST_VALUE:
-        raise ini.error(_SPECS, key, f"has a value that is not between 0 and {_LARGEST_VALUE:,}")
-    return value
+        return None
+    return Benchmark.of(kind, value) if 0 <= value <= _LARGEST_VALUE else None
 
 
 def _vos(ini: Ini, key: str) -> frozenset[str] | None:
-    text = ini.get("unloader", key)
+    text = ini.get("unloader", key, is_list=True)
     return None if text is None else frozenset(vo.strip().lower() for vo in text.split(","))

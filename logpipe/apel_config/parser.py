@@ -1,14 +1,16 @@
 """`parser.cfg`: which files APEL loads, and how."""
 
 import glob
+import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from logpipe.apel_config.ini import Ini
+from logpipe.apel_config.ini import Ini, Stop
 from logpipe.errors import UsageError
+from logpipe.parsers.apel.rules import BATCH_TYPES, PARSER_KEYS
 
-_BATCH_TYPES = ("HTCondor", "LSF", "PBS", "SGE", "SLURM")
 _PIECE = re.compile(
     r"""(?P<anything>\.\*)
       | (?: (?P<digit>\\d) | (?P<any>\.) | (?P<set>\[\w[\w-]*\]) | \\(?P<escaped>\W) | (?P<plain>[^\\^$*+?{}\[\]|()]) )
@@ -26,6 +28,8 @@ class Folder:
     names: re.Pattern[str]
     """Matches the start of a base name."""
     subdirs: bool
+    is_relative: bool
+    """It was written as a relative path, which starts at the folder of `parser.cfg`."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,18 @@ class ParserCfg:
     lrms_server: str
     blah: Folder | None
     batch: Folder | None
-    """None where the section is not enabled."""
+    """None where the section is not enabled, or names no folder."""
     batch_type: str | None
     parallel: bool
     reparse: bool
     scale_host_factor: bool
+    stamps_in_ms: bool
+    reparses_blah: bool
+    logs: tuple[Path, ...]
+    """The log of `apelparser`, and that of `apelclient` if its `client.cfg` lies beside this file."""
+    stops: tuple[Stop, ...]
+    lacks: tuple[str, ...]
+    """The required keys that are missing, if the file is only an excerpt."""
     warnings: tuple[str, ...]
 
     def globs(self, folder: Folder) -> tuple[Path, ...]:
@@ -57,35 +68,49 @@ class ParserCfg:
 
 
 def read_parser_cfg(path: Path) -> ParserCfg:
-    ini = Ini(path, "site_info", "parser.cfg")
-    site, server = ini.required("site_info", "site_name"), ini.get("site_info", "lrms_server") or ""
-    if not server:
-        ini.warn("[site_info] lrms_server is not set, so APEL loads no file")
-    batch_type = _batch_type(ini) if ini.flag("batch", "enabled") else None
-    blah = _folder(ini, "blah", "apel.blah") if ini.flag("blah", "enabled") else None
-    batch = _folder(ini, "batch", "lsf.acct" if batch_type == "LSF" else "apel.batch") if batch_type else None
-    parallel, reparse, scale = (ini.flag("batch", key) for key in ("parallel", "reparse", "scale_host_factor"))
-    return ParserCfg(path, site, server, blah, batch, batch_type, parallel, reparse, scale, tuple(ini.warnings))
+    ini = Ini(path, "site_info", "APEL's parser.cfg")
+    ini.require(PARSER_KEYS)
+    written = (ini.get("batch", "type") or "").lower()
+    batch_type = next((name for name in BATCH_TYPES if name.lower() == written), None)
+    blah = _folder(ini, "blah", "apel.blah")
+    batch = _folder(ini, "batch", "lsf.acct" if batch_type == "LSF" else "apel.batch")
+    return ParserCfg(
+        path=path,
+        site=ini.site,
+        lrms_server=ini.get("site_info", "lrms_server") or "",
+        blah=blah,
+        batch=batch,
+        batch_type=batch_type if batch else None,
+        parallel=ini.flag("batch", "parallel"),
+        reparse=ini.flag("batch", "reparse"),
+        scale_host_factor=ini.flag("batch", "scale_host_factor"),
+        stamps_in_ms=ini.flag("batch", "ge_ms_timestamps"),
+        reparses_blah=ini.flag("blah", "reparse"),
+        logs=_logs(ini),
+        stops=tuple(ini.stops),
+        lacks=tuple(ini.lacks),
+        warnings=tuple(ini.warnings),
+    )
 
 
-def _batch_type(ini: Ini) -> str:
-    written = ini.required("batch", "type")
-    known = next((name for name in _BATCH_TYPES if name.lower() == written.lower()), None)
-    if known is None:
-        raise ini.error("batch", "type", f"is none of {', '.join(_BATCH_TYPES)}")
-    if known != written:
-        ini.warn(f"[batch] type must be spelt {known}, or APEL loads no batch file")
-    return known
-
-
-def _folder(ini: Ini, section: str, dataset: str) -> Folder:
+def _folder(ini: Ini, section: str, dataset: str) -> Folder | None:
+    written = ini.get(section, "dir")
+    if not (written and ini.flag(section, "enabled", default=True)):
+        return None
     key = "filename_pattern" if ini.get(section, "filename_prefix") is None else "filename_prefix"
     try:
         names = re.compile(ini.get(section, key) or "")
     except (re.error, OverflowError, RecursionError):
         raise ini.error(section, key, "is not a regular expression, which stops APEL too") from None
-    path = ini.path.absolute().parent / ini.required(section, "dir")
-    return Folder(dataset, path, names, ini.flag(section, "subdirs"))
+    path = Path(os.path.normpath(ini.path.absolute().parent / written))
+    return Folder(dataset, path, names, ini.flag(section, "subdirs"), not written.startswith("/"))
+
+
+def _logs(ini: Ini) -> tuple[Path, ...]:
+    names = [ini.get("logging", "logfile")]
+    with suppress(UsageError):
+        names.append(Ini(ini.path.with_name("client.cfg"), "spec_updater", "").get("logging", "logfile"))
+    return tuple(dict.fromkeys(ini.path.absolute().parent / name for name in names if name))
 
 
 def _choices(pattern: str) -> list[str]:

@@ -123,7 +123,7 @@ def inputs_of(
     from logpipe.tail.inputs import choose_inputs, resolve
 
     apel = read_parser_cfg(parser_cfg) if parser_cfg else None
-    for warning in apel.warnings if apel else ():
+    for warning in (*apel.warnings, *(f"{apel.path}: {stop.text}" for stop in apel.stops)) if apel else ():
         logging.getLogger(__name__).warning("%s", warning)
     directory = DataDir(config)
     host = directory.default_host()

@@ -13,8 +13,8 @@ _MINUTES = {"inputFormat": "seconds", "outputFormat": "asMinutes", "outputPrecis
 _WHOLE = {"id": "number", "params": {"pattern": "0,0"}}
 
 FORMATS: Json = {
-    "accounting.hs06_wall_hours": _WHOLE,
-    "accounting.lost_hs06_wall_hours": _WHOLE,
+    "accounting.hs23_hours": _WHOLE,
+    "accounting.lost_hs23_hours": _WHOLE,
     "heartbeat.lag_bytes": {"id": "bytes"},
     "heartbeat.spool_bytes": {"id": "bytes"},
     "incident.duration_seconds": {"id": "duration", "params": _MINUTES},

@@ -129,10 +129,12 @@ def _narrowed(configured: Sequence[InputConfig], paths: Sequence[Path]) -> Itera
 
 def _apel_inputs(config: Config, apel: ParserCfg) -> Iterator[InputConfig]:
     if not (apel.blah or apel.batch):
-        raise UsageError(f"{apel.path}: nothing to read, since neither [blah] nor [batch] is enabled")
+        raise UsageError(f"{apel.path}: nothing to read, since neither [blah] nor [batch] has enabled = true and a dir")
     for folder in filter(None, (apel.blah, apel.batch)):
         for each in _narrowed(config.input, apel.globs(folder)):
             yield each.model_copy(update={"format": folder.dataset, "name": None})
+    if logs := [path for path in apel.logs if os.access(path, os.R_OK) and path.is_file()]:
+        yield from _narrowed(config.input, logs)
 
 
 def _with_defaults(each: InputConfig, config: Config) -> InputConfig:

@@ -8,6 +8,7 @@ from logpipe.analysis.accounting import report
 from logpipe.analysis.accounting.checking import Audit
 from logpipe.analysis.accounting.findings import Case, Status
 from logpipe.analysis.accounting.kinds import KINDS, FindingKind
+from logpipe.analysis.accounting.rows import Fault
 from logpipe.analysis.accounting.totals import Total
 from logpipe.web import limits
 from logpipe.web.limits import Excerpt, first, top
@@ -20,9 +21,11 @@ class FindingCard:
     name: str
     status: Status
     kind: FindingKind
+    faults: Excerpt[tuple[Fault, int]]
+    """The lines and settings at fault, each with the number of jobs that go down with it."""
     cases: Excerpt[Case]
     changes: Excerpt[tuple[str, str]]
-    """Sites, and what to change in their client.cfg."""
+    """Sites, and what to change in their client.cfg or to run."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,16 @@ class AccountingSection:
     """Gravest first."""
     left_out: Excerpt[str]
     warnings: Excerpt[str]
+    gaps: Excerpt[str]
+    """Why the section cannot say that all is well."""
 
     @property
     def has_data(self) -> bool:
         return bool(self.totals or self.findings)
+
+    @property
+    def cards(self) -> Excerpt[FindingCard]:
+        return first(self.findings, limits.FINDINGS)
 
     def confirmed(self, severity: str) -> list[FindingCard]:
         return [each for each in self.findings if each.status == "confirmed" and each.kind.severity == severity]
@@ -57,6 +66,7 @@ def read_audit(audit: Audit) -> AccountingSection:
             name=name,
             status=status,
             kind=KINDS[name],
+            faults=first(audit.findings.faults(name) if status == "confirmed" else [], limits.PLACES),
             cases=Excerpt(
                 list(islice(audit.findings.cases(status, name), limits.JOBS)), audit.findings.counts[status, name]
             ),
@@ -76,4 +86,5 @@ def read_audit(audit: Audit) -> AccountingSection:
         findings=findings,
         left_out=first(audit.left_out, limits.NOTES),
         warnings=first(audit.warnings, limits.NOTES),
+        gaps=first(audit.gaps, limits.NOTES),
     )

@@ -47,7 +47,7 @@ class PageContent:
 
 def gather(store: Store, config: Config, sites: Sequence[Site], question: ReportQuestion) -> PageContent:
     """`sites` are the APEL configurations."""
-    now_ms, window, site, apel_site = question
+    now_ms, window, site, apel_site, _ = question
     rules = load_rules(config.holds.rules)
     found = find_incidents(store, Causes.load(store, rules), config.outages, window)
     at_site = SiteFilter(store, site)

@@ -30,6 +30,7 @@ JOBS = 10
 SOURCES = 12
 QUEUES_PER_SOURCE = 10
 TOTALS = 30
+FINDINGS = 30
 NOTES = 10
 
 _LAYOUT = re.compile(r"[ \t\r\n]+")

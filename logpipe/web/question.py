@@ -16,6 +16,8 @@ class ReportQuestion(NamedTuple):
     site: str | None = None
     apel_site: str | None = None
     """The one site to account for, if not `site`."""
+    accounting_flags: str = ""
+    """With these, `logpipe accounting` gives the answer that the page shows."""
 
     @property
     def at_ms(self) -> int:

@@ -199,7 +199,7 @@ def _accounting(accounts: AccountingSection) -> Topic:
     title, anchor = "Accounting", "accounting"
     if not accounts.has_data:
         return _no_data(title, anchor, "APEL's blah and batch files")
-    state: State = "unknown" if accounts.lacks_specs or accounts.unverified else "ok"
+    state: State = "unknown" if accounts.lacks_specs or accounts.unverified or accounts.gaps else "ok"
     if accounts.lost or accounts.confirmed("critical"):
         state = "critical"
     elif accounts.confirmed("warning"):
@@ -225,5 +225,6 @@ def _finding(finding: FindingCard) -> SummaryLine:
     cases = finding.cases
     jobs = Excerpt([name(case.job or "(no id)") for case in cases.shown[:_NAMED_JOBS]], cases.total)
     effect = finding.kind.effect.partition(". ")[0].rstrip(".")
-    text = f"{counted(cases.total, finding.kind.unit)} ({finding.name}). {effect}."
+    lead = f"{counted(cases.total, finding.kind.unit)} ({finding.name})" if cases.total else finding.name
+    text = f"{lead}. {effect}."
     return SummaryLine("", text, f"confirmed-{finding.name}", jobs)

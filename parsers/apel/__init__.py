@@ -1,8 +1,8 @@
-"""APEL's input: blah lines (who ran a job, through which CE) and batch lines (what it used)."""
+"""APEL's input, which is blah lines (whose job, through which CE) and batch lines (what it used), and its own log."""
 
-from . import batch, blah
+from . import batch, blah, log
 from .fields import FIELDS
 
 __all__ = ["FIELDS", "FORMATS"]
 
-FORMATS = (blah.FORMAT, batch.FORMAT)
+FORMATS = (log.FORMAT, blah.FORMAT, batch.FORMAT)

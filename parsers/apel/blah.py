@@ -3,11 +3,14 @@
 import re
 from datetime import datetime, timedelta
 from functools import lru_cache
+from operator import itemgetter
 
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
 from ..text import MAX_PIECES, is_prompt
 from ..times import checked
 from .common import LineParser, condor_id, mostly_records, sample_lines
+from .rules import LONGEST_BLAH_VALUE, NULLS
+from .verdict import DroppedLineError, mark, too_long
 
 DATASET = "apel.blah"
 
@@ -20,6 +23,8 @@ Values = tuple[str | None, ...]
 """The first value of each of `_KEYS`, or None if the line has no such item."""
 
 _KEYS = ("timestamp", "userDN", "userFQAN", "ceID", "jobID", "lrmsID", "localUser", "clientID")
+_required = itemgetter(*_KEYS[:6])
+_JOB_ID = re.compile(r'"lrmsID=([^"]++)"')
 _ITEM = re.compile(f'"(?:{"|".join(_KEYS)})=')
 
 # CEs write this order, and reading it in one match takes a third of the time.
@@ -35,8 +40,10 @@ _ESCAPED = re.compile(r'\\(["\\])')
 class BlahParser(LineParser):
     """Turns each blah line into an event that says whose job it is."""
 
+    dataset = DATASET
+
     def __init__(self, context: Context, state: State) -> None:
-        self._state = state
+        super().__init__(context, state)
         # A file repeats a few CEs and FQANs on every line.
         self._ce_fields = lru_cache(maxsize=16)(ce_fields)
         self._vo_fields = lru_cache(maxsize=256)(_vo_fields)
@@ -57,7 +64,7 @@ class BlahParser(LineParser):
         return Record(offset, size, line, time_ms, [self._event(line, values, fqans)])
 
     def _event(self, line: str, values: Values, fqans: list[str]) -> Fields:
-        timestamp, dn, fqan, ce_id, grid_job_id, job_id, user, client_id = values
+        _, dn, fqan, ce_id, grid_job_id, job_id, user, client_id = values
         event: Fields = {
             "event.dataset": DATASET,
             "event.action": "job_mapped",
@@ -79,11 +86,59 @@ class BlahParser(LineParser):
             event["user.name"] = user
         if fqans:
             event["apel.fqans"] = fqans
-        if fqan is None or None in (timestamp, dn, ce_id, grid_job_id, job_id):
-            event["apel.problem"] = "blah_missing_field"
-        elif not fqan.startswith("/"):
-            event["apel.problem"] = "fqan_unusable"
         return event
+
+    def judge(self, raw: str, line: str, event: Fields | None) -> Fields:
+        fields = {} if event is None else event
+        try:
+            values, time_ms = _as_apel(raw)
+        except DroppedLineError as error:
+            if event is None and (job_id := _JOB_ID.search(line)) and line.count(_OPENING) == 1 and line[0] != "#":
+                fields["job.id"] = job_id[1]
+            if event or fields:
+                mark(fields, error.problem, error.detail)
+            return {} if event else fields
+        if event is None:
+            fields = self._event(line, (*values, None, None), []) | {"apel.time_seconds": time_ms // 1000}
+            del fields["event.dataset"], fields["event.action"]
+        if fault := _refusal(values):
+            mark(fields, *fault)
+        elif values[-1] != fields.get("job.id"):
+            mark(fields, "id_garbled")
+        return {} if event else fields
+
+
+def _as_apel(line: str) -> tuple[tuple[str, ...], int]:
+    """The six required values, and the time. APEL cuts the line at each quote, and skips pieces of one character."""
+    try:
+        items = dict([piece.split("=", 1) for piece in reversed(line.split('"', MAX_PIECES)) if len(piece) > 1])
+        values: tuple[str, ...] = _required(items)
+    except KeyError as error:
+        raise DroppedLineError(f"it has no {error.args[0]}", "blah_missing_field") from None
+    except ValueError:
+        why = "a value holds a quote, or there is more than one space between two items"
+        if not line.endswith(('"\n', '"')):
+            why = "it ends in CR LF" if line.endswith('"\r\n') else "it does not end with the quote of its last item"
+        raise DroppedLineError(why, "blah_rejected") from None
+    try:
+        if not values[0].endswith("Z"):
+            return values, _time(values[0])
+    except ValueError:
+        pass
+    raise DroppedLineError("the timestamp is not YYYY-MM-DD HH:MM:SS", "blah_rejected")
+
+
+def _refusal(values: tuple[str, ...]) -> tuple[str, str] | None:
+    _, dn, fqan, ce_id, _, _ = values
+    if not fqan.startswith("/"):
+        return "fqan_unusable", "the first FQAN does not start with /" if fqan else "the first FQAN is empty"
+    if dn.lower() in NULLS or ce_id.lower() in NULLS:
+        return "value_refused", f"the {'userDN' if dn.lower() in NULLS else 'ceID'} is empty, None or NULL"
+    if max(map(len, values)) > LONGEST_BLAH_VALUE:
+        details = (too_long(key, value, LONGEST_BLAH_VALUE) for key, value in zip(_KEYS, values, strict=False))
+        if detail := next(filter(None, details), None):
+            return "value_refused", detail
+    return None
 
 
 def _read_items(line: str) -> tuple[Values, list[str]]:

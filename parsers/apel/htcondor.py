@@ -1,13 +1,16 @@
 """HTCondor's batch lines: `id|owner|wall|user CPU|system CPU|start|end|resident KiB|virtual KiB|cores|factor|`."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 from ..base import Context, Fields, State
 from ..text import finite, storable
 from ..times import iso
 from .common import condor_id
-from .usage import BatchType, Usage, columns_at
+from .rules import NULLS
+from .usage import BatchType, Usage, columns_at, columns_of
+from .verdict import DroppedLineError, EventRow, mark
 
 # An undefined attribute takes its column with it. The two epochs show whether the others are still in place.
 _INTEGER = r"([+-]?[0-9]{1,15}+)"  # as KiB, this still fits 64 bits in bytes
@@ -17,6 +20,9 @@ _LINE = re.compile(
     rf"\|{_INTEGER}\|{_INTEGER}\|{_INTEGER}(?:\|([^|]*+)\|?)?"
 )
 _RESEMBLES = re.compile(r"(?=[^0-9]*+[0-9])[^\s|=:]*+\|")  # a row of column names has no digit
+NEVER_RAN = re.compile(r"[^|]*+\|[^|]*+\|0\|0\|0\|")
+_MOST_CORES = 512
+"""No process has a virtual size of so few KiB and a larger resident one."""
 _factor = lru_cache(maxsize=256)(finite)  # a site has one for each kind of worker node
 
 
@@ -43,23 +49,36 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage:
         fields["job.memory_max_bytes"] = resident * 1024
     if virtual >= 0:
         fields["apel.memory_virtual_bytes"] = virtual * 1024
-    if min(wall, user_cpu, system_cpu, resident, virtual, cores) < 0:
-        fields["apel.problem"] = "negative_value"
-    _add_scaled(fields, wall, cpu, factor)
+    if factor:
+        with suppress(ValueError):
+            fields["apel.scaling_factor"] = _factor(factor)
+        for seconds in (wall, cpu):
+            storable(int(seconds * fields.get("apel.scaling_factor", 1)))
+    elif 0 < virtual <= _MOST_CORES and virtual < resident:
+        # One size is missing, so the cores have moved to the second size, and a whole factor to the cores.
+        del fields["job.memory_max_bytes"], fields["apel.memory_virtual_bytes"]
+        fields["job.cores"] = virtual
+        mark(fields, "batch_malformed", f"a memory column is missing, so APEL reads {cores} for its {virtual} cores")
     return end * 1000, fields
 
 
-def _add_scaled(fields: Fields, wall: int, cpu: int, factor: str | None) -> None:
+def _as_apel(line: str, context: Context) -> EventRow:
     """APEL multiplies doubles and truncates, so 100 x 1.15 is 114."""
-    scale = 1.0
-    if factor:
-        try:
-            scale = fields["apel.scaling_factor"] = _factor(factor)
-        except ValueError:
-            fields["apel.problem"] = "scaling_undefined"
-            return
-    fields["apel.scaled_wall_seconds"] = storable(int(wall * scale))
-    fields["apel.scaled_cpu_seconds"] = storable(int(cpu * scale))
+    columns = columns_of(line.strip(), "|", 10)
+    try:
+        factor = _factor(columns[10]) if len(columns) > 10 and columns[10] else 1.0
+    except ValueError:
+        raise DroppedLineError("", "scaling_undefined") from None
+    job, user, wall, user_cpu, system_cpu, start, end, resident, virtual, cores = columns[:10]
+    try:
+        times = int(int(wall) * factor), int((int(user_cpu) + int(system_cpu)) * factor)
+        return EventRow(job, user, *times, _epoch(start), _epoch(end), int(resident), int(virtual), int(cores))
+    except (ValueError, OverflowError):
+        raise DroppedLineError("a column is not a whole number") from None
 
 
-HTCONDOR = BatchType("HTCondor", _LINE, _read, _RESEMBLES, columns_at("|", 0, 1))
+def _epoch(text: str) -> int | None:
+    return None if text.lower() in NULLS else int(text)
+
+
+HTCONDOR = BatchType("HTCondor", _LINE, _read, _RESEMBLES, columns_at("|", 0, 1), _as_apel, columns=11)

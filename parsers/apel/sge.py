@@ -3,6 +3,7 @@
 import re
 
 from ..base import Context, State
+from ..text import finite
 from .usage import (
     INTEGER,
     NUMBER,
@@ -12,10 +13,12 @@ from .usage import (
     add_memory,
     add_times,
     columns_at,
+    columns_of,
+    integer,
     names,
-    negative_value,
     number,
 )
+from .verdict import DroppedLineError, EventRow, read
 
 _START = r"(?:[^:]*+:){5}[0-9]++:[^:]*+:[^:]*+:(?:[0-9]{1,15}:){3}"
 _ANY = "[^:]*+"
@@ -28,6 +31,7 @@ _CAPTURED = {  # counted from 1, as in accounting(5)
     **dict.fromkeys((14, 37, 43), f"(?:({NUMBER})(?![^:])|{_ANY})"),
 }
 _LINE = re.compile(":".join(_CAPTURED.get(column, _ANY) for column in range(1, 44)) + ".*")
+_TASK = re.compile(r"(?:[^:]*+:){35}([0-9]++):(?:[^:]*+:){5}([^:]*+):")
 _FIRST_EPOCH_IN_MS = 10**11
 
 
@@ -46,10 +50,26 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage:
         add_memory(fields, None, int(virtual))
     if status:
         fields["apel.exit_status"] = int(status)
-    if problem := negative_value(wall, cpu, cores, virtual):
-        fields["apel.problem"] = problem
-    add_durations(fields, wall, cpu, loaded=end > 0 and virtual is not None)
+    add_durations(fields, wall, cpu)
+    if int(ended) >= _FIRST_EPOCH_IN_MS:
+        fields["apel.stamps_in_ms"] = True
+    if (task := _TASK.match(match.string)) and (task[1] != "0" or task[2] != "NONE"):
+        fields["apel.task"] = task[1] if task[2] == "NONE" else f"{task[1]}/{task[2]}"
     return end or None, fields
+
+
+def _as_apel(line: str, context: Context) -> EventRow:
+    """With `ge_ms_timestamps` set as the line needs it."""
+    columns = columns_of(line, ":", 43)
+    start, end = read("start", finite, columns[9]), read("end", finite, columns[10])
+    unit = 1000 if end >= _FIRST_EPOCH_IN_MS else 1
+    wall, cpu = round(read("wall time", finite, columns[13])), round(read("CPU time", finite, columns[36]))
+    resident = read("mem column", lambda text: int(float(text) * 2**20), columns[37])
+    virtual = int(read("maxvmem column", finite, columns[42]))
+    if min(wall, cpu) < 0 or round(end / unit) <= 0:
+        raise DroppedLineError("a duration is negative" if min(wall, cpu) < 0 else "it has no end")
+    times = round(start / unit), round(end / unit)
+    return EventRow(columns[5], columns[3], wall, cpu, *times, resident, virtual, integer(columns[34]), 0, columns[2])
 
 
 def _time(text: str) -> int:
@@ -58,4 +78,4 @@ def _time(text: str) -> int:
     return epoch if epoch >= _FIRST_EPOCH_IN_MS else epoch * 1000
 
 
-SGE = BatchType("SGE", _LINE, _read, re.compile(_START), columns_at(":", 5, 3))
+SGE = BatchType("SGE", _LINE, _read, re.compile(_START), columns_at(":", 5, 3), _as_apel)

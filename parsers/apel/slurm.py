@@ -7,6 +7,7 @@ from itertools import product
 from ..base import Context, State
 from ..text import storable
 from ..times import Clock, LogTimes, to_utc
+from .rules import SLURM_STATES
 from .usage import (
     BatchType,
     Usage,
@@ -14,11 +15,12 @@ from .usage import (
     add_memory,
     add_times,
     columns_at,
+    columns_of,
     duration,
     integer,
     names,
-    negative_value,
 )
+from .verdict import DroppedLineError, EventRow, clock_seconds, read
 
 _STAMP = r"\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d"
 _TIME = rf"(?:({_STAMP})|Unknown|None)"
@@ -28,7 +30,7 @@ _LINE = re.compile(
 _RESEMBLES = re.compile(rf"\d[^\s|]*+\|(?:[^|]*+\|){{1,5}}(?:{_STAMP}|Unknown|None)")
 _MEMORY = re.compile(r"([0-9]{1,18}(?:\.[0-9]+)?)([KMGTP]?)")
 _KIB = {"": 1 / 1024, "K": 1, "M": 1024, "G": 1024**2, "T": 1024**3, "P": 1024**4}
-_LOADED_STATES = frozenset(("CANCELLED", "COMPLETED", "FAILED", "NODE_FAIL", "PREEMPTED", "TIMEOUT"))
+_WHOLE_STAMP = re.compile(_STAMP, re.ASCII)
 _STATUS = {
     "COMPLETED": "completed",
     "CANCELLED": "removed",
@@ -44,17 +46,6 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage:
     if wall is None or cpu is None:
         raise ValueError("a duration is unreadable")
     start, end = _times(began, ended, wall, context, state)
-    problem = negative_value(wall, cpu, cores) or _problem(outcome, rss, vm)
-    loaded = (
-        problem is None
-        and start is not None
-        and end is not None
-        and start <= end
-        and cores is not None
-        and nodes is not None
-        and rss[-1:] in _KIB
-        and vm[-1:] in _KIB
-    )
     fields = names(job_id, name, user, group, queue)
     add_times(fields, None, start, end)
     if cores is not None:
@@ -65,18 +56,44 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage:
     fields["job.status"] = _STATUS.get(outcome.partition(" ")[0].rstrip("+"), "failed")
     fields["apel.state"] = outcome
     fields["apel.cpu_is_allocation"] = ":" not in used
-    if problem:
-        fields["apel.problem"] = problem
-    add_durations(fields, wall, cpu, loaded)
+    add_durations(fields, wall, cpu)
     if "." in job_id:
         fields["event.action"] = "job_step"
     return end, fields
 
 
-def _problem(outcome: str, resident: str, virtual: str) -> str | None:
-    if outcome not in _LOADED_STATES:
-        return "state_ignored"
-    return "zero_memory" if "0" in (resident, virtual) else None
+def _as_apel(line: str, context: Context) -> EventRow:
+    columns = columns_of(line.strip(), "|", 15)
+    job, _, user, group, began, ended, elapsed, used, queue, cpus, nodes, _, rss, vm, outcome = columns[:15]
+    if outcome not in SLURM_STATES:
+        raise DroppedLineError(outcome[:40], "state_ignored")
+    if "0" in (rss, vm):
+        raise DroppedLineError("", "zero_memory")
+
+    def moment(stamp: str) -> int:
+        """APEL does not know which pass of a repeated hour is meant."""
+        if not _WHOLE_STAMP.fullmatch(stamp):
+            raise ValueError(stamp)
+        return to_utc(context.zone, *_split(stamp)) // 1000
+
+    start, end = read("start", moment, began), read("end", moment, ended)
+    wall, cpu = (
+        read("elapsed time", clock_seconds, elapsed),
+        read("CPU time", clock_seconds if ":" in used else int, used),
+    )
+    if cpu < 0 or end < start:
+        raise DroppedLineError(
+            "the CPU time is negative" if cpu < 0 else "by the local clock, it ends before it starts"
+        )
+    sizes = read("resident size", _kib, rss), read("virtual size", _kib, vm)
+    counts = read("number of cores", int, cpus), read("number of nodes", int, nodes)
+    return EventRow(job, user, wall, cpu, start, end, *sizes, *counts, group, queue or "-")
+
+
+def _kib(text: str) -> int:
+    if text and text[-1] not in _KIB:
+        raise ValueError(text)
+    return int(float(text[:-1]) * _KIB[text[-1]]) if text else 0
 
 
 def _bytes(text: str) -> int | None:
@@ -104,4 +121,4 @@ def _split(stamp: str) -> tuple[int, Clock]:
     return local.year, (local.month, local.day, local.hour, local.minute, local.second)
 
 
-SLURM = BatchType("SLURM", _LINE, _read, _RESEMBLES, columns_at("|", 0, 2))
+SLURM = BatchType("SLURM", _LINE, _read, _RESEMBLES, columns_at("|", 0, 2), _as_apel, columns=15)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ..base import Context, Fields, State
 from ..times import iso, total_seconds
+from .verdict import DroppedLineError, EventRow
 
 INTEGER = r"-?[0-9]{1,18}+"
 NUMBER = rf"{INTEGER}(?:\.[0-9]++)?"
@@ -35,6 +36,10 @@ class BatchType:
     """Matches the start of a line that may be malformed, but is no title."""
     identify: Callable[[str], tuple[str, str]]
     """The job id and the user of a malformed line, or empty strings."""
+    as_apel: Callable[[str, Context], EventRow | None]
+    """Reads any line as APEL does. None is a record that it ignores. Raises `DroppedLineError`."""
+    columns: int = 0
+    """Of a line whose columns lie between bars. APEL ignores any further ones."""
 
 
 def columns_at(separator: str, id_index: int, user_index: int) -> Callable[[str], tuple[str, str]]:
@@ -94,19 +99,16 @@ def add_memory(fields: Fields, resident_bytes: int | None, virtual_bytes: int | 
         fields["apel.memory_virtual_bytes"] = virtual_bytes
 
 
-def add_durations(fields: Fields, wall: float | None, cpu: float | None, loaded: bool) -> None:
-    """The durations as written and, if APEL loads the line, as it rounds them."""
+def add_durations(fields: Fields, wall: float | None, cpu: float | None) -> None:
     if wall is not None:
         fields["job.wall_seconds"] = wall
     if cpu is not None:
         fields["job.cpu_seconds"] = cpu
-    if loaded and wall is not None and cpu is not None and wall >= 0 and cpu >= 0:
-        fields["apel.scaled_wall_seconds"] = round(wall)
-        fields["apel.scaled_cpu_seconds"] = round(cpu)
 
 
-def negative_value(*values: float | None) -> str | None:
-    for value in values:
-        if value and value < 0:
-            return "negative_value"
-    return None
+def columns_of(line: str, separator: str, least: int) -> list[str]:
+    """The columns that APEL looks at, and then all the rest as one."""
+    columns = line.split(separator, least + 1)
+    if len(columns) < least:
+        raise DroppedLineError(f"it has {len(columns)} columns, and APEL needs {least}")
+    return columns

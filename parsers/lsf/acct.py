@@ -3,10 +3,12 @@
 import re
 from itertools import islice
 
-from ..base import Context, Record, Sample, State, unparsed
+from ..apel.rules import LATEST_END, OTHER_MONTHS
+from ..apel.verdict import NOT_UTF8, EventRow, add_size, as_text, judged, mark, refusal
+from ..base import Context, Fields, Record, Sample, State, unparsed
 from ..text import MAX_PIECES, finite, is_prompt, lines, storable
 from ..times import checked
-from .job import LsfJob
+from .job import ACCT_DATASET, LsfJob
 
 _FINISH_LINE = re.compile(rb'\n"JOB_FINISH" +"[0-9]')
 _SCHEDULER_LINE = re.compile(rb'\n"(?:JOB_(?:NEW|START|START_ACCEPT|EXECUTE|STATUS2?|FINISH2|CLEAN)|MBD_START)" ')
@@ -48,21 +50,42 @@ class AcctParser:
         used = 0
         for start, used, text in lines(data, final):
             line = text.lstrip()
-            if self._is_ignored(line):
-                continue
-            self._state["begun"] = True
-            try:
-                job = _read_job(line)
-                records.append(Record(offset + start, used - start, line, job.end_ms, [job.event()]))
-            except ValueError as error:
-                records.append(unparsed(offset + start, used - start, line, f"cannot read this lsb.acct line: {error}"))
+            place = offset + start, used - start, line
+            record = None if self._is_ignored(line) else self._read(*place)
+            verdict = NOT_UTF8 if as_text(data[start:used]) is None else {}
+            if record := judged(record, ACCT_DATASET, place, verdict):
+                records.append(record)
         return records, used
+
+    def _read(self, offset: int, size: int, line: str) -> Record:
+        self._state["begun"] = True
+        try:
+            job = _read_job(line)
+            event = job.event()
+        except ValueError as error:
+            return unparsed(offset, size, line, f"cannot read this lsb.acct line: {error}")
+        _add_apel_fields(event, job)
+        return Record(offset, size, line, job.end_ms, [event])
 
     def _is_ignored(self, line: str) -> bool:
         if line.startswith('"'):
             return _OTHER_TYPE.match(line) is not None
         is_title = '"' not in line and not self._state.get("begun")
         return not line or is_title or is_prompt(line)
+
+
+def _add_apel_fields(event: Fields, job: LsfJob) -> None:
+    """APEL counts the entries of the host list, and takes the end less the start, even a start of 0."""
+    start, end = (job.start_ms or 0) // 1000, (job.end_ms or 0) // 1000
+    usage, size = (end - start, round(job.cpu_seconds or 0)), (len(job.slots), len(set(job.slots)))
+    row = EventRow(event["lsf.base_id"], job.user or "", *usage, start, end, 0, 0, *size, queue=job.queue or "-")
+    if job.cpu_seconds is None or end < start:
+        return
+    add_size(event, row)
+    if refused := refusal(row):
+        mark(event, *refused)
+    elif end - start >= LATEST_END:
+        event["apel.reach"] = OTHER_MONTHS
 
 
 class _Cells(list[str]):

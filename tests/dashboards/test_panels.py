@@ -216,8 +216,8 @@ def test_accounting_is_as_the_command_says_in_any_time_range(examples, product):
     for panel, metric, key in (
         ("accounting-jobs", "Jobs published", "jobs"),
         ("accounting-lost-jobs", "Jobs lost", "lost_jobs"),
-        ("accounting-hours", "HS06 wall hours published", "hs06_wall_hours"),
-        ("accounting-lost-hours", "HS06 wall hours lost", "lost_hs06_wall_hours"),
+        ("accounting-hours", "HS23-hours published", "hs23_hours"),
+        ("accounting-lost-hours", "HS23-hours lost", "lost_hs23_hours"),
     ):
         said = {each["vo"] or MISSING: each[key] for each in totals if each[key]}
         assert examples.totals(product, panel, metric, during=LATER) == pytest.approx(sum(said.values()))
@@ -226,8 +226,8 @@ def test_accounting_is_as_the_command_says_in_any_time_range(examples, product):
 
 def test_jobs_and_findings_add_up_to_the_commands_totals(examples, product):
     said = examples.says("accounting")
-    hours = {each["vo"]: each["hs06_wall_hours"] for each in said["totals"] if each["jobs"]}
-    work = examples.totals(product, "accounting-work", "HS06 wall hours published", "vo.name")
+    hours = {each["vo"]: each["hs23_hours"] for each in said["totals"] if each["jobs"]}
+    work = examples.totals(product, "accounting-work", "HS23-hours published", "vo.name")
     assert work == pytest.approx(hours, abs=0.01)
     assert examples.totals(product, "sites", "Jobs published") == sum(each["jobs"] for each in said["totals"])
     jobs = {finding: len(ids) for finding, ids in said["findings"].items()}

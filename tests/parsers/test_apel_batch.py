@@ -51,7 +51,7 @@ PBS = {
     "resources_used.walltime": "100",
 }
 SGE = {1: "grid", 2: "wn1", 3: "atlas", 4: "atl01", 5: "pilot", 6: 43, 9: 1773129000, 10: 1773129600, 11: 1773129700}
-SGE |= {13: 137, 14: "100.500", 35: 8, 37: "701.5", 38: "9.9", 43: "3072.000000"}
+SGE |= {42: "NONE", 13: 137, 14: "100.500", 35: 8, 37: "701.5", 38: "9.9", 43: "3072.000000"}
 SCALED = {"apel.scaled_wall_seconds", "apel.scaled_cpu_seconds"}
 
 
@@ -89,6 +89,7 @@ def finished(text, batch_type):
         "event.action": "job_finished",
         "message": text,
         "apel.batch_type": batch_type,
+        "apel.rules_version": 1,
         "user.name": "atl01",
         "job.start_time": "2026-03-10T08:00:00.000Z",
         "job.end_time": "2026-03-10T08:01:40.000Z",
@@ -131,7 +132,7 @@ def test_a_factor_that_is_no_number_keeps_the_job_but_not_its_scaled_times(facto
 
 @pytest.mark.parametrize("column", ["wall", "user", "system", "resident", "virtual", "cores"])
 def test_a_negative_value_is_marked_although_apel_loads_it(column):
-    event = only(condor(**{column: -5}))
+    event = only(condor(**{column: -5000}))
     assert event["apel.problem"] == "negative_value"
     assert event.keys() >= SCALED
     assert ("job.memory_max_bytes" in event) == (column != "resident")
@@ -154,23 +155,71 @@ def test_a_start_of_zero_gives_no_start_time():
         {"wall": "\u0663"},
         {"virtual": "9" * 5000},
         {"factor": "1e308"},
-        {"factor": "1|1"},
     ],
 )
 def test_a_malformed_line_gives_only_its_id_and_user_at_its_neighbours_time(changes):
     text = condor(**changes)
-    assert events(FORMAT, f"{text}\n{condor()}\n")[0] == {
+    event = events(FORMAT, f"{condor()}\n{text}\n")[1]
+    assert event["apel.problem"] in ("batch_malformed", "value_refused", "end_before_start")
+    assert {name: value for name, value in event.items() if not name.startswith("apel.")} == {
         "@timestamp": "2026-03-10T08:01:40.000Z",
         "event.time_source": "neighbour",
         "event.dataset": "apel.batch",
         "event.action": "malformed_record",
         "message": text,
-        "apel.batch_type": "HTCondor",
         "job.id": "ce.example.org#12.0#1773100000",
-        "apel.condor_id": "12.0",
         "user.name": "atl01",
-        "apel.problem": "batch_malformed",
     }
+
+
+@pytest.mark.parametrize("text", [condor() + "wn1|", slurm() + "|account"])
+def test_a_line_with_further_columns_is_whole_and_keeps_the_time_that_its_id_has_always_had(text):
+    assert recognised(text) is FORMAT
+    event = events(FORMAT, f"{condor(end=1773129999)}\n{text}\n" if "#" in text else f"{slurm(id=1)}\n{text}\n")[1]
+    assert (event["event.action"], event["event.time_source"]) == ("job_finished", "neighbour")
+    assert event.keys() >= {"job.end_time", *SCALED} and "apel.problem" not in event
+
+
+@pytest.mark.parametrize("missing", ["resident", "virtual"])
+def test_a_line_whose_last_columns_have_shifted_does_not_pass(missing):
+    event = only(condor(**{"resident": 900_000, "virtual": 950_000, "factor": 1} | {missing: None}))
+    assert (event["apel.problem"], event["job.cores"], event["apel.processors"]) == ("batch_malformed", 8, 1)
+    assert "job.memory_max_bytes" not in event
+
+
+@pytest.mark.parametrize(
+    ("text", "problem", "reach"),
+    [
+        (condor(id="j" * 61), "job_id_too_long", "rest_of_file"),
+        (condor(id="j" * 60, owner="ë" * 20, user=2**31 - 12, factor=1), None, None),
+        (condor(user=2**31 - 11, factor=1), "value_refused", "rest_of_file"),
+        (slurm(group="g" * 21), "value_refused", "rest_of_file"),
+        (slurm(partition="None"), "value_refused", "rest_of_file"),
+        (slurm(cpu="12:30"), "batch_rejected", None),
+        (slurm(cpu="01:02:03.5"), "batch_rejected", None),
+        (pbs({"resources_used.mem": "0b"}), "batch_rejected", None),
+        (pbs({"exec_host": None}), "cores_unreadable", None),
+        (sge({10: 1773129701}), "end_before_start", "all_jobs"),
+        (condor(end=1773100000 + 28 * 86_400), None, "other_months"),
+        (b"\0\0" + condor().encode(), "id_garbled", None),
+        (condor(owner="Zoë").encode("latin-1"), "not_utf8", "rest_of_run"),
+    ],
+)
+def test_a_line_says_what_apel_makes_of_it_and_how_far_that_reaches(text, problem, reach):
+    event = only(text)
+    assert (event.get("apel.problem"), event.get("apel.reach")) == (problem, reach)
+
+
+def test_an_ignored_line_is_kept_if_apel_loads_it_or_crashes_on_it():
+    crashing = pbs({"jobname": "Zoë"}, kind="Q").encode("latin-1")
+    _, comment, queued = events(FORMAT, f"{pbs()}\n# note\n#{pbs()}\n".encode() + crashing)
+    assert {each["event.dataset"] for each in (comment, queued)} == {"logpipe.unparsed"}
+    assert (comment["apel.scaled_wall_seconds"], queued["apel.problem"]) == (100, "not_utf8")
+
+
+def test_a_job_that_pbs_deletes_is_no_batch_line():
+    event = events(FORMAT, f"{pbs()}\n{pbs(kind='D')}\n")[1]
+    assert (event["event.dataset"], event["job.id"]) == ("apel.deletion", "88.pbs.example.org")
 
 
 @pytest.mark.parametrize(("batch_type", "text"), LINES.items())
@@ -221,10 +270,10 @@ def test_a_slurm_step_has_its_own_action_and_whole_kib():
         ({"state": "RUNNING", "end": "Unknown"}, "running", "state_ignored"),
         ({"state": "PENDING", "start": "Unknown", "end": "Unknown"}, "pending", "state_ignored"),
         ({"state": "TIMEOUT", "virtual": "0"}, "failed", "zero_memory"),
-        ({"cpu": "-1"}, "completed", "negative_value"),
-        ({"state": "CANCELLED", "start": "None"}, "removed", None),
-        ({"end": "2026-03-10T08:00:00"}, "completed", None),
-        ({"resident": "512"}, "completed", None),
+        ({"cpu": "-1"}, "completed", "batch_rejected"),
+        ({"state": "CANCELLED", "start": "None"}, "removed", "batch_rejected"),
+        ({"end": "2026-03-10T08:00:00"}, "completed", "batch_rejected"),
+        ({"resident": "512"}, "completed", "batch_rejected"),
     ],
 )
 def test_a_slurm_line_that_apel_drops_has_no_scaled_times(changes, status, problem):

@@ -38,6 +38,7 @@ def test_a_line_gives_every_field_and_its_time_is_utc_in_any_zone():
         "apel.condor_id": "120.3",
         "apel.grid_job_id": "77.0_ce01.example.org",
         "apel.client_id": "c_9",
+        "apel.rules_version": 1,
         "user.name": "4100",
         "user.dn": "/DC=org/DC=example/CN=Robot: Pilot, Zoë=1",
         "ce.id": "CE01.example.org:9619/batch.example.org-condor",
@@ -92,9 +93,22 @@ def test_a_line_without_a_required_key_is_kept_and_marked(key):
     assert (event["apel.problem"], event["user.name"]) == ("blah_missing_field", "4100")
 
 
-def test_an_empty_value_or_an_absent_local_user_is_no_problem():
-    event = only(line(userDN="", localUser=None))
-    assert not event.keys() & {"apel.problem", "user.dn", "user.name"}
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        (line(localUser=None, jobID="", userDN="/" + "ë" * 254), None),
+        (line(userDN=""), "value_refused"),
+        (line(ceID="NULL"), "value_refused"),
+        (line(userDN="/" + "x" * 255), "value_refused"),
+        (line() + " \n", "blah_rejected"),
+        (line().replace('" "', '"  "', 1), "blah_rejected"),
+        (line(userDN='/CN=A "Bo" C'), "blah_rejected"),
+        (line(timestamp="2026-03-10 08:15:30Z"), "blah_rejected"),
+        (line(timestamp="2026-03-10T08:15:30"), None),
+    ],
+)
+def test_a_line_says_what_apel_makes_of_it(text, problem):
+    assert only(text).get("apel.problem") == problem
 
 
 @pytest.mark.parametrize(
@@ -136,7 +150,7 @@ def test_a_torn_line_never_gives_part_of_a_value():
     for cut in range(whole.index(' "userDN'), len(whole)):
         event = only(whole[:cut])
         assert event.get("job.id") == (ITEMS["lrmsID"] if cut >= id_is_whole else None)
-        assert ("apel.problem" in event) == (cut < id_is_whole)
+        assert "apel.problem" in event or cut >= id_is_whole
         assert "user.name" not in event
 
 
@@ -160,7 +174,8 @@ def test_a_line_that_cannot_be_understood_is_kept_with_the_cause(text, cause):
 def test_a_saved_terminal_session_reads_like_the_file():
     saved = f"\ufeffMarch records\r\n[root@ce01 apel]# cat blah-*\r\n\r\n  {line()}  \r\nroot@ce01:~$ "
     assert recognised(saved) is FORMAT
-    assert events(FORMAT, saved) == events(FORMAT, line())
+    verdict = {"apel.problem": "blah_rejected", "apel.detail": "it does not end with the quote of its last item"}
+    assert only(saved) == only(line()) | verdict
 
 
 def test_a_byte_that_is_not_utf8_is_replaced():

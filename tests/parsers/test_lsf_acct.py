@@ -81,6 +81,8 @@ def test_a_line_gives_every_field_whatever_the_zone():
             "job.memory_max_bytes": 2 * 2**20,
             "lsf.version": "10.1",
             "lsf.host_factor": 12.5,
+            "apel.rules_version": 1,
+            "apel.processors": 3,
         }
     ]
 

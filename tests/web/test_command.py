@@ -72,11 +72,11 @@ def test_apels_configuration_can_come_from_flags_and_the_page_says_when_it_is_mi
     unconfigured, page = Logpipe(demo.data_dir), tmp_path / "page.html"
     unconfigured("report", "-o", page)
     text = words(page.read_text("utf-8"), "accounting")
-    assert "APEL's configuration is missing" in text and "HS06-h" not in text
+    assert "APEL's configuration is missing" in text and "HS23-h" not in text
     folder = EXAMPLES.parent / "apel-config"
     unconfigured("report", "-o", page, "--client-cfg", folder / "client.cfg", "--parser-cfg", folder / "parser.cfg")
     text = words(page.read_text("utf-8"), "accounting")
-    assert "APEL's configuration is missing" not in text and "74 jobs 4,243 HS06-h" in text
+    assert "APEL's configuration is missing" not in text and "74 jobs 33,941 HS23-hours predicted" in text
 
 
 def test_a_report_of_nothing_comes_with_a_warning(demo, tmp_path):

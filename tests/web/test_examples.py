@@ -104,8 +104,8 @@ def test_the_numbers_are_those_of_the_commands(demo, example, flags, question):
     assert all(f"{queue['name']}{queue['why']}" in text for queue in queues)
 
     accounting, text = demo.json("accounting", *flags), words(page, "accounting")
-    assert re.findall(r"2026-03 (\d+) jobs? (?:(\S+) HS06-h )?(\d+) job", text) == [
-        (str(row["jobs"]), f"{row['hs06_wall_hours']:,.0f}" if row["jobs"] else "", str(row["lost_jobs"]))
+    assert re.findall(r"2026-03 (\d+) jobs? (?:(\S+) HS23-hours predicted from the files )?(\d+) job", text) == [
+        (str(row["jobs"]), f"{row['hs23_hours']:,.0f}" if row["jobs"] else "", str(row["lost_jobs"]))
         for row in accounting["totals"]
     ]
     assert set(re.findall(rf"{NORTH}#\S+", text)) == {job for jobs in accounting["findings"].values() for job in jobs}

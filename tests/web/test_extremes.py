@@ -9,6 +9,7 @@ from itertools import cycle, islice, pairwise
 import pytest
 
 from logpipe.analysis.accounting.kinds import KINDS, FindingKind
+from logpipe.analysis.accounting.rows import Fault
 from logpipe.web import limits
 from logpipe.web.axis import Extent
 from logpipe.web.causes import CauseKey
@@ -82,6 +83,8 @@ def fullest(content):
     finding = replace(
         finding, cases=full(finding.cases, limits.JOBS), changes=full([("site", "change")], limits.PLACES)
     )
+    fault = Fault("finding", "site", "detail", "path", 0, "job")
+    finding = replace(finding, faults=full([(fault, 10**9)], limits.PLACES))
     findings = [replace(finding, name=name, kind=kind) for name, kind in KINDS.items()]
     # Only the absence of a line or of a message can be in doubt.
     findings += [replace(each, status=status) for each in findings[:5] for status in ("pending", "unverified")]
@@ -95,7 +98,9 @@ def fullest(content):
         incidents=replace(content.incidents, cards=full([incident], limits.INCIDENTS)),
         holds=replace(content.holds, causes=full([cause], limits.CAUSES)),
         queues=replace(content.queues, clusters=full([cluster], limits.SOURCES)),
-        accounts=replace(content.accounts, totals=totals, findings=findings, left_out=notes, warnings=notes),
+        accounts=replace(
+            content.accounts, totals=totals, findings=findings, left_out=notes, warnings=notes, gaps=notes
+        ),
     )
 
 

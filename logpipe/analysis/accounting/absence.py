@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from logpipe.analysis.accounting.findings import Status
 from logpipe.analysis.accounting.periods import DAY, HOUR, seconds
-from logpipe.analysis.accounting.rows import File
+from logpipe.analysis.accounting.rows import BLAH, Fault, File
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.coverage.heartbeats import MISSED_HEARTBEATS
 from logpipe.schema import HEARTBEAT
@@ -48,6 +48,9 @@ class Absence:
     """Decides whether a missing line is lost, not yet due, or hidden by an agent that was silent."""
 
     def __init__(self, store: Store, files: Sequence[File], window: Window, now: int) -> None:
+        self.unreadable: dict[tuple[Site, bool], Fault] = {}
+        self.not_ingested: set[tuple[Site, bool]] = set()
+        """Both name a site, and whether such a file holds blah lines."""
         self._store = store
         self._files = files
         self._window = window
@@ -57,12 +60,19 @@ class Absence:
     def is_pending(self, time: int, delay: int) -> bool:
         return time + delay > self._now
 
-    def status(self, line: File, datasets: tuple[str, ...], time: int, delay: int) -> Status:
-        """Of a line at `time`, whose partner in one of `datasets` is written up to `delay` later."""
+    def explain(self, line: File, datasets: tuple[str, ...], time: int, delay: int) -> tuple[Status, Fault | None]:
+        """Of a line at `time`, whose partner in one of `datasets` is written up to `delay` later.
+
+        The fault is that of a file which nobody can read, and in which the partner probably is.
+        """
+        side = line.site, BLAH in datasets
         if self.is_pending(time, delay):
-            return "pending"
+            return "pending", None
+        if side in self.unreadable:
+            return "confirmed", self.unreadable[side]
         readers = self._readers(line.site, datasets, line.host)
-        return "unverified" if any(silences.hide(time, time + delay) for silences in readers) else "confirmed"
+        is_hidden = side in self.not_ingested or any(silences.hide(time, time + delay) for silences in readers)
+        return "unverified" if is_hidden else "confirmed", None
 
     def _silences_of_readers(self, site: Site, datasets: tuple[str, ...], host: str) -> list[_Silences]:
         """If the line's own host has such files, its partner is in one of them."""

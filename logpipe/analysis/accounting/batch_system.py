@@ -6,22 +6,23 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from math import inf
 
-from logpipe.analysis.accounting.absence import DAILY_DELAY, Absence
 from logpipe.analysis.accounting.findings import Findings, case_at
-from logpipe.analysis.accounting.join import LATEST_END
-from logpipe.analysis.accounting.reading import BATCH, LSB_ACCT, EventReader
+from logpipe.analysis.accounting.losses import Losses
+from logpipe.analysis.accounting.reading import EventReader
 from logpipe.analysis.accounting.rows import (
+    LSB_ACCT,
     BatchLine,
     BlahLine,
     File,
     SystemRecord,
     load_order,
+    reparses,
     schedd_of,
     short_id,
     short_name,
 )
 from logpipe.analysis.accounting.sites import Site
-from logpipe.analysis.accounting.totals import Totals
+from logpipe.parsers.apel.rules import LATEST_END
 
 SYSTEMS = {"htcondor.classad": "HTCondor", LSB_ACCT: "LSF", "lsf.job": "LSF", "slurm.acct": "SLURM"}
 """The datasets that hold the batch system's word."""
@@ -61,12 +62,11 @@ class ExpectedJobs:
 class CrossCheck:
     """Finds the jobs that the batch system ran and APEL's batch lines lack or state differently."""
 
-    def __init__(self, reader: EventReader, findings: Findings, totals: Totals, absence: Absence) -> None:
+    def __init__(self, reader: EventReader, findings: Findings, losses: Losses) -> None:
         self._files = reader.files
         self._owners = reader.owners
         self._findings = findings
-        self._totals = totals
-        self._absence = absence
+        self._losses = losses
 
     def run(self, records: list[SystemRecord], bucket: Iterable[BlahLine | BatchLine]) -> None:
         """On the rows of one bucket."""
@@ -81,10 +81,10 @@ class CrossCheck:
             blah = next((line for line in same if isinstance(line, BlahLine)), None)
             vo = self._owners[blah.owner].vo if blah else record.vo
             if rows := [line for line in same if isinstance(line, BatchLine)]:
-                rows.sort(key=lambda row: load_order(self._files, row), reverse=file.site.reparses)
+                rows.sort(key=lambda row: load_order(self._files, row), reverse=reparses(self._files[rows[0].file]))
                 self._compare(record, min(rows, key=lambda row: (bool(row.problem), abs(row.time - record.time))), vo)
             else:
-                self._miss(record, vo, is_counted=blah is not None)
+                self._losses.miss(record, vo, has_blah_line=blah is not None)
 
     def _compare(self, record: SystemRecord, row: BatchLine, vo: str) -> None:
         if row.problem:
@@ -97,17 +97,6 @@ class CrossCheck:
             if abs(ours - theirs) > max(_TOLERATED_SECONDS, _TOLERATED_SHARE * theirs):
                 detail = f"{ours:,.0f} s here, {theirs:,.0f} s in {source}"
                 self._findings.add(case_at(self._files[row.file], row, name, vo, detail))
-
-    def _miss(self, record: SystemRecord, vo: str, *, is_counted: bool) -> None:
-        """A job that has a blah line is among the lost already."""
-        file = self._files[record.file]
-        status = self._absence.status(file, (BATCH, LSB_ACCT), record.time, DAILY_DELAY)
-        detail = f"of {record.schedd}" if record.schedd else ""
-        self._findings.add(case_at(file, record, "missing_from_apel", vo, detail, status))
-        if not is_counted:
-            usage = None if record.wall is None else (int(record.wall), int(record.cpu or 0))
-            spec = file.site.likely_spec("", "", record.time)
-            self._totals.lose(file.site, record.time, vo, status, spec, usage)
 
 
 def _last_runs(files: Sequence[File], records: list[SystemRecord]) -> Iterator[SystemRecord]:

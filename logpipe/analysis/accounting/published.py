@@ -10,7 +10,7 @@ from logpipe.analysis.accounting.findings import Case, Findings, Status, case_at
 from logpipe.analysis.accounting.messages import MessageRecord, message_files, read_message
 from logpipe.analysis.accounting.periods import DAY, Month, is_zone_offset, readable
 from logpipe.analysis.accounting.reading import EventReader
-from logpipe.analysis.accounting.rows import File, Sent, bucket_key
+from logpipe.analysis.accounting.rows import BatchLine, File, Sent, bucket_key
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.temporary import Buckets
 from logpipe.analysis.accounting.totals import NONE, JobRecord, Total
@@ -63,6 +63,8 @@ class Published:
             self.left_out += [f"{folder}: {why}: {count:,}" for why, count in sorted(counts.items()) if why]
             if not counts[""]:
                 self.left_out.append(f"{folder} holds no record to compare; SSM deletes each message that it sends")
+        if site.published and not any(key[0] is site for key in self._summaries):
+            self._first_end.setdefault(site, 0)  # with neither jobs nor summaries, every job is missing
 
     def _take(self, file: File, record: MessageRecord) -> str:
         """Return why the record is of no use, if it is not."""
@@ -88,10 +90,12 @@ class Published:
         (self._syncs if is_sync else self._summaries).setdefault((site, (year, month)), {})[key] = claim
         return ""
 
-    def compare_jobs(self, jobs: list[JobRecord], sent: list[Sent], first_lines: Mapping[Site, float]) -> None:
-        """On the rows of one bucket. Jobs are expected from the day of a site's first record on."""
-        if not self._first_end:
-            return
+    def compare_jobs(
+        self, jobs: list[JobRecord], sent: list[Sent], first_lines: Mapping[Site, float]
+    ) -> set[BatchLine]:
+        """On the rows of one bucket. Return the batch lines of the jobs that a message holds."""
+        if not sent:
+            return set()
         files = self._reader.files
         records: dict[tuple[Site, str], dict[int, Sent]] = {}
         for row in sorted(sent, key=lambda row: (row.file, row.offset)):
@@ -100,28 +104,30 @@ class Published:
             if earlier and earlier.machine.lower() != row.machine.lower():
                 self._flag(row, "machine_name_changed", f"{earlier.machine}, then {row.machine}")
             ends[row.time] = row
-        unsent = []
-        for job in (job for job in jobs if job.is_published and job.site in self._first_end):
-            if record := records.get((job.site, job.batch.join_id.lower()), {}).pop(job.batch.time, None):
+        found, unsent = set(), []
+        for job in (job for job in jobs if job.is_published):
+            ends = records.get((job.site, job.batch.join_id.lower()), {})
+            if record := ends.pop(job.batch.end, None):
+                found.add(job.batch)
                 if differences := "; ".join(_job_differences(job, record)):
                     self._flag(record, "published_differs", differences)
             else:
-                unsent.append(job)
-        for job in unsent:
-            self._explain_unsent(job, records.get((job.site, job.batch.join_id.lower()), {}))
+                unsent.append((job.batch, ends))
+        for line, ends in unsent:
+            if (shifted := next((end for end in ends if is_zone_offset(end - line.end)), None)) is not None:
+                found.add(line)
+                self._flag(ends.pop(shifted), "timezone_mismatch", f"{(shifted - line.end) / 3600:+g} h")
         for (site, _), ends in records.items():
             for row in ends.values():
                 if site in first_lines and row.time >= first_lines[site]:
                     self._flag(row, "published_unexpected", f"ended {readable(row.time)}")
+        return found
 
-    def _explain_unsent(self, job: JobRecord, others: dict[int, Sent]) -> None:
-        row = job.batch
-        shifted = next((end for end in others if is_zone_offset(end - row.time)), None)
-        if shifted is not None:
-            self._flag(others.pop(shifted), "timezone_mismatch", f"{(shifted - row.time) / 3600:+g} h")
-        elif row.time // DAY >= self._first_end[job.site] // DAY:
-            status: Status = "pending" if self._absence.is_pending(row.time, DAILY_DELAY) else "confirmed"
-            self._findings.add(case_at(self._reader.files[row.file], row, "not_published", job.vo, status=status))
+    def expects(self, job: JobRecord) -> bool:
+        """Whether a job message should hold it. Jobs are expected from the day of a site's first record on."""
+        site, end = job.site, job.batch.end
+        is_summarised = (site, periods.month_at(end)) in self._summaries
+        return site in self._first_end and end // DAY >= self._first_end[site] // DAY and not is_summarised
 
     def _flag(self, row: Sent, name: str, detail: str) -> None:
         self._findings.add(case_at(self._reader.files[row.file], row, name, row.vo, detail))
@@ -158,6 +164,8 @@ class Published:
                 surplus = _sum([claim.record for claim in rows], "numberofjobs") - total.jobs
                 name = "stale_summary" if surplus > 0 and _has_twins(claims, rows) else "summary_differs"
                 self._flag_month(name, month, (rows or claims)[-1], total.vo, differences, surplus, vo=total.vo)
+            elif total.jobs:
+                total.basis = "messages"
 
     def _compare_syncs(self, month: Month, claims: list[_Claim], ours: Mapping[str, int]) -> None:
         by_ce = {claim.record.text("submithost").lower(): claim for claim in claims}
@@ -184,7 +192,7 @@ def _job_differences(job: JobRecord, record: Sent) -> Iterator[str]:
     for name, sent, expected in (
         ("WallDuration", record.wall, job.batch.scaled_wall),
         ("CpuDuration", record.cpu, job.batch.scaled_cpu),
-        ("Processors", record.processors, job.size[1]),
+        ("Processors", record.processors, job.batch.processors),
         ("ServiceLevel", record.level, benchmark and float(benchmark.value)),
     ):
         if sent is not None and expected is not None and sent != expected:

@@ -1,32 +1,55 @@
 """Turns stored events into rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from logpipe.analysis.accounting.periods import seconds
-from logpipe.analysis.accounting.rows import BatchLine, BlahLine, File, GridOwner, SystemRecord, short_name
+from logpipe.analysis.accounting.periods import readable, seconds
+from logpipe.analysis.accounting.rows import (
+    BATCH,
+    BLAH,
+    LSB_ACCT,
+    BatchLine,
+    BlahLine,
+    File,
+    GridOwner,
+    SystemRecord,
+    short_name,
+)
 from logpipe.analysis.accounting.sites import Site
+from logpipe.apel_config.parser import ParserCfg
+from logpipe.parsers.apel.pbs import DELETION
+from logpipe.parsers.apel.rules import FUTURE_END, INT_LIMIT, NEED_PARALLEL
+from logpipe.parsers.apel.verdict import mark
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
 from logpipe.stores.query import Condition, Query
 from logpipe.stores.window import future_ms
 
-BLAH = "apel.blah"
-BATCH = "apel.batch"
-LSB_ACCT = "lsf.acct"
-
 _AFTER_ALL_LINES = ("\U0010ffff", 0)
+_FINGERPRINT = "log.file.fingerprint"
+_PARSED_BLAH = ("fqan_unusable", "value_refused", "id_garbled")
+"""The problems of blah lines that get past APEL's parser."""
+_blah_line, _batch_line = partial(tuple.__new__, BlahLine), partial(tuple.__new__, BatchLine)
+"""They cost a third of the classes' own constructors."""
 _FINISHED = frozenset(("completed", "failed", "removed"))
 
 
 class EventReader:
     """Keeps the sites, files and owners that rows refer to."""
 
-    def __init__(self, store: Store, configured: Sequence[Site], only_site: str | None) -> None:
+    def __init__(self, store: Store, configured: Sequence[Site], only_site: str | None, now: int) -> None:
+        self.now = now
         self.files: list[File] = []
         self.owners: list[GridOwner] = []
         self.sites = list(configured)
         self.other_sites: set[str] = set()
         """Those that `only_site` keeps out."""
+        self.first_lines: dict[str, tuple[str, int]] = {}
+        """For each CE id in lower case, the file name and offset at which APEL meets it."""
+        self.grid_users: set[tuple[Site, str]] = set()
+        """The accounts that blah lines name."""
+        self.place: Callable[[File], None] = lambda file: None
+        """Is told of each new file of APEL's."""
         self._store = store
         self._only_site = only_site
         self._default_site = configured[0].name if len(configured) == 1 else ""
@@ -39,7 +62,8 @@ class EventReader:
         files, future = self._files, future_ms() // 1000
         for event in self._store.scan(Query((dataset,), condition)):
             get = event.get
-            key = dataset, get("log.file.path", ""), get("host.name", ""), get("observer.site", "")
+            own = get("apel.dataset", dataset)
+            key = own, get("log.file.path", ""), get("host.name", ""), get("observer.site", ""), get(_FINGERPRINT, "")
             time = seconds(event["@timestamp"])
             file = files[key] if key in files else files.setdefault(key, self._new_file(*key, time))
             if file:
@@ -54,23 +78,37 @@ class EventReader:
         self.files.append(file)
         return file
 
-    def blah(self, file: File, time: int, event: Fields) -> BlahLine:
+    def _blah(self, file: File, time: int, event: Fields) -> BlahLine:
         get = event.get
         offset = get("log.offset", 0)
         written = get("user.dn"), get("vo.name"), get("apel.vo_group"), get("apel.vo_role"), get("ce.id")
         owner = self._owners_as_written.get(written) or self._new_owner(written, get("ce.host", ""))
         if (file.name, offset) < owner.first_line:
             owner.first_line = file.name, offset
+            self.first_lines[owner.ce_key] = min(owner.first_line, self.first_lines.get(owner.ce_key, _AFTER_ALL_LINES))
             owner.dn, owner.vo, owner.ce = get("user.dn", ""), get("vo.name", ""), get("ce.id", "")
-        problem = get("apel.problem", "") if file.is_read_by_apel else "file_not_read"
-        return BlahLine(get("job.id", ""), time, file.number, offset, problem, owner.number)
+        if user := get("user.name"):
+            self.grid_users.add((file.site, user))
+        problem = get("apel.problem", "")
+        is_parsed = not problem or problem in _PARSED_BLAH
+        job, time, detail = get("job.id", ""), get("apel.time_seconds", time), get("apel.detail", "")
+        return _blah_line((job, time, file.number, offset, is_parsed, problem, detail, None, owner.number))
+
+    def line(self, file: File, time: int, event: Fields) -> BlahLine | BatchLine:
+        if file.dataset == BLAH:
+            return self._blah(file, time, event)
+        row = _batch_row(file, time, event)
+        file.system = file.system or row.system
+        if row.end > self.now + FUTURE_END and not row.problem:
+            return row._replace(problem="end_in_future", detail=f"the job ends at {readable(row.end)}")
+        return row
 
     def settle_spelling(self) -> None:
         spellings: dict[str, str] = {}
         for owner in sorted(self.owners, key=lambda owner: owner.first_line):
             owner.vo = spellings.setdefault(owner.vo.lower(), owner.vo)
 
-    def _site_named(self, name: str) -> Site | None:
+    def site_named(self, name: str) -> Site | None:
         wanted = (name or self._default_site).lower()
         site = next((site for site in self.sites if site.name.lower() == wanted), None)
         site = site or next((site for site in self.sites if wanted in site.names), None)
@@ -81,17 +119,16 @@ class EventReader:
     def is_wanted(self, site: Site) -> bool:
         return self._only_site is None or self._only_site.lower() in site.names
 
-    def _new_file(self, dataset: str, path: str, host: str, site_name: str, time: int) -> File | None:
-        site = self._site_named(site_name)
+    def _new_file(self, dataset: str, path: str, host: str, site_name: str, fingerprint: str, time: int) -> File | None:
+        site = self.site_named(site_name)
         if site is None:
             if dataset in (BLAH, BATCH):
                 self.other_sites.add(site_name)
             return None
         file = self.add_file(site, dataset, host, path)
-        file.oldest = time
-        folders = [folder for parser in site.parsers for folder in (parser.blah, parser.batch) if folder]
-        patterns = [folder.names for folder in folders if folder.dataset == dataset]
-        file.is_read_by_apel = not patterns or any(pattern.match(file.name) for pattern in patterns)
+        file.fingerprint, file.oldest = fingerprint, time
+        if dataset in (BLAH, BATCH, LSB_ACCT):
+            self.place(file)
         return file
 
     def _new_owner(self, written: tuple[str | None, ...], host: str) -> GridOwner:
@@ -104,67 +141,82 @@ class EventReader:
         return self._owners[key]
 
 
-def batch_row(file: File, time: int, event: Fields) -> BatchLine | None:
-    """None for a Slurm step, which no check looks at."""
-    if file.dataset == LSB_ACCT:
-        return _lsf_row(file, time, event)
+def _batch_row(file: File, time: int, event: Fields) -> BatchLine:
+    """The line as APEL's parser takes it with the file's `parser.cfg`."""
+    if file.dataset == LSB_ACCT and "lsf.base_id" in event:
+        event = _with_lsf_verdict(file, time, event)
     get = event.get
-    job, system = get("job.id", ""), get("apel.batch_type", "")
-    if system == "SLURM" and "." in job:
-        return None
-    start = get("job.start_time")
-    problem = get("apel.problem") or ("" if "apel.scaled_wall_seconds" in event else "batch_rejected")
-    return BatchLine(
-        job,
-        time,
-        file.number,
-        get("log.offset", 0),
-        problem if file.is_read_by_apel else "file_not_read",
-        job,
-        system,
-        "job.end_time" in event,
-        seconds(start) if start else 0,
-        get("job.wall_seconds"),
-        get("job.cpu_seconds"),
-        get("apel.scaling_factor", 1.0),
-        get("apel.scaled_wall_seconds", 0),
-        get("apel.scaled_cpu_seconds", 0),
-        get("job.cores", 0),
-        get("job.nodes", 0),
-        get("group.name", ""),
-        get("apel.cpu_is_allocation", False),
+    job, system, problem = get("job.id", ""), get("apel.batch_type", ""), get("apel.problem", "")
+    wall, cpu, factor = get("job.wall_seconds"), get("job.cpu_seconds"), get("apel.scaling_factor", 1.0)
+    is_parsed = "apel.scaled_wall_seconds" in event
+    if "job.end_time" in event and event["event.time_source"] != "record":
+        time = seconds(event["job.end_time"])
+    cores, start = get("job.cores", 0), get("job.start_time")
+    row: BatchLine = _batch_line(
+        (
+            job,
+            time,
+            file.number,
+            get("log.offset", 0),
+            is_parsed,
+            problem or ("" if is_parsed else "batch_rejected"),
+            get("apel.detail", ""),
+            None,
+            get("lsf.base_id", job),
+            get("apel.task", ""),
+            system,
+            get("user.name", ""),
+            get("group.name", ""),
+            "job.end_time" in event,
+            seconds(start) if start else 0,
+            wall,
+            cpu,
+            cores,
+            factor,
+            get("apel.cpu_is_allocation", False),
+            "apel.reach" in event,
+            max(event["apel.time_seconds"], 0) if "apel.time_seconds" in event else time,
+            event["apel.scaled_wall_seconds"] if is_parsed else int((wall or 0) * factor),
+            event["apel.scaled_cpu_seconds"] if is_parsed else int((cpu or 0) * factor),
+            get("apel.processors", cores),
+            get("apel.nodes", get("job.nodes", 0)),
+        )
     )
+    parser = file.parser
+    if file.dataset == DELETION:
+        return row._replace(problem="deleted", wall=0)
+    if system in NEED_PARALLEL or (parser and parser.batch_type != system):
+        return _as_configured(row, parser, "apel.stamps_in_ms" in event)
+    return row
 
 
-def _lsf_row(file: File, time: int, event: Fields) -> BatchLine:
-    """APEL takes the end less the start, even a start of 0, and refuses LSF's -1 for unknown usage."""
-    get = event.get
-    parser = file.site.batch_parser
-    factor = get("lsf.host_factor", 1.0) if parser and parser.scale_host_factor else 1.0
+def _as_configured(row: BatchLine, parser: ParserCfg | None, has_ms_stamps: bool) -> BatchLine:
+    if not row.is_loaded:
+        return row
+    if parser and parser.batch_type not in (None, row.system):
+        return row._replace(is_loaded=False, problem="wrong_batch_type", detail="")
+    if parser and row.system == "SGE" and row.has_end and parser.stamps_in_ms != has_ms_stamps:
+        end = round(row.end / 1000)
+        return row._replace(is_loaded=not has_ms_stamps, problem="wrong_time_unit", detail="", end=end)
+    if row.problem == "cores_unreadable":
+        return row._replace(is_loaded=False) if parser is None or parser.parallel else row._replace(problem="")
+    return row
+
+
+def _with_lsf_verdict(file: File, time: int, event: Fields) -> Fields:
+    """Its scaling depends on `parser.cfg`. APEL takes the end less the start, even a start of 0, and refuses -1."""
+    factor = event.get("lsf.host_factor", 1.0) if file.parser and file.parser.scale_host_factor else 1.0
     start = seconds(event["job.start_time"]) if "job.start_time" in event else 0
-    cpu = get("job.cpu_seconds")
-    is_loaded = cpu is not None and start <= time and "job.end_time" in event
-    problem = "" if is_loaded else "batch_rejected"
-    return BatchLine(
-        job=event["job.id"],
-        time=time,
-        file=file.number,
-        offset=get("log.offset", 0),
-        problem=problem if file.is_read_by_apel else "file_not_read",
-        join_id=event["job.id"].partition("[")[0],
-        system="LSF",
-        has_end="job.end_time" in event,
-        start=start,
-        wall=get("job.wall_seconds", 0),
-        cpu=cpu,
-        factor=factor,
-        scaled_wall=int(factor * (time - start)) if is_loaded else 0,
-        scaled_cpu=round(factor * (cpu or 0)),
-        cores=get("job.cores", 0),
-        nodes=get("job.nodes", 0),
-        group="",
-        cpu_is_allocation=False,
-    )
+    task = str(event.get("lsf.array_index", ""))
+    event = event | {"apel.batch_type": "LSF", "apel.scaling_factor": factor, "apel.task": task}
+    if event.get("apel.problem") == "not_utf8":
+        return event
+    if "job.cpu_seconds" not in event or start > time or "job.end_time" not in event:
+        return event | {"apel.detail": "it ends before it starts" if start > time else "LSF gives no CPU time"}
+    wall, cpu = int(factor * (time - start)), round(factor * event["job.cpu_seconds"])
+    if max(wall, cpu) >= INT_LIMIT and "apel.problem" not in event:
+        mark(event, "value_refused", f"a scaled duration is beyond APEL's limit of {INT_LIMIT - 1:,} s")
+    return event | {"apel.scaled_wall_seconds": wall, "apel.scaled_cpu_seconds": cpu}
 
 
 def system_record(file: File, time: int, event: Fields) -> SystemRecord | None:
@@ -191,6 +243,8 @@ def system_record(file: File, time: int, event: Fields) -> SystemRecord | None:
         schedd=short_name(get("job.submit_host", "")) if file.dataset.startswith("htcondor.") else "",
         wall=get("job.wall_seconds"),
         cpu=get("job.cpu_seconds"),
+        user=get("user.name", ""),
+        group=get("group.name", ""),
         cores=get("job.cores", 0),
         vo=get("vo.name", ""),
     )

@@ -6,6 +6,7 @@ from typing import Any
 from logpipe.analysis.accounting.checking import Audit
 from logpipe.analysis.accounting.findings import Case, Status
 from logpipe.analysis.accounting.kinds import KINDS, SPEC_FINDINGS
+from logpipe.analysis.accounting.rows import Fault
 from logpipe.analysis.accounting.totals import Total
 from logpipe.parsers.times import iso
 
@@ -38,9 +39,11 @@ def balance(total: Total) -> Data:
     """The summary, and beside it all that is not in it."""
 
     def hours(seconds: int) -> float | None:
-        return round(seconds / 3600, 3) if total.has_specs else None
+        return round(within_64_bits(seconds) / 3600, 3) if total.has_specs else None
 
     return summary(total) | {
+        "hs23_hours": hours(total.work),
+        "basis": total.basis,
         "hs06_wall_hours": hours(total.normalised_wall),
         "hs06_cpu_hours": hours(total.normalised_cpu),
         "cpu_efficiency": None if total.efficiency is None else round(total.efficiency, 4),
@@ -48,6 +51,7 @@ def balance(total: Total) -> Data:
         "lost_jobs_without_usage": total.lost_jobs_without_usage,
         "lost_wall_seconds": within_64_bits(total.lost_wall),
         "lost_cpu_seconds": within_64_bits(total.lost_cpu),
+        "lost_hs23_hours": hours(total.lost_work),
         "lost_hs06_wall_hours": hours(total.lost_normalised_wall),
         "lost_hs06_cpu_hours": hours(total.lost_normalised_cpu),
         "withheld_jobs": total.withheld_jobs,
@@ -63,17 +67,24 @@ def raised(audit: Audit, status: Status) -> list[str]:
 
 
 def config_changes(audit: Audit) -> dict[str, list[tuple[str, str]]]:
-    """For each finding that a spec mends: the sites, and what to change in their client.cfg."""
+    """For each finding that a spec or a command mends: the sites, and what to change in their client.cfg or to run."""
     changes = audit.spec_changes()
     places = {name: {(site, ce.lower()) for site, ce in audit.findings.ces(name)} for name in SPEC_FINDINGS}
-    return {name: [(key[0], change) for key, change in changes.items() if key in places[name]] for name in places}
+    specs = {name: [(key[0], change) for key, change in changes.items() if key in places[name]] for name in places}
+    return specs | audit.commands
+
+
+def faults(audit: Audit, finding: str) -> Iterator[Data]:
+    for fault, jobs in audit.findings.faults(finding):
+        place = {"file": fault.path, "offset": fault.offset, "job_id": fault.job or None}
+        yield {"site": fault.site or None, **place, "detail": fault.detail, "lost_jobs": jobs}
 
 
 def cases(audit: Audit, status: Status, finding: str) -> Iterator[Data]:
-    return map(case_data, audit.findings.cases(status, finding))
+    return (case_data(case, audit.findings.cause_of(case)) for case in audit.findings.cases(status, finding))
 
 
-def case_data(case: Case) -> Data:
+def case_data(case: Case, cause: Fault | None = None) -> Data:
     return {
         "job_id": case.job or None,
         "site": case.site or None,
@@ -84,4 +95,5 @@ def case_data(case: Case) -> Data:
         "file": case.path,
         "offset": case.offset,
         "detail": case.detail or None,
+        "cause": cause and f"{cause.place}: {cause.text}",
     }

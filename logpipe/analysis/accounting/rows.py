@@ -7,12 +7,40 @@ from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from logpipe.analysis.accounting.sites import Site
+from logpipe.apel_config.parser import ParserCfg
 from logpipe.parsers.apel.common import condor_id
+from logpipe.parsers.apel.rules import EARLIEST_END, LATEST_END
+
+BLAH = "apel.blah"
+BATCH = "apel.batch"
+LSB_ACCT = "lsf.acct"
+
+Order = tuple[bool, tuple[str, ...], str]
+"""A file's place in APEL's run: blah files first, then by folder and name."""
+
+
+class Fault(NamedTuple):
+    """The one line, file or setting because of which APEL loses other jobs."""
+
+    finding: str
+    site: str
+    detail: str
+    path: str
+    offset: int | None = None
+    job: str = ""
+
+    @property
+    def place(self) -> str:
+        return self.path if self.offset is None else f"{self.path}, byte {self.offset}"
+
+    @property
+    def text(self) -> str:
+        return f"{self.job}: {self.detail}" if self.job else self.detail
 
 
 @dataclass(slots=True, eq=False)
 class File:
-    """A file of one dataset. Rows refer to it by its number."""
+    """One generation of a file of one dataset. Rows refer to it by its number."""
 
     number: int
     site: Site
@@ -20,9 +48,20 @@ class File:
     host: str
     path: str
     name: str
-    is_read_by_apel: bool = True
+    fingerprint: str = ""
+    parser: ParserCfg | None = None
+    """The configuration by which APEL reads it."""
+    order: Order = (False, (), "")
+    unread: tuple[int, Fault] | None = None
+    """The byte from which `parser.cfg` keeps APEL from reading it, and why."""
+    system: str = ""
     newest: int = 0
     oldest: int = 0
+    lines: int = 0
+    parsed_lines: int = 0
+    """Those that APEL's parser takes."""
+    is_outdated: bool = False
+    """Some of its lines were stored without APEL's verdict."""
 
 
 @dataclass(slots=True, eq=False)
@@ -52,12 +91,17 @@ class BlahLine(NamedTuple):
     time: int
     file: int
     offset: int
+    is_loaded: bool
+    """It is in APEL's database."""
     problem: str
+    detail: str
+    cause: Fault | None
+    """Set if it goes down with another line or a setting."""
     owner: int
 
 
 class BatchLine(NamedTuple):
-    """A batch line: what a job used."""
+    """A batch line: what a job used, and what APEL stores of that."""
 
     job: str
     """As written. APEL joins an LSF array element on `join_id`, without its index."""
@@ -65,20 +109,40 @@ class BatchLine(NamedTuple):
     """The job's end if `has_end`, else the neighbouring line's time."""
     file: int
     offset: int
+    is_loaded: bool
     problem: str
+    detail: str
+    cause: Fault | None
     join_id: str
+    task: str
+    """Tells apart the jobs of an array, which share `join_id`."""
     system: str
+    user: str
+    group: str
     has_end: bool
     start: int
     wall: float | None
     cpu: float | None
+    cores: int
     factor: float
+    cpu_is_allocation: bool
+    reaches_far: bool
+    """It can bear on lines that are further off than a join reaches."""
+    end: int
+    """This and the rest are as APEL stores them, or as it would if it took the line."""
     scaled_wall: int
     scaled_cpu: int
-    cores: int
+    processors: int
     nodes: int
-    group: str
-    cpu_is_allocation: bool
+
+    @property
+    def is_step(self) -> bool:
+        return self.system == "SLURM" and "." in self.job
+
+    @property
+    def used_nothing(self) -> bool:
+        never_started = self.has_end and not self.start
+        return not self.cpu and (self.wall == 0 or (self.wall is None and never_started))
 
 
 class SystemRecord(NamedTuple):
@@ -93,6 +157,8 @@ class SystemRecord(NamedTuple):
     schedd: str
     wall: float | None
     cpu: float | None
+    user: str
+    group: str
     cores: int
     vo: str
 
@@ -114,13 +180,23 @@ class Sent(NamedTuple):
 
 Row = BlahLine | BatchLine | SystemRecord | Sent
 R = TypeVar("R", bound=Row)
+Line = TypeVar("Line", BlahLine, BatchLine)
 
 by_time = attrgetter("time")
 
 
-def load_order(files: Sequence[File], row: Row) -> tuple[str, str, str, int]:
+def load_order(files: Sequence[File], row: Row) -> tuple[object, str, int]:
     file = files[row.file]
-    return file.name, file.path, file.host, row.offset
+    return file.order, file.host, row.offset
+
+
+def reparses(file: File) -> bool:
+    """Then the last copy of a batch line wins."""
+    return file.parser is not None and file.parser.reparse
+
+
+def can_join(blah: BlahLine, end: int) -> bool:
+    return EARLIEST_END <= end - blah.time < LATEST_END
 
 
 def neighbours(rows: Sequence[R], time: int) -> Sequence[R]:

@@ -26,8 +26,6 @@ class Spec:
     """Decides which VOs are published."""
     start: float = -inf
     stop: float = inf
-    cut_off: str = ""
-    """Why it joins nothing, if the two configurations name different sites."""
 
     @cached_property
     def host(self) -> str:
@@ -60,7 +58,7 @@ class Site:
     parsers: list[ParserCfg] = field(default_factory=list)
     specs: list[Spec] = field(default_factory=list)
     stranded: list[Spec] = field(default_factory=list)
-    local_spec: Spec | None = None
+    local_specs: list[Spec] = field(default_factory=list)
     published: list[Path] = field(default_factory=list)
 
     @cached_property
@@ -72,11 +70,6 @@ class Site:
         return next((parser for parser in self.parsers if parser.batch), None)
 
     @cached_property
-    def reparses(self) -> bool:
-        """Then the last copy of a batch line wins."""
-        return self.batch_parser is not None and self.batch_parser.reparse
-
-    @cached_property
     def names(self) -> set[str]:
         """All that records and messages may call it, in lower case."""
         configs: list[ClientCfg | ParserCfg] = [*self.clients, *self.parsers]
@@ -85,19 +78,30 @@ class Site:
     @cached_property
     def _specs_by_ce(self) -> dict[str, list[Spec]]:
         found: dict[str, list[Spec]] = {}
-        for spec in sorted(self.specs, key=lambda spec: bool(spec.cut_off)):
+        for spec in sorted(self.specs, key=_type_name, reverse=True):
             found.setdefault(spec.ce.lower(), []).append(spec)
         return found
 
-    def hides_cores(self, system: str) -> bool:
-        """Whether APEL stores 0 cores and nodes for the jobs of this batch system."""
-        return system in ("PBS", "SGE", "LSF") and self.batch_parser is not None and not self.batch_parser.parallel
-
     def specs_for(self, ce: str, end: int) -> list[Spec]:
-        """Those in force. `ce` is in lower case."""
+        """Those in force, with APEL's choice first: the first of the type that sorts last. `ce` is in lower case."""
         if not self.has_specs:
             return [UNKNOWN_SPEC]
-        return [spec for spec in self._specs_by_ce.get(ce, ()) if spec.start <= end < spec.stop]
+        specs = self._specs_by_ce.get(ce, [])
+        if len(specs) == 1 and specs[0].start <= end < specs[0].stop:
+            return specs
+        return [spec for spec in specs if spec.start <= end < spec.stop]
+
+    def local_spec(self, parser: ParserCfg | None) -> Spec | None:
+        """With `local_jobs`, the spec of the batch server whose lines this parser loads."""
+        server = parser and parser.lrms_server.lower()
+        return next((spec for spec in self.local_specs if server in (None, spec.ce.lower())), None)
+
+    def publishes(self, vo: str) -> bool:
+        return not self.clients or any(client.publishes(vo) for client in self.clients)
+
+    def is_joined_as(self, name: str) -> bool:
+        """Whether lines that are loaded under this `site_name` meet any spec."""
+        return not self.clients or any(client.site.lower() == name.lower() for client in self.clients)
 
     def stranded_spec(self, ce: str) -> Spec | None:
         return next((spec for spec in self.stranded if spec.ce.lower() == ce), None)
@@ -128,6 +132,10 @@ class Site:
         return changes
 
 
+def _type_name(spec: Spec) -> str:
+    return spec.benchmark.type.lower() if spec.benchmark else ""
+
+
 def configured_sites(tables: Sequence[AccountingConfig]) -> list[Site]:
     """Tables that name one site add up, as for CEs that each run their own client."""
     sites: dict[str, Site] = {}
@@ -142,23 +150,17 @@ def configured_sites(tables: Sequence[AccountingConfig]) -> list[Site]:
 
 
 def _add(site: Site, table: AccountingConfig, client: ClientCfg | None, parser: ParserCfg | None) -> None:
-    cut_off = ""
-    if client and parser and client.site.lower() != parser.site.lower():
-        cut_off = f"{parser.path} says {parser.site}, and {client.path} says {client.site}"
-
     def undated(spec: ManualSpec, start: float = -inf) -> Spec:
-        return Spec(spec.ce, spec.benchmark, client, start, inf, cut_off)
+        return Spec(spec.ce, spec.benchmark, client, start)
 
     for spec in table.spec:
         period = _midnight(spec.since, -inf), _midnight(spec.until, inf)
-        site.specs.append(Spec(spec.ce, Benchmark.of(spec.type, spec.value), client, *period, cut_off))
+        site.specs.append(Spec(spec.ce, Benchmark.of(spec.type, spec.value), client, *period))
     if client:
         site.clients.append(client)
         site.specs += [undated(spec, _end_of_dated_specs(table, spec.ce)) for spec in client.specs]
         site.stranded += map(undated, client.stranded)
-        local = client.local_spec
-        if local and not cut_off and (parser is None or parser.lrms_server.lower() == local.ce.lower()):
-            site.local_spec = undated(local)
+        site.local_specs += [undated(client.local_spec)] if client.local_spec else []
     if parser:
         site.parsers.append(parser)
     if table.published:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from hashlib import blake2b
+from heapq import merge
 from itertools import groupby
 from operator import itemgetter
 
@@ -12,6 +13,7 @@ from logpipe.analysis.accounting import periods, report
 from logpipe.analysis.accounting.checking import AuditScope, audit
 from logpipe.analysis.accounting.findings import Case
 from logpipe.analysis.accounting.kinds import KINDS, SPEC_FINDINGS
+from logpipe.analysis.accounting.rows import Fault
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.temporary import TemporaryTable
 from logpipe.analysis.accounting.totals import JobRecord, Total
@@ -36,12 +38,13 @@ def store_accounting(store: Store, sites: Sequence[Site], window: Window, now: i
 
         def keep(some: list[JobRecord]) -> None:
             for job in some:
-                jobs.add((job.batch.time, orjson.dumps(_job_row(job))))
+                jobs.add((job.batch.end, orjson.dumps(_job_row(job))))
 
         with audit(store, sites, AuditScope(now, window), keep) as result:
             changes = result.spec_changes()
             joined = (orjson.loads(body) for (body,) in jobs.ask("SELECT body FROM rows ORDER BY time"))
-            findings = (_finding_row(case, changes) for case in result.findings.by_time())
+            cases = merge(result.findings.by_time(), result.findings.without_jobs(now), key=lambda case: case.time)
+            findings = (_finding_row(case, result.findings.cause_of(case), changes) for case in cases)
             return [
                 _reconcile_in_slices(store, ACCOUNTING_JOB, joined, window, monthly=True),
                 _reconcile_in_slices(store, ACCOUNTING_FINDING, findings, window, monthly=False),
@@ -80,7 +83,7 @@ def _row(action: str, time: int, key: Sequence[object], fields: Fields) -> Field
 
 
 def _job_row(job: JobRecord) -> Fields:
-    site, row, owner, spec, vo, is_published = job
+    site, row, _, owner, spec, vo, is_published = job
     hs06 = spec.benchmark and float(spec.benchmark.hs06)
     fields = {
         "message": f"Job {row.job} of {vo} is {'published' if is_published else 'withheld'}",
@@ -91,22 +94,26 @@ def _job_row(job: JobRecord) -> Fields:
         "ce.id": owner and owner.ce,
         "ce.host": owner and owner.ce_host,
         "job.start_time": iso(row.start * 1000) if row.start else None,
-        "job.end_time": iso(row.time * 1000),
+        "job.end_time": iso(row.end * 1000),
         "job.cores": row.cores,
         "accounting.published": is_published,
         "accounting.wall_seconds": report.within_64_bits(row.scaled_wall),
         "accounting.cpu_seconds": report.within_64_bits(row.scaled_cpu),
+        "accounting.hs23_hours": None
+        if hs06 is None
+        else round(row.scaled_wall * (row.processors or 1) * hs06 / 3600, 6),
         "accounting.hs06_wall_hours": None if hs06 is None else round(row.scaled_wall * hs06 / 3600, 6),
         "accounting.hs06_cpu_hours": None if hs06 is None else round(row.scaled_cpu * hs06 / 3600, 6),
     }
-    return _row("job", row.time, (site.name.lower(), row.job.lower()), fields)
+    return _row("job", row.end, (site.name.lower(), row.job.lower()), fields)
 
 
-def _finding_row(case: Case, changes: dict[tuple[str, str], str]) -> Fields:
+def _finding_row(case: Case, cause: Fault | None, changes: dict[tuple[str, str], str]) -> Fields:
     kind = KINDS[case.finding]
     change = changes.get((case.site, case.ce.lower())) if case.finding in SPEC_FINDINGS else None
+    detail = f"{cause.place}: {cause.text}" if cause else case.detail
     fields = {
-        "message": f"{case.finding}: {case.job}" + (f" ({case.detail})" if case.detail else ""),
+        "message": f"{case.finding}: {case.job}" + (f" ({detail})" if detail else ""),
         "site.name": case.site,
         "job.id": case.job,
         "vo.name": case.vo,
@@ -120,7 +127,12 @@ def _finding_row(case: Case, changes: dict[tuple[str, str], str]) -> Fields:
         "accounting.effect": kind.effect,
         "accounting.fix": f"{kind.fix} {change}" if change else kind.fix,
     }
-    return _row("finding", case.time, (case.finding, case.site, case.job, case.host, case.path, case.offset), fields)
+    return _row(
+        "finding",
+        case.time,
+        (case.finding, case.site, case.job, case.host, case.path, case.offset, *[detail] * (not case.job)),
+        fields,
+    )
 
 
 def _summary_row(total: Total) -> Fields:

@@ -1,6 +1,6 @@
 """Temporary files, which keep memory small however many jobs there are. None has a name, so none is left behind."""
 
-import marshal
+import pickle
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -26,12 +26,16 @@ class Buckets(Generic[R]):
         self._buffers: list[list[R]] = [[] for _ in range(BUCKETS)]
         self._pieces: list[list[tuple[int, int]]] = [[] for _ in range(BUCKETS)]
 
+    @staticmethod
+    def bucket_of(key: str) -> int:
+        return hash(key) % BUCKETS
+
     def add(self, key: str, row: R) -> None:
-        bucket = hash(key) % BUCKETS
+        bucket = self.bucket_of(key)
         buffer = self._buffers[bucket]
         buffer.append(row)
         if len(buffer) == _BUFFERED_ROWS:
-            data = marshal.dumps(list(map(tuple, buffer)))
+            data = pickle.dumps(list(map(tuple, buffer)))
             with _explained():
                 self._file.seek(self._size)
                 self._file.write(data)
@@ -44,7 +48,7 @@ class Buckets(Generic[R]):
         with _explained():
             for offset, size in self._pieces[bucket]:
                 self._file.seek(offset)
-                rows += map(self._make, marshal.loads(self._file.read(size)))
+                rows += map(self._make, pickle.loads(self._file.read(size)))
         return rows + self._buffers[bucket]
 
     def close(self) -> None:

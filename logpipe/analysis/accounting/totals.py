@@ -1,20 +1,23 @@
 """Sums per site, month and VO: what APEL publishes, by its own arithmetic, and what it loses."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from math import floor
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from logpipe.analysis.accounting.findings import Status
 from logpipe.analysis.accounting.periods import Month, month_at
-from logpipe.analysis.accounting.rows import BatchLine, GridOwner
+from logpipe.analysis.accounting.rows import BatchLine, BlahLine, GridOwner
 from logpipe.analysis.accounting.sites import Site, Spec
 from logpipe.stores.window import Window
 
 NONE = "None"
 """What APEL writes for an unknown VO or submit host."""
+
+Basis = Literal["predicted", "log", "messages"]
+"""What a figure rests on: the files alone, APEL's own log, or the messages that it wrote."""
 
 
 class JobRecord(NamedTuple):
@@ -22,16 +25,13 @@ class JobRecord(NamedTuple):
 
     site: Site
     batch: BatchLine
+    blah: BlahLine | None
     owner: GridOwner | None
-    """None for a local job."""
+    """Both are None for a local job."""
     spec: Spec
     vo: str
     is_published: bool
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Nodes and cores, as APEL stores them."""
-        return (0, 0) if self.site.hides_cores(self.batch.system) else (self.batch.nodes, self.batch.cores)
+    """No VO filter withholds it."""
 
 
 @dataclass
@@ -49,6 +49,10 @@ class Total:
     core_seconds: int = 0
     normalised_wall: int = 0
     normalised_cpu: int = 0
+    work: int = 0
+    """Wall time times APEL's count of cores times the spec, in HS23-seconds."""
+    basis: Basis | None = None
+    """The weakest of its jobs', or None if none is published."""
     withheld_jobs: int = 0
     pending_jobs: int = 0
     unverified_jobs: int = 0
@@ -56,12 +60,24 @@ class Total:
     lost_jobs_without_usage: int = 0
     lost_wall: int = 0
     lost_cpu: int = 0
+    lost_core_seconds: int = 0
     lost_normalised_wall: int = 0
     lost_normalised_cpu: int = 0
+    lost_work: int = 0
 
     @property
     def efficiency(self) -> float | None:
         return self.cpu / self.core_seconds if self.core_seconds else None
+
+    @property
+    def hours(self) -> tuple[int, int]:
+        """Published and lost: HS23-hours, or core-hours if the site's specs are not known."""
+        published, lost = (self.work, self.lost_work) if self.has_specs else (self.core_seconds, self.lost_core_seconds)
+        return round(published / 3600), round(lost / 3600)
+
+    @property
+    def unit(self) -> str:
+        return "HS23-hours" if self.has_specs else "core-hours"
 
 
 def normalised(seconds: int, hs06: Decimal) -> int:
@@ -70,33 +86,32 @@ def normalised(seconds: int, hs06: Decimal) -> int:
 
 
 class Totals:
-    """Adds up jobs as they are joined or lost."""
+    """Adds up jobs as they are published, withheld or lost."""
 
     def __init__(self, window: Window) -> None:
-        self.jobs_by_ce: Counter[tuple[Site, Month, str]] = Counter()
-        """What sync messages count. The CE id is in lower case."""
         self._window = window
         self._totals: dict[tuple[Site, Month, str], Total] = {}
-        self._groups: dict[tuple[object, ...], tuple[JobRecord, list[int]]] = {}
-        self._lost: dict[tuple[Site, Month, str, Spec], list[int]] = defaultdict(lambda: [0, 0])
+        self._groups: dict[tuple[object, ...], tuple[JobRecord, list[int], set[Basis]]] = {}
+        self._lost: dict[tuple[Site, Month, str, Spec], list[int]] = defaultdict(lambda: [0, 0, 0])
 
-    def add(self, job: JobRecord) -> None:
-        site, row, owner, spec, vo, is_published = job
-        if not self._window.covers(row.time * 1000):
-            return
-        month = month_at(row.time)
-        if not is_published:
-            self._total(site, month, vo).withheld_jobs += 1
-            return
-        key = site, month, owner or vo.lower(), spec.level, job.size
-        _, sums = self._groups.get(key) or self._groups.setdefault(key, (job, [0, 0, 0, 0]))
+    def add(self, job: JobRecord, basis: Basis) -> None:
+        site, row, _, owner, spec, vo, _ = job
+        key = site, month_at(row.end), owner or vo.lower(), spec.level, row.nodes, row.processors
+        _, sums, bases = self._groups.get(key) or self._groups.setdefault(key, (job, [0, 0, 0, 0], set()))
         sums[0] += 1
         sums[1] += row.scaled_wall
         sums[2] += row.scaled_cpu
         sums[3] += row.scaled_wall * (row.cores or 1)
+        bases.add(basis)
 
-    def lose(self, site: Site, end: int, vo: str, status: Status, spec: Spec, usage: tuple[int, int] | None) -> None:
-        """`usage` is the scaled wall and CPU time."""
+    def withhold(self, site: Site, end: int, vo: str) -> None:
+        if self._window.covers(end * 1000):
+            self._total(site, month_at(end), vo).withheld_jobs += 1
+
+    def lose(
+        self, site: Site, end: int, vo: str, status: Status, spec: Spec, usage: tuple[int, int, int] | None
+    ) -> None:
+        """`usage` is the scaled wall time, the scaled CPU time and the cores."""
         if not self._window.covers(end * 1000):
             return
         total = self._total(site, month_at(end), vo)
@@ -105,32 +120,37 @@ class Totals:
         if status != "confirmed":
             return
         total.lost_jobs += 1
-        if usage is None:
+        if usage is None or min(usage) < 0:
             total.lost_jobs_without_usage += 1
             return
+        wall, cpu, cores = usage
         sums = self._lost[site, total.month, total.vo, spec]
-        sums[0] += usage[0]
-        sums[1] += usage[1]
+        sums[0] += wall
+        sums[1] += cpu
+        sums[2] += wall * (cores or 1)
 
     def finish(self) -> dict[tuple[Site, Month, str], Total]:
         """By site, month and VO in lower case. APEL rounds each of its groups, and then adds them up."""
-        for job, (jobs, wall, cpu, core_seconds) in self._groups.values():
-            total = self._total(job.site, month_at(job.batch.time), job.vo)
+        for job, (jobs, wall, cpu, core_seconds), bases in self._groups.values():
+            total = self._total(job.site, month_at(job.batch.end), job.vo)
             total.jobs += jobs
             total.wall += wall
             total.cpu += cpu
             total.core_seconds += core_seconds
+            total.basis = min(*bases, total.basis or "messages", key=get_args(Basis).index)
             if benchmark := job.spec.benchmark:
                 total.normalised_wall += normalised(wall, benchmark.hs06)
                 total.normalised_cpu += normalised(cpu, benchmark.hs06)
-            self.jobs_by_ce[job.site, total.month, job.owner.ce_key if job.owner else NONE.lower()] += jobs
-        for (site, month, vo, spec), (wall, cpu) in self._lost.items():
+                total.work += normalised(wall, benchmark.hs06) * (job.batch.processors or 1)
+        for (site, month, vo, spec), (wall, cpu, core_seconds) in self._lost.items():
             total = self._total(site, month, vo)
             total.lost_wall += wall
             total.lost_cpu += cpu
+            total.lost_core_seconds += core_seconds
             if benchmark := spec.benchmark:
                 total.lost_normalised_wall += normalised(wall, benchmark.hs06)
                 total.lost_normalised_cpu += normalised(cpu, benchmark.hs06)
+                total.lost_work += normalised(core_seconds, benchmark.hs06)
         return self._totals
 
     def _total(self, site: Site, month: Month, vo: str) -> Total:

@@ -59,8 +59,9 @@ def accounting(
     if published:
         _site_for_messages(sites, site, published).published = [published]
     with options.open_store(config) as store:
-        coverage = coverage_now(store, config, ACCOUNTING, window, site)
+        sources = coverage_now(store, config, ACCOUNTING, window, site)
         with audit(store, sites, AuditScope(now, window, site, vo, names)) as result:
+            coverage = sources.lacking(*result.gaps)
             if check:
                 accounting_output.finish_check(result, coverage)
             warn_of_gaps(coverage)
@@ -70,7 +71,7 @@ def accounting(
             elif as_csv:
                 (accounting_output.print_cases if finding else accounting_output.print_totals)(result)
             else:
-                accounting_output.print_report(result, every_job=bool(finding))
+                accounting_output.print_report(result, coverage, every_job=bool(finding))
 
 
 def _site_for_messages(sites: list["Site"], name: str | None, folder: Path) -> "Site":

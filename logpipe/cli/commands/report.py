@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -48,6 +49,12 @@ def report(
     sites = configured_sites(options.with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
     if client_cfg or parser_cfg:
         sites, question = sites[:1], question._replace(apel_site=sites[0].name)
+    files = {"--config": settings.config_file, "--client-cfg": client_cfg, "--parser-cfg": parser_cfg}
+    flags = {name: path and path.absolute() for name, path in files.items()}
+    given = (flags | {"--site": site, "--since": since, "--until": until}).items()
+    question = question._replace(
+        accounting_flags=" ".join(f"{name} {quote(str(value))}" for name, value in given if value)
+    )
     target = Path(os.path.realpath(output))
     with closing(_draft_of(target)) as draft:
         with options.open_store(config) as store:

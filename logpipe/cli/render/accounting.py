@@ -2,26 +2,29 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import NoReturn, get_args
 
 from logpipe.analysis.accounting import periods, report
 from logpipe.analysis.accounting.checking import Audit
 from logpipe.analysis.accounting.findings import Case, Status
 from logpipe.analysis.accounting.kinds import KINDS
-from logpipe.analysis.accounting.totals import Total
+from logpipe.analysis.accounting.rows import Fault
+from logpipe.analysis.accounting.totals import Basis, Total
 from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import WIDTH, as_json, print_csv, print_table, say, wrapped
-from logpipe.phrases import counted
+from logpipe.phrases import counted, listed
 
 log = logging.getLogger(__name__)
 
 _NO_JOBS = "the store has no APEL line that fits; ingest the blah and batch files, or check --site, --month and --vo"
 _SHOWN_JOBS = 3
 _MARGIN = " " * 10
-_HEADER = ("Month", "VO", "Jobs", "Wall HS06-h", "CPU HS06-h", "CPU eff.", "Lost jobs", "Lost wall HS06-h")
+_SHOWN_FAULTS = 5
+_BASES: dict[Basis | None, str] = {"predicted": "predicted", "log": "APEL's log", "messages": "messages", None: ""}
 _DOUBTS: dict[Status, str] = {
     "pending": "Not lost so far: what is missing may not be written yet.",
     "unverified": "Not counted as lost: the agent that reads the missing line was silent at the time.",
@@ -38,11 +41,11 @@ def warn(audit: Audit, as_text: bool) -> None:
         log.info("left out: %s", note)
 
 
-def print_report(audit: Audit, every_job: bool) -> None:
+def print_report(audit: Audit, coverage: Coverage, every_job: bool) -> None:
     for site, totals in groupby(audit.totals, lambda total: total.site):
         _print_site(site, list(totals))
-    if any(name == "negative_value" for _, name in audit.findings.counts):
-        say("APEL publishes none of this from the moment that it loads a line with a negative_value.")
+    if audit.totals and coverage.is_complete and not report.raised(audit, "confirmed"):
+        say("No findings.")
         say()
     for line in _findings(audit, None if every_job else _SHOWN_JOBS):
         say(line)
@@ -53,63 +56,65 @@ def print_report(audit: Audit, every_job: bool) -> None:
 
 
 def _print_site(site: str, totals: list[Total]) -> None:
-    has_specs = totals[0].has_specs
-    say(f"{site or '(no site)'}: what APEL will publish, and what it loses")
-    header = _HEADER if has_specs else [name.replace("HS06-h", "hours") for name in _HEADER]
+    unit = totals[0].unit
+    say(f"{site or '(no site)'}: what APEL publishes, and what it loses")
+    header = "Month", "VO", "Jobs", unit, "CPU eff.", "Lost jobs", f"Lost {unit}", "Basis"
     print_table(header, [_cells(total) for total in totals], indent="  ")
+    if unknown := sum(total.lost_jobs_without_usage for total in totals):
+        say(f"  The hours of {counted(unknown, 'lost job')} are unknown, because no usable line gives them.")
     asides = {
-        "lost whose hours no line gives": sum(total.lost_jobs_without_usage for total in totals),
         "withheld by the VO filter": sum(total.withheld_jobs for total in totals),
         "pending": sum(total.pending_jobs for total in totals),
         "unverified": sum(total.unverified_jobs for total in totals),
     }
-    if text := ", ".join(f"{count:,} {what}" for what, count in asides.items() if count):
-        say(f"  Jobs: {text}.")
+    if parts := [f"{counted(count, 'job is', 'jobs are')} {what}" for what, count in asides.items() if count]:
+        say(f"  {listed(parts)}.")
     say()
 
 
 def _cells(total: Total) -> list[object]:
-    normalised = total.normalised_wall, total.normalised_cpu, total.lost_normalised_wall
-    seconds = normalised if total.has_specs else (total.wall, total.cpu, total.lost_wall)
-    wall, cpu, lost = (round(each / 3600) for each in seconds)
+    hours, lost = total.hours
     efficiency = "" if total.efficiency is None else f"{total.efficiency:8.1%}"
-    return [
-        periods.label(total.month),
-        total.vo or "(unknown)",
-        total.jobs,
-        wall,
-        cpu,
-        efficiency,
-        total.lost_jobs,
-        lost,
-    ]
+    month, vo = periods.label(total.month), total.vo or "(unknown)"
+    return [month, vo, total.jobs, hours, efficiency, total.lost_jobs, lost, _BASES[total.basis]]
 
 
 def _findings(audit: Audit, most: int | None) -> Iterator[str]:
     changes = report.config_changes(audit)
-    for name in report.raised(audit, "confirmed"):
-        kind = KINDS[name]
-        yield from _listed(audit, "confirmed", name, kind.severity, most)
-        yield from wrapped("  Effect  ", kind.effect)
-        yield from wrapped("  Fix     ", kind.fix)
-        for site, change in changes.get(name, ()):
-            yield f"{_MARGIN}{change}" if len(audit.sites) == 1 else f"{_MARGIN}At {site}: {change}"
-        yield ""
-    if audit.totals and not report.raised(audit, "confirmed"):
-        yield from ("No findings.", "")
-    for status, meaning in _DOUBTS.items():
+    for status in get_args(Status):
         for name in report.raised(audit, status):
-            yield from _listed(audit, status, name, status, most)
-            yield from (*wrapped("  Effect  ", meaning), "")
+            kind = KINDS[name]
+            yield from _listed(audit, status, name, kind.severity if status == "confirmed" else status, most)
+            if status == "confirmed" or kind.unit == "file":
+                yield from (*wrapped("  Effect  ", kind.effect), *wrapped("  Fix     ", kind.fix))
+                for site, change in changes.get(name, ()):
+                    yield f"{_MARGIN}{change}" if len(audit.sites) == 1 else f"{_MARGIN}At {site}: {change}"
+            else:
+                yield from wrapped("  Effect  ", _DOUBTS[status])
+            yield ""
 
 
 def _listed(audit: Audit, status: Status, name: str, label: str, most: int | None) -> Iterator[str]:
+    """The faults, each with the jobs that go down with it, and the cases that stand alone."""
     count = audit.findings.counts[status, name]
-    yield f"{label.upper()} {name}: {counted(count, KINDS[name].unit)}"
-    for case in islice(audit.findings.cases(status, name), most):
+    faults = audit.findings.faults(name) if status == "confirmed" else []
+    yield f"{label.upper()} {name}" + f": {counted(count, KINDS[name].unit)}" * bool(count)
+    for fault, jobs in faults[: most and _SHOWN_FAULTS]:
+        yield from _fault(fault, jobs, islice(audit.findings.cases_of(status, name, fault), most))
+    for case in islice(audit.findings.cases_of(status, name, None), most):
         yield from _case(case, with_site=len(audit.sites) > 1)
-    if most is not None and count > most:
-        yield f"  and {count - most:,} more: --finding {name} lists all"
+    if most is not None:
+        shown = [jobs for _, jobs in faults[:_SHOWN_FAULTS]] + [count - sum(jobs for _, jobs in faults)]
+        if (rest := count - sum(min(jobs, most) for jobs in shown)) or len(faults) > _SHOWN_FAULTS:
+            yield f"  and {rest or len(faults) - _SHOWN_FAULTS:,} more: --finding {name} lists all"
+
+
+def _fault(fault: Fault, count: int, cases: Iterator[Case]) -> Iterator[str]:
+    yield f"  {fault.place}"
+    yield from wrapped("      ", fault.text)
+    if count:
+        yield f"      {counted(count, 'job goes', 'jobs go')} down with it:"
+    yield from (f"        {case.job or '(no id)'}" for case in cases)
 
 
 def _case(case: Case, with_site: bool) -> Iterator[str]:
@@ -118,7 +123,7 @@ def _case(case: Case, with_site: bool) -> Iterator[str]:
         yield from (job, *wrapped("      ", case.detail))
     else:
         yield f"{job}: {case.detail}" if case.detail else job
-    yield f"      {case.path}, byte {case.offset}"
+    yield f"      {case.path}" + f", byte {case.offset}" * (KINDS[case.finding].unit != "file")
 
 
 def finish_check(audit: Audit, coverage: Coverage) -> NoReturn:
@@ -130,9 +135,11 @@ def finish_check(audit: Audit, coverage: Coverage) -> NoReturn:
         "pending": sum(count for (status, _), count in counts.items() if status == "pending"),
         "unverified": sum(count for (status, _), count in counts.items() if status == "unverified"),
     }
-    problems = [f"{name} {counts['confirmed', name]:,}" for name in names]
+    problems = [name + f" {counts['confirmed', name]:,}" * bool(counts["confirmed", name]) for name in names]
     problems += [f"{numbers['unverified']:,} unverified"] * bool(numbers["unverified"])
     text = f"{counted(numbers['published_jobs'], 'job')} published, {numbers['lost_jobs']:,} lost"
+    if bases := {total.basis for total in audit.totals if total.basis}:
+        text += " (predicted)" if "predicted" in bases else f" (confirmed by APEL's {listed(sorted(bases))})"
     if problems:
         is_critical = any(KINDS[name].severity == "critical" for name in names)
         status = nagios.Status.CRITICAL if is_critical else nagios.Status.WARNING
@@ -161,6 +168,7 @@ def print_document(audit: Audit, coverage: Coverage) -> None:
             "fix": KINDS[name].fix,
             "config_changes": iter([{"site": site, "change": change} for site, change in changes.get(name, ())]),
             "count": audit.findings.counts["confirmed", name],
+            "faults": report.faults(audit, name),
             "cases": report.cases(audit, "confirmed", name),
         }
         for name in confirmed
@@ -205,10 +213,15 @@ def print_totals(audit: Audit) -> None:
 
 
 def print_cases(audit: Audit) -> None:
+    findings = audit.findings
+    raised = (findings.cases(status, name) for status in get_args(Status) for name in report.raised(audit, status))
     rows = (
-        [name, KINDS[name].severity, status, *case.values()]
-        for status in get_args(Status)
-        for name in report.raised(audit, status)
-        for case in report.cases(audit, status, name)
+        [
+            case.finding,
+            KINDS[case.finding].severity,
+            case.status,
+            *report.case_data(case, findings.cause_of(case)).values(),
+        ]
+        for case in chain(findings.without_jobs(int(time.time())), *raised)
     )
     print_csv(("finding", "severity", "status", *_CASE_COLUMNS), rows)

@@ -17,8 +17,8 @@ _FINDING = Terms("Finding", "accounting.finding", 50)
 
 _JOBS = Measure("Jobs published", "sum", "accounting.jobs")
 _LOST_JOBS = Measure("Jobs lost", "sum", "accounting.lost_jobs")
-_HOURS = Measure("HS06 wall hours published", "sum", "accounting.hs06_wall_hours")
-_LOST_HOURS = Measure("HS06 wall hours lost", "sum", "accounting.lost_hs06_wall_hours")
+_HOURS = Measure("HS23-hours published", "sum", "accounting.hs23_hours")
+_LOST_HOURS = Measure("HS23-hours lost", "sum", "accounting.lost_hs23_hours")
 
 
 def _in_latest_month(panel_id: str, title: str, metric: Measure) -> Number:
@@ -39,7 +39,7 @@ _WORK = Chart(
     "accounting-work",
     "Whose work is published?",
     PUBLISHED,
-    description="Each job's whole wall time, at its end. As in APEL's records, it is not multiplied by cores.",
+    description="Each job's wall time times its cores and its benchmark value, at its end.",
     metrics=(_HOURS,),
     split=(_VO,),
 )

@@ -34,14 +34,14 @@ def blah(job=JOB, when=END, fqan="/atlas/Role=pilot", ce=CE, dn="/DC=org/DC=exam
     return " ".join(f'"{key}={value}"' for key, value in items.items() if value is not None) + "\n"
 
 
-def batch(job=JOB, end=END, wall=HOUR, cpu=None, start=None, cores=1, factor="1.0", memory=1000):
+def batch(job=JOB, end=END, wall=HOUR, cpu=None, start=None, cores=1, factor="1.0", memory=1000, user="pilot"):
     start = end - wall if start is None else start
-    return f"{job}|pilot|{wall}|{wall // 2 if cpu is None else cpu}|0|{start}|{end}|{memory}|2000|{cores}|{factor}|\n"
+    return f"{job}|{user}|{wall}|{wall // 2 if cpu is None else cpu}|0|{start}|{end}|{memory}|2000|{cores}|{factor}|\n"
 
 
-def slurm(job="77", end=END, state="COMPLETED", memory="10K", cpu="00:30:00", start=None):
+def slurm(job="77", end=END, state="COMPLETED", memory="10K", cpu="00:30:00", start=None, user="pilot|pilots"):
     times = "|".join(stamp(each, "%Y-%m-%dT%H:%M:%S") for each in (start or end - HOUR, end))
-    return f"{job}|run|pilot|pilots|{times}|01:00:00|{cpu}|grid|1|1|wn1|{memory}|20K|{state}\n"
+    return f"{job}|run|{user}|{times}|01:00:00|{cpu}|grid|1|1|wn1|{memory}|20K|{state}\n"
 
 
 def pbs(job="77.pbs", slots="0-3"):
@@ -52,11 +52,17 @@ def pbs(job="77.pbs", slots="0-3"):
     )
 
 
-def lsb_acct(job=77, end=END, start=None, cpu=1800.5, index=0, factor=1.0):
+def sge(job=77, end=END, task=0, unit=1):
+    times = ":".join(str(each * unit) for each in (end - DAY, end - HOUR, end))
+    usage = f"0:0:{HOUR}:" + "0:" * 17 + f"NONE:dept:NONE:1:{task}:1800.0:9.5:0.0:-q grid:0.0:NONE:3000.0"
+    return f"grid:wn1:pilots:pilot:run:{job}:sge:0:{times}:{usage}\n"
+
+
+def lsb_acct(job=77, end=END, start=None, cpu=1800.5, index=0, factor=1.0, host="wn1.example.org"):
     start = end - HOUR if start is None else start
     return (
         f'"JOB_FINISH" "10.1" {end} {job} 5001 0 1 {END - DAY} 0 0 {start} "pilot" "grid" "" "" "" "{CE_HOST}" "work" '
-        f'"" "" "" "1.1" 0 1 "wn1.example.org" 64 {factor} "name" "run" {cpu} 0.0{" -1" * 17} '
+        f'"" "" "" "1.1" 0 1 "{host}" 64 {factor} "name" "run" {cpu} 0.0{" -1" * 17} '
         f'"" "atlas" 0 1 "" "" {index} 1000 0 "" "" "" "" 0 "" 0 "" -1\n'
     )
 
@@ -87,21 +93,76 @@ def sacct(*rows):
     return "JobID|State|End|Elapsed|TotalCPU\n" + "".join(lines)
 
 
-def client_cfg(*specs, site="NORTH", spec_updater="", joiner="", unloader=""):
+def _ini(sections, changes):
+    """`changes` has lines of `key = value` for some sections. They replace that key, and a bare key removes it."""
+    text = ""
+    for section, keys in sections.items():
+        for line in filter(None, changes.get(section, "").split("\n")):
+            key, is_set, value = line.partition("=")
+            keys = keys | {key.strip(): value.strip() if is_set else None}
+        text += f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items() if value is not None)
+    return text
+
+
+DB = {"username": "apel", "password": PASSWORD, "hostname": "localhost", "port": 3306, "name": "apelclient"}
+LOGGING = {"logfile": "apel.log", "level": "INFO", "console": "false"}
+
+
+def client_cfg(*specs, site="NORTH", **changes):
     """A spec of None leaves its number out."""
-    lines = "".join(f"manual_spec{number} = {spec}\n" for number, spec in enumerate(specs or [SPEC], 1) if spec)
-    return (
-        f"[db]\nusername = apel\npassword = {PASSWORD}\n\n[spec_updater]\nenabled = false\nsite_name = {site}\n"
-        f"{lines}{spec_updater}\n[joiner]\nenabled = true\n{joiner}\n[unloader]\nenabled = true\n{unloader}\n"
-    )
+    manual = {f"manual_spec{number}": spec for number, spec in enumerate(specs or [SPEC], 1)}
+    unloader = {"enabled": "true", "dir_location": "/var/spool/apel", "interval": "latest"}
+    unloader |= dict.fromkeys(("send_summaries", "dict_benchmark_type", "withhold_dns", "send_ur"), "false")
+    sections = {"db": DB, "spec_updater": {"enabled": "false", "site_name": site, **manual}}
+    sections |= {"joiner": {"enabled": "true", "local_jobs": "false"}, "unloader": unloader}
+    return _ini(sections | {"ssm": {"enabled": "true"}, "logging": LOGGING}, changes)
 
 
-def parser_cfg(site="NORTH", kind="HTCondor", folder=".", blah="blah", batch="batch", more=""):
-    return (
-        f"[db]\npassword = {PASSWORD}\n\n[site_info]\nsite_name = {site}\nlrms_server = lrms.example.org\n\n"
-        f"[blah]\nenabled = true\ndir = {folder}\nfilename_prefix = {blah}\nsubdirs = false\n\n"
-        f"[batch]\nenabled = true\ntype = {kind}\ndir = {folder}\nfilename_prefix = {batch}\n{more}\n"
-    )
+def parser_cfg(site="NORTH", kind="HTCondor", folder=".", blah="blah", batch="batch", more="", of_blah="", **changes):
+    """`more` changes [batch], and `of_blah` changes [blah]."""
+    common = {"enabled": "true", "dir": folder, "subdirs": "false"}
+    sections = {"db": DB, "site_info": {"site_name": site, "lrms_server": "lrms.example.org"}}
+    sections |= {"blah": common | {"filename_prefix": blah}}
+    sections |= {"batch": common | {"type": kind, "filename_prefix": batch, "parallel": "true"}, "logging": LOGGING}
+    return _ini(sections, changes | {"batch": more, "blah": of_blah})
+
+
+def local_client(*specs, **changes):
+    """With `local_jobs`."""
+    local = "lrms_server = lrms.example.org\nspec_type = HEPSPEC\nspec_value = 10"
+    return client_cfg(*specs, spec_updater=local, joiner="local_jobs = true", **changes)
+
+
+def _logged(when, logger, *texts):
+    return "".join(f"{stamp(when)},{number:03} - {logger} - INFO - {text}\n" for number, text in enumerate(texts))
+
+
+def parser_log(when=END + DAY, blah=1, batch=1, site="NORTH", kind="HTCondor", options=(), crash=None, name="20260311"):
+    """One run. `blah` and `batch` are a file's parsed lines, those and its failed lines, an error, or None."""
+    texts = ["Starting apel parser version 2.5.0"]
+    for side, outcome in (("blah", blah), ("batch", batch)):
+        texts += [f"Setting up parser for {'blah' if side == 'blah' else kind} files", f"Site: {site}; batch system: x"]
+        texts += options * (side == "batch")
+        texts += [f"Parsing file: {side}-{name}-ce1"] * (outcome is not None)
+        if isinstance(outcome, str):
+            texts.append(f"Failed to parse {side}-{name}-ce1 due to a database problem: {outcome}")
+        elif outcome == 0:
+            texts.append("Failed to parse file.  Is PBSParser correct?")
+        elif outcome is not None:
+            parsed, failed = outcome if isinstance(outcome, tuple) else (outcome, 0)
+            texts += [f"Parsed {parsed} lines", "Ignored 0 lines (incomplete jobs)", f"Failed to parse {failed} lines"]
+    return _logged(when, "parser", *texts, *_ending(crash, "Parser has completed."))
+
+
+def client_log(when=END + DAY + 60, records=1, crash=None, is_first=True, version="2.5.0"):
+    texts = [f"Starting apel client version {version}", *["Getting records updated since: None"] * is_first]
+    if not crash:
+        texts.append(f"Unloaded {records} records in 1 messages." if records else "No usage records unloaded. If so")
+    return _logged(when, "client", *texts, *_ending(crash, "Client finished"))
+
+
+def _ending(crash, otherwise):
+    return ("Please send a bug report with following information:", crash) if crash else (otherwise,)
 
 
 def message(header, *records):

@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
@@ -10,7 +11,7 @@ from logpipe.config.tables import AccountingConfig, Config
 from logpipe.pipeline.destination import open_store
 from logpipe.pipeline.ingestion import ingest
 from logpipe.tail.inputs import choose_inputs, resolve
-from tests.analysis.accounting.apel import CE_HOST, NOW, client_cfg
+from tests.analysis.accounting.apel import CE_HOST, END, NOW, client_cfg
 from tests.support.servers import SERVER_URLS, unique_prefix
 
 
@@ -23,13 +24,13 @@ class Grid:
     def write(self, name, text):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode(errors="surrogateescape"))
         return path
 
-    def read(self, files, **flags):
+    def read(self, files, unparsed=0, **flags):
         paths = [self.write(name, text) for name, text in files.items() if text]
         summary = ingest(self.config, [resolve(each, CE_HOST) for each in choose_inputs(self.config, paths, flags)])
-        assert summary.is_complete and not summary.counts["unparsed"], summary
+        assert summary.is_complete and summary.counts["unparsed"] == unparsed, summary
 
     def table(self, client=None, parser=None, messages=(), **settings):
         """`client` is the text of client.cfg, or False for none."""
@@ -48,20 +49,26 @@ class Grid:
             def jobs(status):
                 return {name: list(result.findings.jobs(status, name)) for name in report.raised(result, status)}
 
-            names = report.raised(result, "confirmed")
+            names, changes = report.raised(result, "confirmed"), report.config_changes(result)
             return SimpleNamespace(
                 findings=jobs("confirmed"),
                 pending=jobs("pending"),
                 unverified=jobs("unverified"),
                 cases={name: list(report.cases(result, "confirmed", name)) for name in names},
-                changes={name: [text for _, text in found] for name, found in report.config_changes(result).items()},
+                faults={name: found for name in names if (found := list(report.faults(result, name)))},
+                changes={name: [text for _, text in found] for name, found in changes.items() if found},
+                published=sum(total.jobs for total in result.totals),
+                lost=sum(total.lost_jobs for total in result.totals),
+                gaps="\n".join(result.gaps),
                 totals=[report.balance(total) for total in result.totals],
                 left_out="\n".join(result.left_out),
                 warnings="\n".join(result.warnings),
             )
 
-    def __call__(self, blahs="", batches="", files=None, now=NOW, **table):
-        """Read one blah file, one batch file and any others, and check them."""
+    def __call__(self, blahs="", batches="", files=None, now=NOW, on_disk=None, **table):
+        """Read one blah file, one batch file and any others, and check them. Those `on_disk` are not read."""
+        for name, text in (on_disk or {}).items():
+            os.utime(self.write(name, text), (END, END))
         self.read({"blah-20260311-ce1": blahs, "batch-20260311-ce1": batches, **(files or {})})
         return self.check(self.table(**table), now)
 

@@ -16,10 +16,12 @@ from tests.analysis.accounting.apel import (
     batch,
     blah,
     client_cfg,
+    client_log,
     job_id,
     job_message,
     lsb_acct,
     parser_cfg,
+    parser_log,
 )
 from tests.support.command import eventually
 
@@ -60,11 +62,31 @@ def test_text_shows_a_few_jobs_of_each_finding_and_all_of_one_that_is_named(logp
         logpipe, logs, blah() + "".join(blah(job, ce=NO_SPEC) for job in jobs[1:]), "".join(map(batch, jobs))
     )
     text = logpipe("accounting", *flags).stdout
-    assert ["2026-03", "atlas", "1", "10", "5", "50.0%", "5", "50"] in map(str.split, text.splitlines())
+    assert ["2026-03", "atlas", "1", "10", "50.0%", "5", "50", "predicted"] in map(str.split, text.splitlines())
     assert "CRITICAL missing_spec: 5 jobs" in text and "and 2 more" in text and f"manual_spec2 = {NO_SPEC}" in text
     assert [line for line in text.splitlines() if len(line) > 100 and str(logs) not in line] == []
     assert jobs[-1] not in text
     assert jobs[-1] in logpipe("accounting", *flags, "--finding", "missing_spec").stdout
+
+
+def test_a_fault_is_shown_once_with_the_jobs_that_go_down_with_it(logpipe, logs):
+    flags = ingest(logpipe, logs, blah() + blah(OTHER), batch() + batch(OTHER, user="u" * 21))
+    place = f"{logs / 'batch-1'}, byte {len(batch())}"
+    cause = f"{OTHER}: the user name has 21 characters, and APEL takes 20"
+    lines = [line.strip() for line in logpipe("accounting", *flags).stdout.splitlines()]
+    at = lines.index("CRITICAL value_refused: 2 jobs")
+    assert lines[at + 1 : at + 6] == [place, cause, "2 jobs go down with it:", JOB, OTHER]
+    (fault,) = logpipe.json("accounting", *flags)["details"]["value_refused"]["faults"]
+    assert (fault["job_id"], fault["offset"], fault["lost_jobs"]) == (OTHER, len(batch()), 2)
+    rows = csv.DictReader(logpipe("accounting", *flags, "--csv", "--finding", "all").stdout.splitlines())
+    assert [row["cause"] for row in rows] == [f"{place}: {cause}"] * 2
+
+
+def test_an_excerpt_of_client_cfg_gives_totals_and_is_not_ok(logpipe, logs):
+    flags = ingest(logpipe, logs, blah(), batch())
+    write(logs, {"client.cfg": f"[spec_updater]\nsite_name = NORTH\nmanual_spec1 = {CE},HEPSPEC,10\n"})
+    assert logpipe.json("accounting", *flags)["totals"][0]["hs23_hours"] == 10
+    assert "taken for an excerpt" in logpipe("accounting", *flags, "--check", status=3).stdout
 
 
 def test_month_vo_and_finding_narrow_the_result(logpipe, logs):
@@ -92,9 +114,9 @@ def test_check_prints_one_line_and_exits_as_nagios_expects(logpipe, logs):
 
     assert check(3).startswith("ACCOUNTING UNKNOWN - there is no store")
     blahs = blah() * 2 + blah(job_id(4), int(time.time())) + blah(OTHER, fqan="/cms") + blah(job_id(3), fqan="/lhcb")
-    flags = ingest(logpipe, logs, blahs, batch() + batch(OTHER, start=0))
-    assert check(0, *flags, "--vo", "atlas").startswith("ACCOUNTING OK - 1 job published, 0 lost | ")
-    assert "zero_start_time 1" in check(1, *flags, "--vo", "cms")
+    flags = ingest(logpipe, logs, blahs, batch() + batch(OTHER, cpu=DAY))
+    assert check(0, *flags, "--vo", "atlas").startswith("ACCOUNTING OK - 1 job published, 0 lost (predicted) | ")
+    assert "cpu_exceeds_cores 1" in check(1, *flags, "--vo", "cms")
     assert "lost_jobs=1 pending=1" in check(2, *flags)
     assert "no APEL line" in check(3, *flags, "--month", "2020-01")
     assert "--mnth" in check(3, "--mnth")
@@ -139,13 +161,16 @@ def test_the_config_file_gives_files_and_dated_specs_and_the_password_goes_nowhe
     assert not any(PASSWORD.encode() in path.read_bytes() for path in logpipe.data_dir.iterdir())
 
 
-def test_ingest_takes_folders_prefixes_type_and_site_from_parser_cfg(logpipe, logs):
+def test_ingest_takes_folders_prefixes_type_site_and_logs_from_parser_cfg(logpipe, logs):
     parser = parser_cfg(kind="LSF", folder=logs, batch="lsb.acct", more="subdirs = true")
     files = {"blah-1": blah("77"), "old/blah-2": blah("78"), "old/lsb.acct.1": lsb_acct(), "batch-1": batch()}
-    write(logs, files | {"parser.cfg": parser})
+    client = client_cfg(logging="logfile = client.log")
+    write(
+        logs, files | {"parser.cfg": parser, "apel.log": parser_log(), "client.cfg": client, "client.log": client_log()}
+    )
     logpipe("ingest", "--parser-cfg", logs / "parser.cfg")
     stored = {(Path(event["log.file.path"]).name, event["site.name"]) for event in logpipe.search()}
-    assert stored == {("blah-1", "NORTH"), ("lsb.acct.1", "NORTH")}
+    assert stored == {(name, "NORTH") for name in ("blah-1", "lsb.acct.1", "apel.log", "client.log")}
 
 
 def test_run_follows_apels_folder_and_a_stopped_agent_makes_the_check_unknown(logpipe, logs):

@@ -1,5 +1,6 @@
 """For each finding, the input that raises it and a near miss. Neither may raise any other."""
 
+import gzip
 from pathlib import Path
 
 import pytest
@@ -12,17 +13,23 @@ from tests.analysis.accounting.apel import (
     END,
     HOUR,
     JOB,
+    NOW,
     OTHER,
     SPEC,
     at,
     batch,
     blah,
     client_cfg,
+    client_log,
     history,
     job_id,
     job_message,
+    local_client,
+    lsb_acct,
     parser_cfg,
+    parser_log,
     pbs,
+    sge,
     slurm,
     summary_message,
     sync_message,
@@ -54,8 +61,97 @@ def pbs_site(parallel, slots):
     return site(blah("77.pbs"), pbs(slots=slots), parser=parser_cfg(kind="PBS", more=f"parallel = {parallel}"))
 
 
+def sge_site(lines, in_ms="false"):
+    return site(blah("77"), lines, parser=parser_cfg(kind="SGE", more=f"ge_ms_timestamps = {in_ms}"))
+
+
+def logged(*runs, **more):
+    return site(files={"apel.log": "".join(runs)}, parser=parser_cfg(), **more)
+
+
+def in_gap(first, last):
+    return site(client=client_cfg(unloader=f"interval = gap\ngap_start = 2026-03-{first}\ngap_end = 2026-03-{last}"))
+
+
+def used_twice(days):
+    blahs = blah("77", END - 2 * HOUR, ce=CREAM) + blah("77", END + days * DAY - 2 * HOUR, "/cms", CREAM)
+    return site(blahs, slurm() + slurm(end=END + days * DAY), client=client_cfg(f"{CREAM},HEPSPEC,10"))
+
+
+def local_steps(steps):
+    return site(blah("77"), slurm() + slurm("77.0", user="|") * steps, client=local_client())
+
+
+PACKED = gzip.compress(b"")
+EARLIER = END - DAY
+
 CASES = {
-    "blah_missing_field": (JOB, site(blah(dn=None)), site(blah(dn=""))),
+    "parser_misconfigured": (JOB, site(parser=parser_cfg(more="subdirs")), site(parser=parser_cfg(more="parallel"))),
+    "client_misconfigured": (JOB, site(client=client_cfg(unloader="send_ur")), site(client=client_cfg(ssm="enabled"))),
+    "wrong_batch_type": (JOB, site(parser=parser_cfg(kind="PBS")), site(parser=parser_cfg())),
+    "wrong_time_unit": ("77", sge_site(sge(unit=1000)), sge_site(sge(unit=1000), "true")),
+    "outside_gap": (JOB, in_gap("01", "09"), in_gap("10", "10")),
+    "file_skipped": (JOB, site(parser=parser_cfg(blah="")), site(parser=parser_cfg(batch=""))),
+    "bad_archive": (
+        JOB,
+        site(on_disk={"batch-1.gz": PACKED[:-1]}, parser=parser_cfg()),
+        site(on_disk={"batch-1.gz": PACKED, "other.gz": PACKED[:-1]}, parser=parser_cfg()),
+    ),
+    "not_utf8": (JOB, site(blah(dn="/CN=Zo\udceb")), site(blah(dn="/CN=Zoë"))),
+    "value_refused": (JOB, site(batches=batch(user="ë" * 21)), site(batches=batch(user="ë" * 20))),
+    "blah_rejected": (JOB, site(blah().replace("\n", "\r\n")), site(" " + blah())),
+    "cores_unreadable": (
+        "77.pbs",
+        site(blah("77.pbs"), pbs().replace("/0-3", "")),
+        site(blah("77.pbs"), pbs().replace("/0-3", ""), parser=parser_cfg(kind="PBS", more="parallel = false")),
+    ),
+    "id_garbled": (JOB, site(batches="\ufeff" + batch()), site("\ufeff" + blah())),
+    "line_mended": (JOB, site(blah(dn=None) + blah()), site()),
+    "used_nothing": (JOB, site(batches=batch(wall=0).replace(f"|{END}|", "|", 1)), site()),
+    "local_job": (
+        OTHER,
+        site(batches=batch() + batch(OTHER, user="smith")),
+        site(batches=batch() + batch(OTHER, user="smith"), client=local_client()),
+    ),
+    "array_task_lost": ("77", sge_site(sge(task=1) + sge(task=2)), sge_site(sge(task=1) + sge(task=2, end=END + 1))),
+    "wrong_owner": ("77", used_twice(1), used_twice(2)),
+    "step_published": ("77.0", local_steps(1), local_steps(0)),
+    "value_missing": (JOB, site(batches=batch(start="")), site()),
+    "end_in_future": (JOB, ending(NOW + 2 * DAY + 1), ending(NOW + 2 * DAY)),
+    "cores_miscounted": ("77.pbs", pbs_site("true", "0*8"), pbs_site("true", "0-3,5")),
+    "parser_failed": (
+        None,
+        logged(parser_log(crash="OSError")),
+        logged(parser_log(crash="OSError"), parser_log(END + 2 * DAY)),
+    ),
+    "client_failed": (JOB, logged(parser_log(), client_log(crash="DataError")), logged(parser_log(), client_log())),
+    "file_refused": (
+        JOB,
+        logged(parser_log(batch="(1366)")),
+        logged(parser_log(batch="(1366)"), parser_log(END + 2 * DAY)),
+    ),
+    "parser_not_running": (JOB, logged(parser_log(EARLIER)), logged(parser_log(EARLIER), now=END + DAY)),
+    "client_not_running": (
+        JOB,
+        logged(client_log(EARLIER), parser_log()),
+        logged(client_log(EARLIER), parser_log(), now=END + 3 * DAY),
+    ),
+    "nothing_unloaded": (
+        JOB,
+        logged(parser_log(), client_log(records=0)),
+        logged(parser_log(), client_log(), client_log(END + 2 * DAY, records=0)),
+    ),
+    "unloaded_too_few": (
+        None,
+        two_jobs(files={"apel.log": parser_log(blah=2, batch=2) + client_log(records=1)}),
+        two_jobs(files={"apel.log": parser_log(blah=2, batch=2) + client_log(records=2)}),
+    ),
+    "parsed_too_few": (
+        None,
+        two_jobs(files={"apel.log": parser_log(blah=2, batch=(1, 1))}),
+        two_jobs(files={"apel.log": parser_log(blah=2, batch=(2, 1))}),
+    ),
+    "blah_missing_field": (JOB, site(blah(dn=None)), site(blah(dn="-"))),
     "fqan_unusable": (JOB, site(blah(fqan="atlas")), site(blah(fqan="/atlas"))),
     "batch_malformed": (JOB, site(batches=batch().replace("|1800|", "|")), site(batches=batch().replace("|1.0|", ""))),
     "scaling_undefined": (JOB, site(batches=batch(factor="undefined")), site(batches=batch(factor=""))),
@@ -135,7 +231,11 @@ CASES = {
         site(messages=[summary_message({"CpuDuration": 1801})]),
         site(messages=[summary_message({"CpuDuration": 1801}), summary_message({})]),
     ),
-    "sync_differs": (f"2026-03 {CE}", site(messages=[sync_message(2)]), site(messages=[sync_message(1)])),
+    "sync_differs": (
+        f"2026-03 {CE}",
+        site(messages=[job_message({}), sync_message(2)]),
+        site(messages=[job_message({}), sync_message(1)]),
+    ),
     "stale_summary": (
         "2026-03 atlas",
         site(messages=[summary_message({"ServiceLevel": "9.000"}), summary_message({})]),
@@ -151,7 +251,7 @@ CASES = {
 
 
 def test_every_finding_has_its_cases_here_and_its_row_in_the_manual():
-    assert CASES.keys() == KINDS.keys()
+    assert CASES.keys() == KINDS.keys() - {"needs_rereading", "file_not_ingested"}  # see test_unread.py
     manual = (Path(__file__).parents[3] / "docs/accounting.md").read_text(encoding="utf-8")
     assert [name for name, kind in KINDS.items() if f"| `{name}` | {kind.severity} |" not in manual] == []
 
@@ -160,7 +260,7 @@ def test_every_finding_has_its_cases_here_and_its_row_in_the_manual():
 def test_the_fault_raises_its_finding_alone_and_names_a_place_in_a_file(grid, name):
     job, fault, _ = CASES[name]
     result = grid(**fault)
-    assert result.findings == {name: [job]}
+    assert result.findings == {name: [job] if job else []}
     for case in result.cases[name]:
         before = Path(case["file"]).read_bytes()[: case["offset"]]
         assert before == b"" or before.endswith(b"\n")
@@ -186,7 +286,12 @@ def test_the_near_miss_raises_nothing(grid, name):
         (site(batches=batch(wall=4546, start=END - HOUR, factor="1.25")), {"wall_exceeds_elapsed"}),
         (site(batches=batch(wall=3700, start=END - HOUR, factor="1.03")), {}),
         (site(batches=batch(cpu=3960, cores=0)), {}),
-        (site(batches=batch(wall=0, cpu=1)), {"zero_wall_time", "cpu_exceeds_cores"}),
+        (site(batches=batch(wall=0, cpu=1)), {"zero_wall_time"}),
+        (
+            site(blah("77"), files={"lsb.acct": lsb_acct(start=0)}) | {"batches": ""},
+            {"zero_start_time", "wall_exceeds_elapsed"},
+        ),
+        (site(batches=batch(cores=8, factor="1").replace("|1000|", "|")), {"batch_malformed"}),
     ],
 )
 def test_the_other_edges_of_the_rules(grid, inputs, expected):
@@ -195,7 +300,7 @@ def test_the_other_edges_of_the_rules(grid, inputs, expected):
 
 def test_a_dropped_line_takes_no_further_part_but_its_id_is_seen(grid):
     result = grid(blah(dn=None) * 2 + blah(OTHER), batch(start=0) + batch(OTHER, start=0, factor="undefined") * 2)
-    assert result.findings == {"blah_missing_field": [JOB], "scaling_undefined": [OTHER], "zero_start_time": [JOB]}
+    assert result.findings == {"blah_missing_field": [JOB], "scaling_undefined": [OTHER]}
     assert sum(total["lost_jobs"] for total in result.totals) == 2
 
 

@@ -76,12 +76,14 @@ def test_jobs_from_before_the_first_message_are_not_expected_in_it(grid):
 def test_messages_that_lag_behind_the_present_are_pending(grid):
     messages = [job_message({}), summary_message({}), sync_message(1)]
     result = grid(blah() + blah(OTHER), batch() + batch(OTHER), messages=messages, now=END + DAY)
-    assert (result.findings, set(result.pending)) == ({}, {"not_published", "summary_differs", "sync_differs"})
+    assert (result.findings, set(result.pending)) == ({}, {"summary_differs", "sync_differs"})
+    (grid.folder / "outgoing/69af0000" / f"{1:014x}").unlink()
+    assert grid.check(grid.table(messages=messages[:1]), END + DAY).pending["not_published"] == [OTHER]
 
 
 def test_part_of_a_month_is_not_compared_with_its_summary(grid):
     grid.read({"blah-1": blah() + blah(OTHER, END - DAY), "batch-1": batch() + batch(OTHER, END - DAY)})
-    assert grid.check(grid.table(messages=[sync_message(2)]), window=Window(END * 1000)).findings == {}
+    assert grid.check(grid.table(messages=[job_message({}), sync_message(2)]), window=Window(END * 1000)).findings == {}
 
 
 @pytest.mark.parametrize(
@@ -96,7 +98,7 @@ def test_part_of_a_month_is_not_compared_with_its_summary(grid):
     ],
 )
 def test_what_cannot_be_compared_is_named(grid, text, reason):
-    result = grid(blah(), batch(), messages=[text])
+    result = grid(blah(), batch(), messages=[text, job_message({})])
     assert result.findings == {}
     assert reason in result.left_out
 
@@ -104,3 +106,15 @@ def test_what_cannot_be_compared_is_named(grid, text, reason):
 def test_a_missing_folder_is_an_error(grid):
     with pytest.raises(UsageError, match="nowhere: No such file"):
         grid(blah(), batch(), published=grid.folder / "nowhere")
+
+
+@pytest.mark.parametrize("messages", [[], [sync_message(1)]], ids=["empty", "only sync"])
+def test_a_folder_without_jobs_or_summaries_loses_every_job_that_is_due(grid, messages):
+    (grid.folder / "outgoing").mkdir()
+    result = grid(blah(), batch(), messages=messages, published=grid.folder / "outgoing")
+    assert (result.findings, result.published, result.lost) == ({"not_published": [JOB]}, 0, 1)
+
+
+@pytest.mark.parametrize("message", [job_message({}), summary_message({})], ids=["jobs", "summaries"])
+def test_a_figure_that_the_messages_hold_says_so(grid, message):
+    assert grid(blah(), batch(), messages=[message]).totals[0]["basis"] == "messages"

@@ -7,7 +7,7 @@ from logpipe.analysis.accounting.stored import store_accounting
 from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, ACCOUNTING_SUMMARY, field_named
 from logpipe.stores.lookups import where
 from logpipe.stores.window import ALWAYS, Window
-from tests.analysis.accounting.apel import DAY, END, JOB, NOW, OTHER, batch, blah, client_cfg, job_id
+from tests.analysis.accounting.apel import DAY, END, JOB, NOW, OTHER, batch, blah, client_cfg, job_id, parser_log
 
 
 def correlate(grid, window=ALWAYS, client=None):
@@ -58,5 +58,13 @@ def test_slices_leave_no_stale_row_and_lose_none(grid, monkeypatch, size):
 def test_an_absurd_factor_is_a_finding_and_stops_nothing(each_grid):
     each_grid.read({"blah-1": blah(), "batch-1": batch(factor="1e15")})
     correlate(each_grid)
-    assert rows(each_grid, ACCOUNTING_FINDING, "accounting.finding") == [("scaling_implausible",)]
-    assert rows(each_grid, ACCOUNTING_SUMMARY, "accounting.normalised_wall") == [(2**63 - 1,)]
+    assert rows(each_grid, ACCOUNTING_FINDING, "accounting.finding") == [("value_refused",)]
+    assert rows(each_grid, ACCOUNTING_SUMMARY, "accounting.jobs", "accounting.lost_jobs") == [(0, 1)]
+
+
+def test_a_fault_with_which_no_job_goes_down_has_a_row_too(each_grid):
+    each_grid.read({"blah-1-ce1": blah(), "batch-1-ce1": batch(), "log": parser_log(crash="disk full", name="1")})
+    correlate(each_grid)
+    ((finding, message),) = rows(each_grid, ACCOUNTING_FINDING, "accounting.finding", "message")
+    assert finding == "parser_failed" and "disk full" in message
+    assert rows(each_grid, ACCOUNTING_SUMMARY, "accounting.hs23_hours", "accounting.basis") == [(10, "predicted")]

@@ -59,15 +59,39 @@ def test_halves_are_rounded_up_once_for_each_of_apels_groups(grid, second_blah, 
     assert columns(result, "vo", "normalised_wall") == [("atlas", expected)]
 
 
-def test_efficiency_counts_cores_though_wall_time_does_not(grid):
-    result = grid(blah(), batch(cpu=6 * HOUR, cores=8))
-    assert columns(result, "wall_seconds", "hs06_wall_hours", "cpu_efficiency") == [(HOUR, 10, 0.75)]
+def test_efficiency_and_hs23_hours_count_cores_though_wall_time_does_not(grid):
+    result = grid(blah() + blah(OTHER, dn=None, fqan="/atlas"), batch(cpu=6 * HOUR, cores=8) + batch(OTHER, cores=4))
+    names = "wall_seconds", "hs06_wall_hours", "cpu_efficiency", "hs23_hours", "lost_hs23_hours"
+    assert columns(result, *names) == [(HOUR, 10, 0.75, 80, 40)]
+
+
+def test_hs23_hours_have_the_cores_that_apel_counts(grid):
+    result = grid(blah("77"), files={"lsb.acct": lsb_acct(host="8*wn1")})
+    assert (result.findings, columns(result, "hs23_hours")) == ({"cores_miscounted": ["77"]}, [(10,)])
+
+
+@pytest.mark.parametrize(
+    ("specs", "hours"),
+    [(("HEPSPEC,1", "HEPscore23,2"), 1), (("HEPSPEC,1", "Si2k,750"), 3), (("HEPSPEC,2", "HEPSPEC,1"), 2)],
+)
+def test_of_several_specs_apel_takes_the_first_of_the_type_that_sorts_last(grid, specs, hours):
+    result = grid(blah(), batch(), client=client_cfg(*(f"{CE},{spec}" for spec in specs)))
+    assert columns(result, "hs23_hours") == [(hours,)]
+
+
+def test_an_id_that_two_ces_use_goes_to_the_ce_that_apel_met_last(grid):
+    first, second = "ce1.example.org:2811/arc", "ce2.example.org:2811/arc"
+    blahs = blah("5", END - 2 * HOUR, ce=first) + blah("77", END - 2 * HOUR, "/cms", second)
+    blahs += blah("77", END + 5 * DAY, ce=first)
+    batches = slurm("5") + slurm() + slurm(end=END + 6 * DAY)
+    result = grid(blahs, batches, client=client_cfg(f"{first},HEPSPEC,1", f"{second},HEPSPEC,1"))
+    assert (result.findings, columns(result, "vo", "jobs")) == ({"wrong_owner": ["77"]}, [("atlas", 1), ("cms", 2)])
 
 
 @pytest.mark.parametrize(("reparse", "wall"), [("false", 100), ("true", 300)])
 def test_the_first_copy_by_file_name_and_offset_wins_unless_apel_reparses(each_grid, reparse, wall):
-    each_grid.read({"a/batch-2": batch(wall=300)})
-    files = {"b/batch-1": batch(wall=100) + batch(JOB.upper(), wall=200), "blah-1": blah(fqan="/cms")}
+    each_grid.read({"batch-2": batch(wall=300)})
+    files = {"batch-1": batch(wall=100) + batch(JOB.upper(), wall=200), "blah-1": blah(fqan="/cms")}
     result = each_grid(blah(), files=files, parser=parser_cfg(more=f"reparse = {reparse}"))
     assert columns(result, "vo", "jobs", "wall_seconds") == [("cms", 1, wall)]
     assert "3 copies, which differ" in result.cases["duplicate_batch"][0]["detail"]
@@ -89,11 +113,12 @@ def test_a_filtered_vo_is_withheld_and_not_lost(grid):
     assert columns(result, "vo", "jobs", "withheld_jobs", "lost_jobs") == [("atlas", 1, 0, 0), ("ops", 0, 1, 0)]
 
 
-def test_local_jobs_count_under_their_unix_group(grid):
+def test_local_jobs_count_under_their_unix_group_with_the_last_manual_spec(grid):
     local = "lrms_server = lrms.example.org\nspec_type = HEPSPEC\nspec_value = 2"
     client = client_cfg(spec_updater=local, joiner="local_jobs = true")
     result = grid(batches=batch(), files={"batch-slurm": slurm()}, client=client)
-    assert columns(result, "vo", "normalised_wall", "lost_jobs") == [("None", 2 * HOUR, 0), ("pilots", 2 * HOUR, 0)]
+    assert columns(result, "vo", "normalised_wall", "lost_jobs") == [("None", 10 * HOUR, 0), ("pilots", 10 * HOUR, 0)]
+    assert "the type and value of manual_spec1" in result.warnings
 
 
 def test_without_a_client_cfg_all_that_needs_no_spec_is_done(grid):
@@ -169,7 +194,9 @@ def test_parallel_false_sums_jobs_of_all_sizes_in_one_group(grid):
     inputs = blah("1.pbs") + blah("2.pbs"), pbs("1.pbs", "0") + pbs("2.pbs", "0-3")
     client = client_cfg(f"{CE},Si2k,250.035")
     assert columns(grid(*inputs, client=client), "normalised_wall") == [(7202,)]
-    assert columns(grid.check(grid.table(client, parser_cfg(kind="PBS"))), "normalised_wall") == [(7201,)]
+    assert columns(grid.check(grid.table(client, parser_cfg(kind="PBS", more="parallel"))), "normalised_wall") == [
+        (7201,)
+    ]
 
 
 @pytest.mark.parametrize(("scale", "expected"), [("false", (HOUR, 1800)), ("true", (5400, 2701))])
@@ -182,8 +209,8 @@ def test_lsb_acct_is_the_batch_side_of_an_lsf_site(grid, scale, expected):
 def test_lsf_array_elements_join_on_the_bare_id_and_are_lost_if_they_end_together(grid):
     elements = lsb_acct(index=1) + lsb_acct(index=2, end=END + 1) + lsb_acct(index=3, end=END + 1)
     result = grid(blah("77") + blah("78"), files={"lsb.acct": elements + lsb_acct(78, start=0, cpu=-1)})
-    assert result.findings == {"duplicate_batch": ["77[3]"], "batch_rejected": ["78"]}
-    assert columns(result, "jobs", "lost_jobs") == [(2, 2)]
+    assert result.findings == {"array_task_lost": ["77[3]"], "used_nothing": ["78"]}
+    assert columns(result, "jobs", "lost_jobs") == [(2, 1)]
 
 
 def test_an_lsf_site_that_does_not_use_apel_loses_nothing(grid):
