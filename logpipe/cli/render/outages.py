@@ -9,7 +9,7 @@ from logpipe.analysis.outages.zones import WrongZone
 from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import labelled, print_csv, print_json, say, wrapped
-from logpipe.phrases import counted, minute, period
+from logpipe.phrases import counted, minute, period, spoken
 from logpipe.stores.window import milliseconds
 
 _TOP_CAUSES = 3
@@ -104,13 +104,7 @@ def _wording(cause: Data) -> str:
 
 def _when(incident: Data) -> str:
     start_ms, last_ms = milliseconds(incident["start"]), milliseconds(incident["last_seen"])
-    length = _length(incident["duration_seconds"])
+    length = spoken(last_ms - start_ms)
     if incident["end"]:
         return f"{period(start_ms, last_ms)}, {length}"
     return f"Since {minute(start_ms)}; last seen {minute(last_ms)}, after {length}"
-
-
-def _length(seconds: int) -> str:
-    hours, minutes = divmod(round(seconds / 60), 60)
-    days, hours = divmod(hours, 24)
-    return f"{days} d {hours} h" if days else f"{hours} h {minutes} min" if hours else f"{minutes} min"
