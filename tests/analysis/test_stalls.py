@@ -74,6 +74,16 @@ def test_a_ce_whose_slots_are_full_of_our_own_jobs_is_no_incident(pool):
     assert incidents(pool) == []
 
 
+def test_pilots_that_a_factory_cancels_and_replaces_are_one_stall(pool):
+    pilots = Pilots(Ce(OTHER), hours=7)
+    for round_ in range(4):
+        for job in range(6):
+            pilots.submit(round_ * 2 + job * MINUTE, A, Ce(CE), fate=STARTS_NOTHING)
+            pilots.events[A].append((round_ * 2 + 1.9, 9, pilots.events[A][-1][2], "Job was aborted."))
+    pilots.read_into(pool)
+    assert_one(pool, CE, STARTS_NOTHING, 0, NO_END, 0.1)
+
+
 def test_a_lost_piece_of_the_log_is_no_incident(pool):
     pilots = Pilots(Ce(CE, 10, wait=(1, 2)), Ce(OTHER), hours=20)
     pilots.events[A] = [each for each in pilots.events[A] if not 6 < each[0] < 12]

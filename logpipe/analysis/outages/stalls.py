@@ -149,7 +149,8 @@ class Stalls:
         pauses = []
         for at, waits in grouped(self._waits(kind, jobs), lambda each: bisect_right(passes, each.start_ms)).items():
             end_ms = passes[at] if at < len(passes) else math.inf
-            for run in chains((each for each in waits if each.last_ms > each.start_ms or each.is_open), 0):
+            lasting = (each for each in waits if each.last_ms > each.start_ms or each.is_open)
+            for run in chains(lasting, self._limits.flap_gap_ms):  # a factory replaces the pilots that waited too long
                 is_open = at == len(passes) and any(each.is_open for each in run)
                 last_ms = int(min(end_ms, max(each.last_ms for each in run)))
                 pauses.append(_Pause(run[0].start_ms, last_ms, is_open, run))

@@ -8,7 +8,7 @@ from statistics import median_low
 
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, SOURCES, USERLOG
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
-from logpipe.analysis.outages.model import DOWN, HOUR_MS, PING_MS, Incident, Signal, jobs_in, span_of
+from logpipe.analysis.outages.model import CONNECTION, DOWN, HOUR_MS, PING_MS, Incident, Signal, jobs_in, span_of
 from logpipe.analysis.outages.progress import AT_ANY_CE, Attempts, going_by
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.downtime import replies
@@ -16,7 +16,7 @@ from logpipe.parsers.times import DAY_MS
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, newest_of_each, one_of, where
-from logpipe.stores.query import Condition, Equals, Exists, Not, Query
+from logpipe.stores.query import AllOf, Condition, Equals, Exists, Not, Query
 from logpipe.stores.window import ALWAYS, Window, credible, milliseconds
 
 _RECENT_MS = 6 * HOUR_MS
@@ -111,7 +111,10 @@ class Traffic:
         if incident.is_open or any(not each.is_abandoned for each in ends):
             return not incident.is_open
         hosts, ces, after = set(incident.hosts), set(incident.ces), Window(incident.last_ms)
-        if any(newest(self._store, query) for query in _queries(after, one_of("ce.host", ces) if ces else AT_ANY_CE)):
+        went_well: list[Condition] = [one_of("ce.host", ces) if ces else AT_ANY_CE]
+        if not any(each.lines or each.family == CONNECTION for each in incident.signals):  # it accepted jobs all along
+            went_well.append(Not(Equals("event.action", "grid_submit")))
+        if any(newest(self._store, query) for query in _queries(after, AllOf(tuple(went_well)))):
             return True
         soon = Window(incident.last_ms + 1, incident.last_ms + _RECENT_MS)
         return not ends and not self.shows_successes(soon) and bool(self._handed_over(hosts, ces, soon))
