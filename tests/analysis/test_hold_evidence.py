@@ -214,3 +214,7 @@ def test_for_a_table_the_logs_say_that_a_ce_is_down(each_pool, then, host, is_do
     each_pool.read({"EventLog": log}, host=host)
     each_pool.read({"q.txt": job_table("09:12:00", {"1.0": "I"})})
     assert only_queue(each_pool).details["down_ces"] == ({CE: "2026-03-10T09:00:00.000Z"} if is_down else {})
+
+
+def test_holds_says_what_to_give_in_place_of_bare_values(logpipe):
+    assert "but not with -af" in logpipe("holds", "-", input=f"{AUTH}\n", status=1).stderr

@@ -100,6 +100,8 @@ def holds(
         elif is_complete or report.holds or as_json:
             shown = _SHOWN_CAUSES if limit is None and not (as_json or as_csv) else limit or None
             holds_output.print_report(report.document(by, shown), coverage, as_json, as_csv)
+        else:
+            log.warning("holds reads event logs, and condor_q with -l, -json, -hold or -nobatch, but not with -af")
     raise Exit(int(not is_complete))
 
 
