@@ -1,5 +1,8 @@
 """Which of a schedd's CEs were down when its queue was listed, so that its jobs there could go nowhere."""
 
+from collections import defaultdict
+from collections.abc import Callable
+
 from logpipe.analysis.holds.model import ADS, LOGS
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
@@ -8,7 +11,7 @@ from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import one_of, where
-from logpipe.stores.query import FIRST, LAST, Condition, Equals, Exists
+from logpipe.stores.query import FIRST, LAST, Condition, Equals
 from logpipe.stores.window import Window
 
 DOWN_CE = "queue.down_ce"
@@ -16,7 +19,8 @@ DOWN_CE = "queue.down_ce"
 
 _DOWN_SINCE = "htcondor.ce_down_time"
 _DOWN = one_of("event.action", ("resource_down", "resource_still_down"))
-_UP = one_of("event.action", ("resource_up", "resource_still_up", "grid_submit"))
+_UP = one_of("event.action", ("resource_up", "resource_still_up"))
+_TAKEN = Equals("event.action", "grid_submit")
 _MANAGED = ("pending", "running", "suspended")
 """The gridmanager lets go of a held job, whose ad may then keep an old time."""
 
@@ -41,21 +45,23 @@ def mark_down_ces(store: Store, lookup: JobLookup, schedd: str, jobs: list[Field
 def _logged_as_down(store: Store, lookup: JobLookup, schedd: str, time_ms: int) -> dict[str, str]:
     """For each CE that was logged as down and has not answered since, when that began."""
 
-    def spans(*conditions: Condition) -> list[tuple[str, int, int]]:
+    def times(pick: Callable[[list[int]], int], *conditions: Condition) -> dict[str, int]:
+        """By CE, the first or the last time of such a record."""
         query = where(LOGS, Window(until_ms=time_ms + 1000).on(), *conditions)
-        return [
-            (ce, first_ms, last_ms)
-            for (*values, ce), _, (first_ms, last_ms) in store.aggregate(
-                query, (*HOST_FIELDS, "ce.host"), (FIRST, LAST)
-            )
-            if lookup.hosts.of(present(dict(zip(HOST_FIELDS, values, strict=True)))) == schedd
-        ]
+        found = defaultdict(list)
+        for (*values, ce), _, span in store.aggregate(query, (*HOST_FIELDS, "ce.host"), (FIRST, LAST)):
+            if ce and lookup.hosts.of(present(dict(zip(HOST_FIELDS, values, strict=True)))) == schedd:
+                found[ce] += span
+        return {ce: pick(own) for ce, own in found.items()}
 
-    since = {}
-    last_down_ms = {ce: last_ms for ce, _, last_ms in sorted(spans(_DOWN, Exists("ce.host")), key=lambda span: span[2])}
-    for ce, down_ms in last_down_ms.items():
-        is_there = Equals("ce.host", ce)
-        if not spans(_UP, is_there, Window(down_ms + 1).on()):
-            up_ms = max((last_ms for *_, last_ms in spans(_UP, is_there)), default=None)
-            since[ce] = iso(min(first_ms for _, first_ms, _ in spans(_DOWN, is_there, Window(up_ms).on())))
-    return since
+    down_ms, up_ms = times(max, _DOWN), times(max, _UP)
+    doubtful = [ce for ce in down_ms if down_ms[ce] >= up_ms.get(ce, 0)]
+    if doubtful:  # the line that says "up" may be lost, but a CE that takes a job is up too
+        recent = Window(min(up_ms.get(ce, 0) for ce in doubtful)).on()
+        for ce, taken_ms in times(max, _TAKEN, one_of("ce.host", doubtful), recent).items():
+            up_ms[ce] = max(up_ms.get(ce, 0), taken_ms)
+    return {
+        ce: iso(times(min, _DOWN, Equals("ce.host", ce), Window(up_ms.get(ce)).on()).get(ce, down_ms[ce]))
+        for ce in doubtful
+        if down_ms[ce] >= up_ms.get(ce, 0)
+    }
