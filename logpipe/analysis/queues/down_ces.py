@@ -48,7 +48,7 @@ def _logged_as_down(store: Store, lookup: JobLookup, schedd: str, time_ms: int) 
     def times(pick: Callable[[list[int]], int], *conditions: Condition) -> dict[str, int]:
         """By CE, the first or the last time of such a record."""
         query = where(LOGS, Window(until_ms=time_ms + 1000).on(), *conditions)
-        found = defaultdict(list)
+        found: dict[str, list[int]] = defaultdict(list)
         for (*values, ce), _, span in store.aggregate(query, (*HOST_FIELDS, "ce.host"), (FIRST, LAST)):
             if ce and lookup.hosts.of(present(dict(zip(HOST_FIELDS, values, strict=True)))) == schedd:
                 found[ce] += span
