@@ -55,6 +55,8 @@ class Record:
     """Becomes `@timestamp`. None takes the time of the neighbouring record."""
     events: list[Fields]
     time_source: TimeSource = "record"
+    id_time_ms: int | None = None
+    """Goes into the event ids in place of a `time_ms` that a second reading could not repeat."""
 
 
 class Parser(Protocol):

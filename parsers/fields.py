@@ -23,7 +23,7 @@ COMMON_FIELDS = (
     Field("message", "text", "The record's text, or a one-line summary of it."),
     Field("event.dataset", "keyword", "The kind of record, such as `htcondor.gridmanager`."),
     Field("event.action", "keyword", "What happened, such as `hold` or `job_finished`."),
-    Field("log.level", "keyword", "Severity. YARN's is as printed; the others are in lower case."),
+    Field("log.level", "keyword", "Severity. YARN's and a pattern's are as printed; the others are in lower case."),
     Field("error.message", "text", "Why a record could not be understood."),
     Field("process.pid", "long", "The process that wrote the line."),
     Field(

@@ -1,11 +1,11 @@
 """Every format and its fields, and the choice of a format for a file."""
 
-from . import apel, downtime, htcondor, lsf, slurm, yarn
+from . import apel, downtime, htcondor, lsf, plain, slurm, yarn
 from .base import Format, Sample
 from .fields import COMMON_FIELDS
 
 # The first format that recognises a file gets it. LSF leads, since a job's output can imitate any other format.
-_SYSTEMS = (lsf, htcondor, yarn, slurm, apel, downtime)
+_SYSTEMS = (lsf, htcondor, yarn, slurm, apel, downtime, plain)
 
 FORMATS: dict[str, Format] = {form.name: form for system in _SYSTEMS for form in system.FORMATS}
 DATASETS = tuple(sorted({dataset for form in FORMATS.values() for dataset in form.datasets}))

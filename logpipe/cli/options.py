@@ -10,7 +10,7 @@ from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from typer import Option
+from typer import Context, Option
 
 from logpipe.errors import UsageError
 
@@ -34,7 +34,7 @@ DataDirectory = Annotated[
 Server = Annotated[str | None, _setting("es", "URL", "Elasticsearch or OpenSearch. Default: the embedded store.")]
 IndexPrefix = Annotated[str | None, _setting("index-prefix", "NAME", "Starts every index name. Default: logpipe.")]
 
-Dataset = Annotated[str | None, _setting("format", "DATASET", "Such as apel.batch. Default: from the content.")]
+Dataset = Annotated[str | None, _setting("format", "DATASET", "Such as apel.batch, or text. Default: by content.")]
 Columns = Annotated[str | None, _setting("columns", "A,B", "The header's names, for Slurm output that has none.")]
 Timezone = Annotated[str | None, _setting("timezone", "ZONE", "Of times that state none. Default: this host's.")]
 Year = Annotated[int | None, _setting("year", "N", "The first record's year, if stamps have none.")]
@@ -75,6 +75,7 @@ class ReadingFlags(NamedTuple):
     """The flags that say how to read files. Each is named as the key of an `[[input]]` table."""
 
     format: Dataset = None
+    pattern: Annotated[str | None, _setting("pattern", "REGEX", "For text: its named groups fill fields.")] = None
     columns: Columns = None
     timezone: Timezone = None
     year: Year = None
@@ -106,6 +107,12 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
     )
     run.__signature__ = Signature(list(flags))  # type: ignore[attr-defined]
     return run
+
+
+def is_typed(context: Context, name: str) -> bool:
+    """Whether a flag is on the command line. A variable is set for every command, so it may well go unused."""
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def open_store(config: "Config") -> "closing[Store]":

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, SecretStr, model_validator
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from logpipe.config.values import (
@@ -22,11 +22,14 @@ from logpipe.config.values import (
     Zone,
     one_of,
 )
+from logpipe.parsers.plain.log import DATASET as TEXT
 from logpipe.parsers.registry import DATASETS
 from logpipe.schema import EVENT_DATASETS, OWN_DATASETS
 from logpipe.sources.content import DEFAULT_MAX_EXPANSION
 
 RETIRE_SILENT_AFTER_SECONDS = 7 * 86_400.0
+
+_TEXT_IN_FULL = BeforeValidator(lambda name: TEXT if name == "text" else name)
 
 
 def _default_data_dir() -> Path:
@@ -54,7 +57,8 @@ class InputConfig(ConfigTable):
     host: Name | None = None
     timezone: Zone | None = None
     year: Annotated[int, Field(ge=1970, le=9999)] | None = None
-    format: Annotated[str, one_of(DATASETS)] | None = None
+    format: Annotated[str, _TEXT_IN_FULL, one_of(DATASETS)] | None = None
+    pattern: str | None = None
     columns: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
     exclude: Words = ()
     ignore_older: Duration | None = None

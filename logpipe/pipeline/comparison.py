@@ -118,7 +118,9 @@ class RecordComparer:
 
 
 def _parsed(document: Fields) -> Fields:
-    return {name: value for name, value in document.items() if not name.startswith(_ADDED_LATER)}
+    """A time that comes from the file's mtime is best as it was first stored."""
+    ignored = (*_ADDED_LATER, "@timestamp") if document.get("event.time_source") == "mtime" else _ADDED_LATER
+    return {name: value for name, value in document.items() if not name.startswith(ignored)}
 
 
 def _contradict(stored: Fields, new: Fields) -> bool:

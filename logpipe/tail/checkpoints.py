@@ -16,7 +16,6 @@ from logpipe.delivery.spool import Revision
 from logpipe.delivery.state import State
 from logpipe.parsers.base import State as ParserState
 from logpipe.parsers.registry import FORMATS
-from logpipe.parsers.times import DAY_MS
 from logpipe.sources.discovery import Found, identity, identity_at, signature
 from logpipe.sources.spans import SpanHashes
 from logpipe.tail.inputs import Input, same_zone
@@ -42,7 +41,6 @@ WHERE path BETWEEN ? AND ? AND identity IS NOT ? AND checkpoint IS NOT NULL ORDE
 """
 _SEAL = b'{"crc":%d,'
 _WITHDRAWN_KEPT = 100
-_MTIME_STEP_MS = 30 * DAY_MS
 
 
 class Provisional(NamedTuple):
@@ -131,9 +129,8 @@ class Checkpoint:
         return next((name for name, end in self.inherited if offset < end), str(self.state.get("fingerprint", "")))
 
     def change_mtime(self, offset: int, mtime_ms: int) -> None:
-        """Go on from `offset` with another mtime. The old one is kept if the year of a stamp could turn on it."""
-        earlier = self.earlier_mtimes
-        if not earlier or abs(mtime_ms - earlier[-1][1]) > _MTIME_STEP_MS:
+        """Go on from `offset` with another mtime. The old one is kept if an event's year or month could turn on it."""
+        if not self.earlier_mtimes or time.gmtime(mtime_ms // 1000)[:2] != time.gmtime(self.mtime_ms // 1000)[:2]:
             self.keep_mtime(offset)
         self.mtime_ms = mtime_ms
 

@@ -9,11 +9,12 @@ from binascii import b2a_base64
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import orjson
 
 from logpipe.enrich.enricher import Enricher
-from logpipe.parsers.base import Fields, Record, State, present
+from logpipe.parsers.base import UNPARSED, Fields, Record, State, present
 from logpipe.parsers.stream import oversized
 from logpipe.parsers.times import iso
 from logpipe.schema import REVISED_DATASETS
@@ -89,7 +90,7 @@ def identified(records: Iterable[Record], origin: Origin) -> Iterator[tuple[Reco
     for record in records:
         # A state dump is one line of megabytes with thousands of events, so a long key is hashed once.
         key = record.key if len(record.key) <= 1024 else fingerprint(record.key)
-        offset, time_ms = record.offset, time_of(record)
+        offset, time_ms = record.offset, record.id_time_ms or time_of(record)
         for ordinal, event in enumerate(record.events):
             if event["event.dataset"] in REVISED_DATASETS:
                 yield record, fingerprint(record.key), event
@@ -125,6 +126,8 @@ def documents(records: list[Record], origin: Origin, state: State, enricher: Enr
         log.warning("%s: at byte %d, a %s", path, record.offset, record.events[0]["error.message"])
     about = present({"host.name": origin.input.host, "log.file.path": path, "observer.site": site})
     enricher.redact(about, *[event for record in records for event in record.events], state=state)
+    if config.pattern:
+        _fill_from_pattern(records, origin, config.pattern)
     surplus = {id(record) for record in records if _is_surplus_dump(record, interval, state)} if interval else ()
     last_time, timestamp = None, ""
     for record, id_, event in identified(records, origin):
@@ -147,6 +150,16 @@ def documents(records: list[Record], origin: Origin, state: State, enricher: Enr
         document["event.time_source"] = record.time_source
         document["event.id"] = id_
         yield document
+
+
+def _fill_from_pattern(records: list[Record], origin: Origin, pattern: str) -> None:
+    from logpipe.enrich.line_pattern import compiled
+
+    fill, zone = compiled(pattern).fill, ZoneInfo(origin.input.timezone)
+    for record in records:
+        for event in record.events:
+            if event["event.dataset"] != UNPARSED:
+                fill(event, zone, time_of(record))
 
 
 def _is_surplus_dump(record: Record, interval: float, state: State) -> bool:

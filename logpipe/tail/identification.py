@@ -1,6 +1,7 @@
 """Decides from a file's content what it is: a known file, a copy of one, or a new file of some format."""
 
 import os
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from logpipe.errors import InputError
 from logpipe.parsers.base import Format, Sample
+from logpipe.parsers.plain.log import DATASET as TEXT
 from logpipe.parsers.registry import FORMATS, choose
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.content import FileContent
@@ -149,4 +151,11 @@ def recognise(sample: Sample, dataset: str | None) -> Format | None:
         raise UnknownFormatError("lines end in a bare carriage return; convert them with tr '\\r' '\\n'")
     if form is None:
         raise UnknownFormatError("no known format" + (" (not UTF-8 text)" if b"\0" in sample.head else ""))
+    if form.name == TEXT and _is_binary(sample.head):
+        raise UnknownFormatError("it is not text")
     return form
+
+
+def _is_binary(head: bytes) -> bool:
+    """A crash can leave a run of NUL bytes in a log. Binary data has many short ones."""
+    return len(re.findall(rb"\0+", head)) > max(head.count(b"\n") // 4, 4)

@@ -16,7 +16,9 @@ from logpipe.config.tables import Config, InputConfig
 from logpipe.enrich.redaction import redact
 from logpipe.errors import UsageError
 from logpipe.parsers.base import Context
+from logpipe.parsers.plain.log import DATASET as TEXT
 from logpipe.parsers.slurm.layout import check_columns
+from logpipe.phrases import shortened
 from logpipe.sources.discovery import Found, Selection, Skipped
 from logpipe.sources.names import as_text
 
@@ -82,6 +84,8 @@ def choose_inputs(
     for each in decided:
         if each.columns and (problem := check_columns(each.format, each.columns)):
             raise UsageError(f"--columns: {problem}")
+        if each.pattern is not None:
+            _check_pattern(each.pattern, each.format)
     return decided
 
 
@@ -112,6 +116,17 @@ def same_zone(one: str, other: str) -> bool:
     zones = ZoneInfo(one), ZoneInfo(other)
     weeks = range(946_684_800, 2_145_916_800, 7 * 86_400)  # the years 2000 to 2037
     return one == other or all(len({datetime.fromtimestamp(at, z).utcoffset() for z in zones}) == 1 for at in weeks)
+
+
+def _check_pattern(pattern: str, dataset: str | None) -> None:
+    from logpipe.enrich.line_pattern import compiled
+
+    if dataset != TEXT:
+        raise UsageError('a pattern is for the format "text", so give that format too')
+    try:
+        compiled(pattern)
+    except ValueError as error:
+        raise UsageError(f"pattern '{shortened(pattern, 80)}': {error}") from None
 
 
 def _narrowed(configured: Sequence[InputConfig], paths: Sequence[Path]) -> Iterator[InputConfig]:

@@ -7,9 +7,10 @@ file had then. Also, half a record that was stored then has to be replaced by th
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import orjson
@@ -24,7 +25,9 @@ from logpipe.schema import EVENT_DATASETS
 from logpipe.sources.content import FileContent
 from logpipe.sources.names import as_text, earlier_names, live_path, stem
 from logpipe.stores.base import Address, Store
-from logpipe.stores.query import AllOf, Condition, Equals, OneOf, Query, Range
+from logpipe.stores.lookups import where
+from logpipe.stores.query import LAST, AllOf, Condition, Equals, Every, Metric, Not, OneOf, Query, Range
+from logpipe.stores.window import Window
 from logpipe.tail.bad_records import tolerant
 from logpipe.tail.checkpoints import Checkpoint, Provisional
 from logpipe.tail.copies import is_copy_of, opened, share_line
@@ -43,6 +46,7 @@ _TAIL_BYTES = 2**16
 _TRIED_BYTES, _TRIED_LINES_BYTES = 1024, 16 * 1024
 """To find where a record was cut, every byte is tried up to the first limit, and every line up to the second."""
 _REST_SECONDS = 60
+_BY_MTIME = Equals("event.time_source", "mtime")
 
 
 class Recovery:
@@ -103,19 +107,57 @@ class _StoreLookup:
     def run(self, until_ms: int | None) -> None:
         """Look the file up. With `until_ms`, do so only if its first record is older than that."""
         first = self._first(self._context)
+        if first and first.record.id_time_ms:
+            self._recover_mtimes(first, until_ms)
         if first is None or first.record.time_source == "mtime" or (until_ms and time_of(first.record) >= until_ms):
             return
         candidates = [first] if until_ms else self._in_any_year(first)
         stored = self._under_its_own_name(candidates) or self._under_another_name(candidates)
         if stored is None:  # the first record may itself have been stored half written
-            paths = {as_text(self._origin.path), as_text(live_path(self._origin.path))}
-            at_the_top = AllOf((OneOf("log.file.path", tuple(paths)), Equals("log.offset", first.record.offset)))
-            self._recover_tail(at_the_top)
+            self._recover_tail(AllOf((self._at_this_path(), Equals("log.offset", first.record.offset))))
         else:
             self._point.read_before = self._content.size()
             of_the_file = Equals("log.file.fingerprint", stored["log.file.fingerprint"])
             is_redated = time_in(stored["event.id"]) != time_of(first.record)
             self._point.last_stored = self._recover_tail(of_the_file, is_redated)
+
+    def _recover_mtimes(self, first: _FirstEvent, until_ms: int | None) -> None:
+        """A log with no stamps gets the same ids and months again only with the mtimes that it was read with."""
+        for event, name in self._stored_with_any_mtime(first, until_ms):
+            of_the_file = Equals("log.file.fingerprint", event["log.file.fingerprint"])
+            first_read_ms = time_in(event["event.id"])
+            if self._has_all(self._newest(AllOf((of_the_file, _BY_MTIME))), name, first_read_ms):
+                self._point.name, self._point.read_before = name, self._content.size()
+                self._point.last_stored = self._recover_tail(of_the_file, is_redated=True)
+                undated = where((first.dataset,), of_the_file, _BY_MTIME)
+                days = self._store.aggregate(undated, (Every(DAY_MS),), (Metric("max", "log.offset"), LAST))
+                ends = [(offset + 1, time_ms) for offset, time_ms in sorted(day.metrics for day in days)]
+                self._point.earlier_mtimes = [(first.record.offset + 1, first_read_ms), *ends]
+                return
+
+    def _stored_with_any_mtime(self, first: _FirstEvent, until_ms: int | None) -> Iterator[tuple[Fields, str]]:
+        """The stored events that could be this one, each with its file's name. Those of this path come first."""
+        there = Equals("host.name", self._point.host), Equals("log.offset", first.record.offset)
+        query = where((first.dataset,), *there, _BY_MTIME, Window(None, until_ms).on())
+        for place in (self._at_this_path(), Not(self._at_this_path())):
+            for event in list(self._store.search(query.narrowed(place), _MOST_HITS)):
+                for name in {self._point.name, stem(event["log.file.path"]), *earlier_names(self._point.name)}:
+                    if timeless(self._id_of(first, name)) == timeless(event["event.id"]):
+                        yield event, name
+
+    def _has_all(self, newest: list[Fields], name: str, first_read_ms: int) -> bool:
+        """Whether the file has a stored log's last events too. Other generations of a log may begin just as it does."""
+        origin, context = self._origin._replace(name=name), replace(self._context, mtime_ms=first_read_ms)
+        tail_at, last = partial(_Tail, self._content, self._point, origin, context), newest[0]
+        start = min(event["log.offset"] for event in newest)
+        earlier = {event["event.id"] for event in newest[1:] if event["log.offset"] < start + _TRIED_LINES_BYTES}
+        if not earlier <= tail_at(start).ids():
+            return False
+        end = tail_at(last["log.offset"])
+        return last["event.id"] in end.ids() or end.has_outgrown(last)
+
+    def _at_this_path(self) -> Condition:
+        return OneOf("log.file.path", tuple({as_text(self._origin.path), as_text(live_path(self._origin.path))}))
 
     def _first(self, context: Context) -> _FirstEvent | None:
         stream, size = Stream(self._form, context, self._point.mark.start), 4096
@@ -212,6 +254,9 @@ class _Tail:
         """The offset up to which the file has to be read for the parser to give the record."""
         ends = (end for end in self._line_ends if self._stream(self._context).feed(self._data[:end]))
         return self._offset + next(ends, len(self._data))
+
+    def ids(self) -> set[str]:
+        return self._ids(self._context, len(self._data))
 
     def has_outgrown(self, event: Fields) -> bool:
         """Whether the file would give the event if it were cut short here, and does not give it as it is."""

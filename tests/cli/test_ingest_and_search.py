@@ -39,7 +39,7 @@ def test_every_format_ingested_twice_is_stored_once_and_as_parse_prints_it(logpi
     for name, data in pipeline_samples().items():
         (logs / name).write_bytes(data)
     parsed = logpipe.parse(*CONFIG, *sorted(path for folder in folders for path in folder.rglob("*") if path.is_file()))
-    assert {event["event.dataset"] for event in parsed} == set(DATASETS) & set(EVENT_DATASETS)
+    assert {event["event.dataset"] for event in parsed} == set(DATASETS) & set(EVENT_DATASETS) - {"text.line"}
     first, second = logpipe.json("ingest", *CONFIG, *folders), logpipe.json("ingest", *CONFIG, *folders)
     assert first["events"]["read"] == first["events"]["stored"] == len(parsed)
     assert second["events"]["read"] == 0

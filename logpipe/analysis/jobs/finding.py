@@ -11,6 +11,7 @@ from logpipe.analysis.jobs.schedds import SubmitHosts, is_called
 from logpipe.analysis.sites import CeSites
 from logpipe.errors import UsageError
 from logpipe.parsers.base import Fields
+from logpipe.parsers.plain.log import DATASET as TEXT
 from logpipe.schema import EVENT_DATASETS
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
@@ -26,6 +27,8 @@ _TASK_SPAN = re.compile(r"([0-9]+)(?:-([0-9]+)(?::([0-9]+))?)?")
 _PRINTED = re.compile(r"\(?([0-9]{1,10})\.([0-9]{1,10})(?:\.[0-9]{1,10})?\)?")
 """Also as a job event log has it: `(012.000.000)`."""
 _GLOBAL = re.compile(r"([^#]+)#([0-9]+\.[0-9]+)#[0-9]+")
+_OF_JOBS = tuple(dataset for dataset in EVENT_DATASETS if dataset != TEXT)
+"""A pattern can find an id in any line, but not which system gave it."""
 
 
 class JobKey(NamedTuple):
@@ -49,7 +52,7 @@ class Job(NamedTuple):
 def find_jobs(store: Store, text: str, host: str | None = None) -> list[Job]:
     """`text` is one job's id, or that of an HTCondor cluster or a job array. Ordered by system, host and id."""
     job_id, stated_host = _read(text)
-    events = [event for event in store.search(where(EVENT_DATASETS, _matching(job_id))) if "job.id" in event]
+    events = [event for event in store.search(where(_OF_JOBS, _matching(job_id))) if "job.id" in event]
     events += _rows_of_waiting_task(store, job_id)
     sites = CeSites(store)
     jobs = [job for key, own in _grouped(events, SubmitHosts(store)).items() for job in _by_use(key, own, sites)]
@@ -99,7 +102,7 @@ def _matching(job_id: str) -> Condition:
 def _rows_of_waiting_task(store: Store, job_id: str) -> Iterator[Fields]:
     """Until a Slurm task starts, it is listed only as part of a row such as `12_[4-40:2%5]`."""
     if task := _TASK.fullmatch(job_id):
-        for row in store.search(where(EVENT_DATASETS, Equals("slurm.array.job_id", task[1]), Exists(_TASK_COUNT))):
+        for row in store.search(where(_OF_JOBS, Equals("slurm.array.job_id", task[1]), Exists(_TASK_COUNT))):
             spans = _TASK_SPAN.findall(row["job.id"].partition("[")[2].partition("%")[0])
             if any(int(task[2]) in range(int(low), int(high or low) + 1, int(step or 1)) for low, high, step in spans):
                 yield row | {"job.id": job_id}

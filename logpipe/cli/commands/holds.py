@@ -110,10 +110,11 @@ def _check_flags(context: Context) -> None:
     if given["ids"] and (given["by"] or given["limit"]):
         raise UsageError("--ids lists every job that the other flags choose, so leave out --by and --limit")
     for name, flag in _FILE_FLAGS.items():
-        source = context.get_parameter_source(name)
-        if not given["files"] and source and source.name == "COMMANDLINE":
+        if not given["files"] and options.is_typed(context, name):
             hint = "; --submit-host chooses among stored holds" if name == "host" else ""
             raise UsageError(f"{flag} says how to read a FILE, and none is given{hint}")
+    if given["files"] and options.is_typed(context, "es"):
+        log.warning("--es is not used, since a FILE is read without a store")
     if given["new"] and not given["since"]:
         log.warning("with no --since, every cause is new; try --new --since 24h")
     elif given["since"] and (given["active"] or given["ids"]) and not given["new"]:
