@@ -1,21 +1,35 @@
 """Makes a search agree with the analyses about which events are a site's or a CE's."""
 
+import heapq
+from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import closing
+from typing import NamedTuple
 
 from logpipe.analysis.holds.model import LOGS
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
 from logpipe.analysis.sites import SiteFilter
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import DAY_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.embedded.matching import matcher
 from logpipe.stores.lookups import batched, one_of, where
-from logpipe.stores.query import AllOf, AnyOf, Condition, Exists, Not, Query
+from logpipe.stores.query import AllOf, AnyOf, Condition, Every, Exists, Not, Query, Value, field_type
 
 _CE = "ce.host"
 _IDS_PER_CONDITION = 50_000
 """A server takes up to 65,536."""
+
+
+class Groups(NamedTuple):
+    """How many hits have each value of one field."""
+
+    largest: list[tuple[Value, int]]
+    """Values with their counts, largest first. Ties are in the order of the values."""
+    total: int
+    """How many values there are, also those beyond the limit."""
+    without_value: int
 
 
 class Search:
@@ -26,9 +40,7 @@ class Search:
         self._strays: list[Fields] = []
         self._ces: dict[str, str] = {}
         if (possible := _replaced(query.condition, _could_match)) != query.condition:
-            unplaced = where(LOGS, Exists("hold.signature"), Exists("job.id"), Not(Exists(_CE)), possible)
-            self._strays = list(store.select(unplaced, ("job.id", *HOST_FIELDS)))
-            self._ces = {id_: facts.ce for id_, facts in JobLookup(store).facts_of(self._strays).items() if facts.ce}
+            self._strays, self._ces = _strays(store, Query(query.datasets, possible))
         self.query = Query(query.datasets, _replaced(query.condition, self._with_strays))
         if site is not None:
             self.query = self.query.narrowed(SiteFilter(store, site).on("site.name", "observer.site"))
@@ -38,10 +50,31 @@ class Search:
             for hit in hits:
                 yield hit | {_CE: ce} if (ce := self._ces.get(hit.get("event.id", ""))) else hit
 
+    def groups(self, field: str, limit: int | None) -> Groups:
+        """Count the hits by a field: a text by its whole value, a list by each item, and a date by its UTC day."""
+        kind = field_type(field)
+        grouping = Every(DAY_MS, field) if kind == "date" else f"{field}.keyword" if kind == "text" else field
+        counts = Counter({group.key[0]: group.documents for group in self._store.aggregate(self.query, (grouping,))})
+        if field == _CE and counts[None]:
+            _, ces = _strays(self._store, self.query)
+            counts.update(ces.values())
+            counts[None] -= len(ces)
+        without_value = max(counts.pop(None, 0), 0)
+        largest = heapq.nsmallest(limit or len(counts), counts.items(), key=lambda group: (-group[1], group[0]))
+        named = [(iso(key)[:10] if kind == "date" else key, count) for key, count in largest]
+        return Groups(named, len(counts), without_value)
+
     def _with_strays(self, test: Condition, is_negated: bool) -> Condition:
         fits = matcher(test)
         events = (event for event in self._strays if fits({_CE: self._ces.get(event["event.id"])}))
         return AnyOf((test, *map(_exactly, batched(events, _IDS_PER_CONDITION))))
+
+
+def _strays(store: Store, query: Query) -> tuple[list[Fields], dict[str, str]]:
+    """The matching holds and errors that name no CE, and by `event.id` the CEs that are known for their jobs."""
+    unplaced = where(LOGS, Exists("hold.signature"), Exists("job.id"), Not(Exists(_CE)), query.condition)
+    events = list(store.select(unplaced, ("job.id", *HOST_FIELDS)))
+    return events, {id_: facts.ce for id_, facts in JobLookup(store).facts_of(events).items() if facts.ce}
 
 
 def _could_match(test: Condition, is_negated: bool) -> Condition:

@@ -44,6 +44,7 @@ for command in (
     reading.ingest,
     reading.run,
     search.search,
+    search.fields,
     holds.holds,
     clusters.clusters,
     clusters.cluster,

@@ -125,8 +125,9 @@ class Store(Protocol):
     def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
         """Count the matches for each combination of the groupings' values that occurs, in any order.
 
-        Fields are as for `select`, and a date is grouped only by `Every`. A `OneOf` also leaves out the documents with
-        other values. It can only be the last grouping, and at least one of another kind is needed.
+        A document counts once under each item of a list. A text is grouped as `NAME.keyword`, and a date only by
+        `Every`. A `OneOf` also leaves out the documents with other values. It can only be the last grouping, and at
+        least one of another kind is needed.
         """
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:

@@ -221,6 +221,8 @@ def test_a_search_for_a_ce_finds_a_hold_after_the_log_has_rotated(each_pool):
     pool.read({"EventLog.old": before, "EventLog": held("1.0", "10:00:00", DISK) + held("2.0", "10:00:00", DISK)})
     for text in (f"ce.host:{CE} AND job.status:held", "ce.host:ce01* AND space", f"space AND NOT ce.host:{CE2}"):
         assert [(hit["job.id"], hit["ce.host"]) for hit in found(pool, text)] == [("1.0", CE)]
+    assert Search(pool.store, query("space"), None).groups("ce.host", None) == ([(CE, 1), (CE2, 1)], 2, 0)
+    assert Search(pool.store, query(f"space ce.host:{CE2}"), None).groups("ce.host", None) == ([(CE2, 1)], 1, 0)
 
 
 def test_a_held_row_joins_the_panda_queue_of_its_ces_other_pilots(pool):

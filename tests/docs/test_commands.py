@@ -68,7 +68,7 @@ class Reader:
             err.open("w") as stderr,
             started(words, stdin, stdout, stderr, env=variables, cwd=self._folder) as process,
         ):
-            if name == "run" or "--every" in words:
+            if name == "run" or {"--every", "--follow"} & set(words):
                 eventually(lambda: "following" in err.read_text() or out.read_text() or process.poll() is not None, 300)
                 process.terminate()
             return process.wait(300), out.read_text(), err.read_text()

@@ -134,3 +134,20 @@ def test_text_that_looks_like_a_field_is_none(filled):
     nameless = [each["event.id"] for each in EVENTS if "user.name" not in each]
     assert "000" in nameless
     assert sorted(hits(filled, where(Not(Equals("user.name", "Größe"))))) == nameless
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "counts"),
+    [
+        ("job.exec_hosts", [["a", "b", "a"], ["b", "c" * 9000], []], {"a": 1, "b": 2, None: 2}),
+        ("job.cores", [0, 2**53 + 1, 0], {0: 2, 2**53 + 1: 1, None: 1}),
+        ("job.wall_seconds", [2, 2.0, 0.1], {2.0: 2, 0.1: 1, None: 1}),
+        ("yarn.queue.leaf", [True, False, False], {True: 1, False: 2, None: 1}),
+        ("hold.reason.keyword", ["No Disk", "no disk", "x " * 9000], {"No Disk": 1, "no disk": 1, None: 2}),
+    ],
+)
+def test_aggregate_gives_the_same_keys_for_each_type_of_field(store, field, values, counts):
+    name = field.removesuffix(".keyword")
+    fill(store, [document("none", {}), *(document(str(at), {name: value}) for at, value in enumerate(values))])
+    found = {repr(group.key[0]): group.documents for group in store.aggregate(where(), (field,))}
+    assert found == {repr(key): count for key, count in counts.items()}

@@ -13,7 +13,7 @@ from tempfile import TemporaryFile
 from tests.support.forks import Fork
 
 COMMAND = (sys.executable, "-m", "logpipe")
-_WITHOUT_STORE = ("parse", "cluster")
+_WITHOUT_STORE = ("parse", "cluster", "fields")
 _OPTIONS_OF_A_FORK = {"cwd", "umask", "limits", "closed"}
 _READ_AS_PYTHON_STARTS = ("PYTHON", "LC_", "LANG", "LD_")
 
