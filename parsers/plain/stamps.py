@@ -3,7 +3,7 @@
 import re
 
 from ..base import Context, State
-from ..times import MONTHS, LogTimes, checked, with_offset
+from ..times import MONTHS, LogTimes, checked, with_offset, year_of
 
 _LEVEL = r"(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL)\b"
 _LEAD = (
@@ -27,10 +27,12 @@ _ZONE = (
     r"(?: ?(?P<utc>Z|UTC|GMT)\b)?"
     r"(?P<offset> ?[+-](?:0\d|1[0-4]):?(?:00|30|45)\b|[+-](?:0\d|1[0-4])\b)?"
 )
+_YEAR_AT_END = r"(?:(?: [A-Z]{2,4}T| MSK)? (?P<year>199\d|20[0-3]\d)\b)?"
 _SPELLINGS = (
     rf"{_DATE}(?:[Tt_:-]|,? {{1,2}}){_CLOCK}{_ZONE}",  # ISO 8601, log4j, Go, nginx
     rf"{_WEEKDAY}{_MONTH} {{1,2}}(?P<day>\d\d?),? {_YEAR},? {_CLOCK}{_ZONE}",  # java.util.logging
-    rf"{_WEEKDAY}{_MONTH} {{1,2}}(?P<day>\d\d?) {_CLOCK}{_ZONE}(?:(?: [A-Z]{{3,5}})? {_YEAR}\b)?",  # syslog, ctime
+    rf"{_WEEKDAY}{_MONTH} {{1,2}}(?P<day>\d\d?) {_CLOCK}{_ZONE}{_YEAR_AT_END}",  # syslog, ctime
+    rf"{_WEEKDAY}(?P<day>\d\d?) {_MONTH} {_CLOCK}{_ZONE}{_YEAR_AT_END}",  # `date` in Britain
     rf"{_WEEKDAY}(?P<day>\d\d?)[-/ ]{_MONTH}[-/ ]{_YEAR}[ :]{_CLOCK}{_ZONE}",  # access logs, Tomcat, mail
     rf"(?P<short_year>1[3-9]|[2-9]\d)/(?P<month>\d\d)/(?P<day>\d\d) {_CLOCK}(?= {_LEVEL})",  # Spark
     rf"(?P<either>\d\d?)[/-](?P<other>\d\d?)(?:[/-](?:{_YEAR}|(?P<short_year>\d\d)))?,? {_CLOCK}{_ZONE}",  # HTCondor
@@ -55,6 +57,7 @@ class StampTimes:
 
     def __init__(self, context: Context, state: State) -> None:
         self._state = state
+        self._zone = context.zone
         self._times = LogTimes(context, state)
 
     def next(self, stamp: re.Match[str]) -> int:
@@ -69,8 +72,10 @@ class StampTimes:
         clock = (*self._month_and_day(parts), hour, int(parts["minute"]), min(int(parts.get("second", 0)), 59))
         year = int(parts.get("year", 0)) or (2000 + int(parts["short_year"]) if "short_year" in parts else None)
         offset = parts.get("offset", parts.get("utc", "")).strip()
-        time_ms = with_offset(offset, year, clock) if offset and year else self._times.next(year, clock)
-        return checked(time_ms + milliseconds)
+        if not offset:
+            return checked(self._times.next(year, clock) + milliseconds)
+        year = year or year_of(self._zone, self._times.next(None, clock))
+        return checked(with_offset(offset, year, clock) + milliseconds)
 
     def _month_and_day(self, parts: dict[str, str]) -> tuple[int, int]:
         """In `03/10` the month comes first, unless an earlier stamp of the log, such as `13/02`, rules that out."""

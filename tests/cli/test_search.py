@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from logpipe.schema import FIELDS
-from tests.support.command import eventually, started
+from tests.support.command import Logpipe, eventually, started
 from tests.support.logs import write
 
 PATTERN = r"(?P<job.exec_hosts>wn\S+) (?P<hold.reason>.*)"
@@ -82,6 +82,18 @@ def test_follow_waits_for_the_store_and_prints_each_new_match_once(logpipe_on_ea
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
         assert printed() == ["one", "two", "late"]
+
+
+def test_follow_outlasts_a_server_that_is_down_but_not_a_refusal_at_the_start(proxy, index_prefix, logs, tmp_path):
+    logpipe = Logpipe(tmp_path / "data", "--es", proxy.url, "--index-prefix", index_prefix)
+    with following(logpipe, tmp_path) as (_, printed):
+        proxy.answer(503, path="_search")
+        eventually(lambda: "trying again" in (tmp_path / "err").read_text())
+        proxy.heal()
+        store(logpipe, logs / "a.log", "2026-03-10 09:00 back")
+        assert eventually(printed) == ["back"]
+    proxy.answer(401)
+    logpipe("search", "--follow", status=1)
 
 
 def test_follow_can_begin_with_the_newest_and_ends_on_sigterm_or_a_closed_pipe(logpipe, logs, tmp_path):
