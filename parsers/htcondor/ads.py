@@ -8,7 +8,7 @@ from ..base import Fields, present
 from ..text import MAX_PIECES, storable
 from ..times import checked, iso
 from .ce import grid_fields, named_in
-from .messages import JOB_ID
+from .daemon_lines import JOB_ID
 
 Value = str | int | float | bool
 

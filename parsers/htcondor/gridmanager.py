@@ -3,26 +3,15 @@
 import re
 from functools import lru_cache
 
-from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
-from ..listing import sampled_lines
+from ..base import Context, Fields, Format, Sample, State, present
 from .ads import ATTRIBUTE, is_open_string, literal
 from .ce import CeByJob, grid_fields
-from .logs import STAMP, StampReader, blocks, stray
-from .messages import ACTIONS, JOB_ID, interpret
+from .daemon_lines import JOB_ID, HeadedLineParser, level_of, pid_in, sampled_headers
+from .messages import ACTIONS, interpret
 from .terminal import unwrap
 
 DATASET = "htcondor.gridmanager"
 
-_TAG = r" {1,99}\((?:(?:fd|pid|tid|cid|bt):|D_)[^ )]{1,99}\)"
-_PID = r" {1,99}\[\d{1,10}\]"
-# D_SUB_SECOND puts its milliseconds after the whole of DEBUG_TIME_FORMAT, even after an offset or a space.
-_HEADER = re.compile(
-    rf"(?:{STAMP}|(?P<epoch>[12]\d{{9}}))(?: *+\.(?P<milli>\d{{3}})|)"
-    rf"(?P<tags>{_PID}|(?:{_TAG}){{0,9}}(?:{_PID}|))(?: |$)",
-    re.ASCII,
-)
-_PID_TAG = re.compile(r".*\[(\d+)\]|.*\(pid:(\d{1,10})\)", re.ASCII)
-_VERBOSE_TAG = re.compile(r"D_\w+:2|D_FULLDEBUG")
 _UPDATING = re.compile(rf"Updating classad values for ({JOB_ID}):")
 _DELETING = re.compile(rf"Deleting job ({JOB_ID}) from schedd")
 _INDENT = "   "
@@ -39,50 +28,28 @@ _ROUTINE = re.compile(
 _OTHER_DAEMONS_FILE = re.compile(r"[A-Z][A-Za-z]+Log(?:\.|$)")
 
 
-class GridmanagerParser:
+class GridmanagerParser(HeadedLineParser):
     """Parses a GridmanagerLog, in which the lines of several processes may alternate."""
 
     def __init__(self, context: Context, state: State) -> None:
-        self._stamps = StampReader(context, state)
+        super().__init__(context, state)
         self._ce_by_job = CeByJob(state)
         self._updates: dict[str, str] = state.setdefault("updates", {})
         """For each process that is listing the changes to a job's ad: that job."""
         stem, _, user = context.name.partition(".")
         self._user = user if stem == _FILE_NAME else ""
 
-    def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
-        records: list[Record] = []
-        end = 0
-        last_header = None
-        for start, end, header, body in blocks(data, final, _HEADER):
-            if header is None:
-                records += stray(offset + start, end - start, body, "no line with a known time stamp comes before it")
-                continue
-            if header[0] != last_header:
-                try:
-                    time_ms, process, levels, common = self._read_header(header)
-                except ValueError as error:
-                    records.append(unparsed(offset + start, end - start, "\n".join(body).rstrip(), str(error)))
-                    continue
-                last_header = header[0]
-            event = common.copy()
-            event["event.action"] = action = self._read_message(body, header.end(), process, event)
-            event["log.level"] = levels[action]
-            key = body[0]
-            if job := event.get("job.id"):
-                key = f"{job} {key}"  # the lines of an update don't name their job
-                self._ce_by_job.complete(event, job)
-                if event.get("htcondor.gm_state") in _LAST_STATES:
-                    self._ce_by_job.end(job)
-            records.append(Record(offset + start, end - start, key, time_ms, [event]))
-        return records, end
-
-    def _read_header(self, header: re.Match[str]) -> tuple[int, str, dict[str, str], Fields]:
-        epoch, milli, tags = header.group("epoch", "milli", "tags")
-        time_ms = int(epoch) * 1000 if epoch else self._stamps.time(header)
-        if milli:
-            time_ms += int(milli) - time_ms % 1000
-        return time_ms, *_read_tags(tags, self._user)
+    def _read(self, body: list[str], start: int, tags: str, time_ms: int) -> tuple[str, Fields]:
+        process, levels, common = _read_tags(tags, self._user)
+        event = common.copy()
+        event["event.action"] = action = self._read_message(body, start, process, event)
+        event["log.level"] = levels[action]
+        if not (job := event.get("job.id")):
+            return body[0], event
+        self._ce_by_job.complete(event, job)
+        if event.get("htcondor.gm_state") in _LAST_STATES:
+            self._ce_by_job.end(job)
+        return f"{job} {body[0]}", event  # the lines of an update don't name their job
 
     def _read_message(self, body: list[str], start: int, process: str, event: Fields) -> str:
         """Fill `event` from the message that begins at `start`, and return its action."""
@@ -129,18 +96,9 @@ def _read_change(text: str, more: list[str], event: Fields) -> str:
 @lru_cache(maxsize=256)
 def _read_tags(tags: str, user: str) -> tuple[str, dict[str, str], Fields]:
     """For the lines that have these tags: a name for their process, the level by action, and the shared fields."""
-    match = _PID_TAG.match(tags)
-    pid = int(match[1] or match[2]) if match else None
-    levels = {action: _level(action, tags) for action in (*ACTIONS, "hold")}
+    pid = pid_in(tags)
+    levels = {action: level_of(action, tags) for action in (*ACTIONS, "hold")}
     return str(pid), levels, present({"event.dataset": DATASET, "user.name": user, "process.pid": pid})
-
-
-def _level(action: str, tags: str) -> str:
-    if action.endswith(("_failed", "_error")) or "D_ERROR" in tags or "D_FAILURE" in tags:
-        return "error"
-    if action.endswith("_down"):
-        return "warning"
-    return "debug" if _VERBOSE_TAG.search(tags) else "info"
 
 
 def _is_own_message(header: re.Match[str]) -> bool:
@@ -158,11 +116,9 @@ def _is_own_message(header: re.Match[str]) -> bool:
 
 
 def _recognise(sample: Sample) -> bool:
-    matches = [_HEADER.match(line) for line in sampled_lines(sample) if line]
-    headers = list(filter(None, matches))
+    headers, is_quotation = sampled_headers(sample)
     if not headers or sample.name.startswith(_FILE_NAME):
         return bool(headers)
-    is_quotation = matches[0] is None and len(headers) * 5 < len(matches)
     return not is_quotation and not _OTHER_DAEMONS_FILE.match(sample.name) and any(map(_is_own_message, headers))
 
 
