@@ -25,6 +25,7 @@ COMMON_FIELDS = (
     Field("event.action", "keyword", "What happened, such as `hold` or `job_finished`."),
     Field("log.level", "keyword", "Severity. YARN's and a pattern's are as printed; the others are in lower case."),
     Field("error.message", "text", "Why a record could not be understood."),
+    Field("process.name", "keyword", "The program that wrote the line, such as `condor_schedd`."),
     Field("process.pid", "long", "The process that wrote the line."),
     Field(
         "site.name", "keyword", "Where the job runs: from `[sites]` or the record, else with no CE the input's site."

@@ -8,6 +8,7 @@ from logpipe.enrich.pseudonyms import Pseudonyms
 from logpipe.enrich.redaction import redact_events
 from logpipe.enrich.sites import Sites
 from logpipe.parsers.base import Fields, State
+from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
 
 
 class Enricher:
@@ -34,7 +35,8 @@ class Enricher:
             self.pseudonyms.apply(event)
         if site := self.sites.of(event, input_site):
             event["site.name"] = site
-        if reason := event.get("hold.reason") or event.get("htcondor.error"):
+        reason = event.get("hold.reason") or event.get("htcondor.error")
+        if reason and event.get("event.dataset") != DAEMONS:  # its holds are copies, and not counted
             pattern, cluster, _ = self.assign_cause(reason)
             event["hold.signature"] = pattern.signature
             event["hold.cluster.id"] = cluster.id

@@ -81,7 +81,7 @@ class IngestSummary:
         return not (self.failed.count or self.stuck or self.counts["rejected"])
 
     def observe(self, event: Fields) -> None:
-        if "hold.reason" in event:
+        if "hold.reason" in event and "hold.cluster.id" in event:
             cluster, host = event["hold.cluster.id"], event.get("job.submit_host") or event["host.name"]
             cause = self.causes.setdefault(cluster, CauseCount(event["hold.cluster.template"], event["hold.category"]))
             cause.jobs += self._held.add((cluster, host, event.get("job.id") or event["event.id"]))

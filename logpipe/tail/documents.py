@@ -24,7 +24,7 @@ from logpipe.tail.inputs import Input
 
 log = logging.getLogger(__name__)
 
-_SUBMIT_HOST_LOGS = ("htcondor.gridmanager", "htcondor.userlog")
+_SUBMIT_HOST_LOGS = ("htcondor.daemon", "htcondor.gridmanager", "htcondor.userlog")
 # Copying a hash costs less than making one, and `base64`'s wrappers cost as much as their work.
 _ID_HASH = blake2b(digest_size=12)
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")

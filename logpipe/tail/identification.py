@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from logpipe.errors import InputError
 from logpipe.parsers.base import Format, Sample
+from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
+from logpipe.parsers.htcondor.daemons import writer_of
 from logpipe.parsers.plain.log import DATASET as TEXT
 from logpipe.parsers.registry import FORMATS, choose
 from logpipe.schema import REVISED_DATASETS
@@ -149,6 +151,8 @@ def recognise(sample: Sample, dataset: str | None) -> Format | None:
     form = choose(sample, dataset)
     if b"\r" in sample.head.strip() and b"\n" not in sample.head and not (form and form.binary):
         raise UnknownFormatError("lines end in a bare carriage return; convert them with tr '\\r' '\\n'")
+    if form is None and (daemon := writer_of(sample)):
+        raise UnknownFormatError(f"a log of {daemon}, which is read only with the format {DAEMONS}")
     if form is None:
         raise UnknownFormatError("no known format" + (" (not UTF-8 text)" if b"\0" in sample.head else ""))
     if form.name == TEXT and _is_binary(sample.head):

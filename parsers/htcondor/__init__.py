@@ -1,7 +1,7 @@
-"""HTCondor: the GridmanagerLog, job event logs, `condor_q` tables and ClassAds."""
+"""HTCondor: the logs of its daemons, job event logs, `condor_q` tables and ClassAds."""
 
 from ..fields import Field
-from . import ad_json, ad_text, gridmanager, table, userlog
+from . import ad_json, ad_text, daemons, gridmanager, table, userlog
 
 # Both logs can hold the lines of an ad, and ads can stand under a table's title.
 FORMATS = (
@@ -11,6 +11,7 @@ FORMATS = (
     ad_text.HISTORY_FORMAT,
     ad_json.FORMAT,
     table.FORMAT,
+    *daemons.FORMATS,
 )
 
 
@@ -25,7 +26,15 @@ FIELDS = (
     Field("htcondor.harvester_id", "keyword", "The Harvester instance that submitted the pilot."),
     Field("htcondor.worker_id", "keyword", "Harvester's id for the pilot."),
     Field("htcondor.error", "text", "The error that the gridmanager logged."),
-    Field("htcondor.reason", "text", "Why the job was removed or released."),
+    Field("htcondor.reason", "text", "Why the job was removed or released, or why a daemon failed or refused."),
+    Field("htcondor.peer", "keyword", "The address of the host that a daemon talked to, without the port."),
+    Field("htcondor.command", "keyword", "What the peer asked for, such as `QMGMT_WRITE_CMD`."),
+    Field("htcondor.auth_method", "keyword", "How the peer proved who it is, such as `SCITOKENS`."),
+    Field("htcondor.token_issuer", "keyword", "Who issued the peer's token."),
+    Field("htcondor.route", "keyword", "The route that the job router chose."),
+    Field("htcondor.routed_job_id", "keyword", "The id of the job that the job router made of this one."),
+    Field("htcondor.remote_job_id", "keyword", "A job that a daemon names, and that may be in another host's queue."),
+    Field("htcondor.dag_node", "keyword", "The job's node in its DAG."),
     Field("htcondor.last_hold_reason", "text", "The reason for an earlier hold."),
     Field("htcondor.last_hold_code", "long", "The HoldReasonCode of that earlier hold."),
     Field("htcondor.last_hold_subcode", "long", "Its HoldReasonSubCode."),

@@ -2,9 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from logpipe.parsers.htcondor import FORMATS
+from logpipe.parsers.htcondor import FORMATS as ALL_FORMATS
+from logpipe.parsers.htcondor import daemons
 from tests.support.parsing import events, recognised
 
+FORMATS = [form for form in ALL_FORMATS if form not in daemons.FORMATS]
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*/condor/*"))
 STAMP = "03/10/26 09:10:00"
 TITLE = "-- Schedd: ap.example.org : <192.0.2.1:9618>\n"

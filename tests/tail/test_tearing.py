@@ -6,6 +6,7 @@ import pytest
 
 from logpipe.errors import DataDirError
 from logpipe.parsers.base import SNAPSHOT, Sample
+from logpipe.parsers.htcondor import daemons
 from logpipe.parsers.registry import FORMATS, choose
 from logpipe.schema import EVENT_DATASETS, REVISED_DATASETS
 from logpipe.tail.batch import WriteBatch
@@ -71,7 +72,8 @@ REPLY = (
 def test_every_format_of_events_has_a_sample():
     sampled = {choose(Sample(name, data, data)) for name, data in SAMPLES.items()}
     recognised = {form for form in FORMATS.values() if form.label in EVENT_DATASETS and form.label != "text.line"}
-    assert recognised <= sampled, "see PIPELINE_SAMPLES"
+    assert recognised - set(daemons.FORMATS) <= sampled, "see PIPELINE_SAMPLES"
+    assert sampled & set(daemons.FORMATS), "these share one parser, so one sample will do"
 
 
 @pytest.mark.parametrize("name", SAMPLES)

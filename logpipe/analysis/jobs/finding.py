@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from logpipe.analysis.jobs.daemons import DaemonHosts, is_in_ce_queue
 from logpipe.analysis.jobs.facts import JobRecords
 from logpipe.analysis.jobs.schedds import SubmitHosts, is_called
 from logpipe.analysis.sites import CeSites
 from logpipe.errors import UsageError
 from logpipe.parsers.base import Fields
+from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
 from logpipe.parsers.plain.log import DATASET as TEXT
 from logpipe.schema import EVENT_DATASETS
 from logpipe.stores.base import Store
@@ -27,7 +29,7 @@ _TASK_SPAN = re.compile(r"([0-9]+)(?:-([0-9]+)(?::([0-9]+))?)?")
 _PRINTED = re.compile(r"\(?([0-9]{1,10})\.([0-9]{1,10})(?:\.[0-9]{1,10})?\)?")
 """Also as a job event log has it: `(012.000.000)`."""
 _GLOBAL = re.compile(r"([^#]+)#([0-9]+\.[0-9]+)#[0-9]+")
-_OF_JOBS = tuple(dataset for dataset in EVENT_DATASETS if dataset != TEXT)
+OF_JOBS = tuple(dataset for dataset in EVENT_DATASETS if dataset != TEXT)
 """A pattern can find an id in any line, but not which system gave it."""
 
 
@@ -38,6 +40,8 @@ class JobKey(NamedTuple):
     host: str
     """Within which the id is unique: a submit host or, for Slurm, a cluster if the records name one."""
     id: str
+    is_ce_queue: bool = False
+    """It is in the queue of HTCondor-CE, and not in that of the batch system on the same host."""
 
 
 class Job(NamedTuple):
@@ -52,22 +56,33 @@ class Job(NamedTuple):
 def find_jobs(store: Store, text: str, host: str | None = None) -> list[Job]:
     """`text` is one job's id, or that of an HTCondor cluster or a job array. Ordered by system, host and id."""
     job_id, stated_host = _read(text)
-    events = [event for event in store.search(where(_OF_JOBS, _matching(job_id))) if "job.id" in event]
+    events = [event for event in store.search(where(OF_JOBS, _matching(job_id))) if "job.id" in event]
     events += _rows_of_waiting_task(store, job_id)
-    sites = CeSites(store)
-    jobs = [job for key, own in _grouped(events, SubmitHosts(store)).items() for job in _by_use(key, own, sites)]
+    jobs = as_jobs(store, events)
     if wanted := host or stated_host:
         jobs = [job for job in jobs if _same_host(job.key.host, wanted)]
     _add_records_of_ces(store, jobs)
     return sorted(jobs, key=lambda job: (job.key[:2], list(map(int, _NUMBER.findall(job.key.id))), job.key.id))
 
 
+def as_jobs(store: Store, events: list[Fields]) -> list[Job]:
+    hosts, sites = SubmitHosts(store), CeSites(store)
+    groups = _grouped(events, hosts, DaemonHosts(store, hosts))
+    return [job for key, own in groups.items() for job in _by_use(key, own, sites)]
+
+
 def records_of(events: list[Fields], sites: CeSites) -> JobRecords:
     """A listing from the future counts only if there is nothing else."""
     records = JobRecords(sites)
     for event in [event for event in events if not is_listed_in_future(event)] or events:
-        records.note(event)
+        records.note(event | {"user.name": None} if _names_a_client(event) else event)
     return records
+
+
+def _names_a_client(event: Fields) -> bool:
+    """An audit names whoever acted on a job. That is its owner only where someone other than a daemon submits it."""
+    is_by_owner = event.get("event.action") == "job_submitted" and event.get("user.name") != "condor"
+    return event["event.dataset"] == DAEMONS and not is_by_owner
 
 
 def _by_use(key: JobKey, events: list[Fields], sites: CeSites) -> Iterator[Job]:
@@ -102,18 +117,18 @@ def _matching(job_id: str) -> Condition:
 def _rows_of_waiting_task(store: Store, job_id: str) -> Iterator[Fields]:
     """Until a Slurm task starts, it is listed only as part of a row such as `12_[4-40:2%5]`."""
     if task := _TASK.fullmatch(job_id):
-        for row in store.search(where(_OF_JOBS, Equals("slurm.array.job_id", task[1]), Exists(_TASK_COUNT))):
+        for row in store.search(where(OF_JOBS, Equals("slurm.array.job_id", task[1]), Exists(_TASK_COUNT))):
             spans = _TASK_SPAN.findall(row["job.id"].partition("[")[2].partition("%")[0])
             if any(int(task[2]) in range(int(low), int(high or low) + 1, int(step or 1)) for low, high, step in spans):
                 yield row | {"job.id": job_id}
 
 
-def _grouped(events: list[Fields], hosts: SubmitHosts) -> dict[JobKey, list[Fields]]:
+def _grouped(events: list[Fields], hosts: SubmitHosts, daemons: DaemonHosts) -> dict[JobKey, list[Fields]]:
     """A record that does not say whose job it is joins the one job that it can belong to, if there is just one."""
     groups: dict[JobKey, list[Fields]] = defaultdict(list)
     unplaced: dict[tuple[JobKey, str | None], list[Fields]] = defaultdict(list)
     for event in events:
-        key, is_stated = _key(event, hosts)
+        key, is_stated = _key(event, hosts, daemons)
         (groups[key] if is_stated else unplaced[key, event.get("site.name")]).append(event)
     groups = _with_full_names(groups)
     by_id: dict[str, list[JobKey]] = defaultdict(list)
@@ -128,7 +143,7 @@ def _grouped(events: list[Fields], hosts: SubmitHosts) -> dict[JobKey, list[Fiel
     return groups
 
 
-def _key(event: Fields, hosts: SubmitHosts) -> tuple[JobKey, bool]:
+def _key(event: Fields, hosts: SubmitHosts, daemons: DaemonHosts) -> tuple[JobKey, bool]:
     """And whether its host is the job's own, or only where the record was read."""
     system, job_id = event["event.dataset"].partition(".")[0], event["job.id"]
     if _CONDOR_ID in event:
@@ -136,7 +151,8 @@ def _key(event: Fields, hosts: SubmitHosts) -> tuple[JobKey, bool]:
         schedd = match[1] if match else job_id.partition("_")[2]
         return JobKey("htcondor", hosts.of(event | {"job.submit_host": schedd}), event[_CONDOR_ID]), True
     if system == "htcondor":
-        return JobKey(system, hosts.of(event), job_id), True
+        host = (daemons if event["event.dataset"] == DAEMONS else hosts).of(event)
+        return JobKey(system, host, job_id, is_in_ce_queue(event)), True
     if event["event.action"] == "job_step":
         job_id = job_id.partition(".")[0]
     stated = event.get("slurm.cluster") or event.get("job.submit_host")

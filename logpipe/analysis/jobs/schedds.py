@@ -41,6 +41,10 @@ class SubmitHosts:
             return _at_place(self._schedd_places(name), event) or name
         return self.whole_name(name)
 
+    def called(self, stated: str) -> str:
+        """The name of the schedd that a record or an input calls so."""
+        return self.whole_name(self._full(stated.lower()))
+
     def whole_name(self, name: str) -> str:
         """A host stands for its schedd if it has only one."""
         schedds = [] if "@" in name else self._schedds(name.lower())

@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
 from logpipe.analysis.jobs.finding import Job, records_of
-from logpipe.analysis.jobs.timeline import timeline
+from logpipe.analysis.jobs.onward import onward_jobs
+from logpipe.analysis.jobs.timeline import Step, timeline
 from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.outages.model import Incident
 from logpipe.analysis.sites import CeSites
@@ -22,8 +23,8 @@ def stories(store: Store, config: Config, jobs: Sequence[Job], fold: bool = True
     incidents = _incidents_around(store, config, jobs)
     sites = CeSites(store)
     return [
-        _story(job, sites, fold) | {"incidents": [_incident(each) for each in incidents if _hit(each, job)]}
-        for job in jobs
+        _story(job, onward, sites, fold) | {"incidents": [_incident(each) for each in incidents if _hit(each, job)]}
+        for job, onward in zip(jobs, onward_jobs(store, jobs), strict=True)
     ]
 
 
@@ -46,7 +47,8 @@ def _incidents_around(store: Store, config: Config, jobs: Sequence[Job]) -> list
 def _hit(incident: Incident, job: Job) -> bool:
     """Whether it made the job fail or be held. Being in the queue at the time is not enough."""
     return any(
-        ("htcondor", each.host, each.job_id) == job.key and job.span.covers(each.last_ms) for each in incident.signals
+        ("htcondor", each.host, each.job_id) == job.key[:3] and job.span.covers(each.last_ms)
+        for each in incident.signals
     )
 
 
@@ -61,14 +63,26 @@ def _incident(incident: Incident) -> Fields:
     }
 
 
-def _story(job: Job, sites: CeSites, fold: bool) -> Fields:
-    steps = timeline(job.events, fold)
+def _story(job: Job, onward: list[Job], sites: CeSites, fold: bool) -> Fields:
+    """Its status and facts are by its own records alone. A step's `part` is 0, or its job's place in `onward`."""
+    told = {event["event.id"] for event in job.events}
+    onward = [each._replace(events=[e for e in each.events if e["event.id"] not in told]) for each in onward]
+    parts = [(each, timeline(each.events, fold)) for each in (job, *onward) if each.events]
     facts = records_of(job.events, sites).facts(max(milliseconds(event["@timestamp"]) for event in job.events))
+    steps = [asdict(step) | {"part": number} for number, (_, own) in enumerate(parts) for step in own]
+    return {
+        **_heading(*parts[0]),
+        **{name: getattr(facts, name) for name in ("user", "queue", "ce", "site")},
+        "onward": [_heading(*part) for part in parts[1:]],
+        "timeline": sorted(steps, key=lambda step: step["time"]),
+    }
+
+
+def _heading(job: Job, steps: list[Step]) -> Fields:
     return {
         "system": job.key.system,
         "host": job.key.host,
         "job_id": job.key.id,
+        "ce_queue": job.key.is_ce_queue,
         "status": next((step.status for step in reversed(steps) if step.status), None),
-        **{name: getattr(facts, name) for name in ("user", "queue", "ce", "site")},
-        "timeline": [asdict(step) for step in steps],
     }

@@ -8,13 +8,14 @@ from itertools import takewhile
 from logpipe.analysis.holds.history import is_of_a_run
 from logpipe.analysis.holds.model import GRIDMANAGER, LOGS, USERLOG
 from logpipe.parsers.base import Fields
+from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
 from logpipe.parsers.times import iso
 from logpipe.phrases import spoken
 from logpipe.stores.window import future_ms, is_listed_in_future, milliseconds
 
 ROUTINE = "routine"
 
-_ROUTINE_LINES = ("evaluate", "job_found", "state_change", "other")
+_ROUTINE_LINES = ("evaluate", "job_found", "state_change", "node_event", "daemon_exit", "other")
 _ROUTINE_CODES = (6, 40)
 """Of the event log: memory use and file transfer."""
 _REPEAT = "job_ad_info"
@@ -33,6 +34,7 @@ _VERBS = {
     "run": "a run ended",
     "grid_submit": "accepted by the CE",
 }
+_OF_CLIENT = ("by", "token of", "subject", "from")
 _REASONS = ("hold.reason", "job.pending_reason", "lsf.suspend_reason", "lsf.term_reason", "htcondor.reason")
 
 
@@ -93,7 +95,8 @@ def _step(event: Fields, fold: bool, is_misdated: bool) -> Step:
     elif is_of_a_run(event):
         action = "run"
     elif fold and (
-        event.get("htcondor.event_code") in _ROUTINE_CODES or (dataset == GRIDMANAGER and action in _ROUTINE_LINES)
+        event.get("htcondor.event_code") in _ROUTINE_CODES
+        or (dataset in (GRIDMANAGER, DAEMONS) and action in _ROUTINE_LINES)
     ):
         action = ROUTINE
     time = _time(event)
@@ -110,6 +113,9 @@ def _text(event: Fields, action: str) -> str:
         return _joined(f"accounted as job {event['job.id']}" if "job.id" in event else "accounted", *_accounting(event))
     if dataset == "apel.batch":
         return _joined("batch record", *_usage(event), *_accounting(event))
+    if action == "job_submitted":
+        client = (event.get(field) for field in ("user.name", "htcondor.token_issuer", "user.dn", "htcondor.peer"))
+        return _joined("submitted", *(f"{word} {its}" for word, its in zip(_OF_CLIENT, client, strict=True) if its))
     verb = _VERBS.get(action, event.get("job.status"))
     if not verb:
         first, *more = event["message"].split("\n")
@@ -157,7 +163,7 @@ def _milestones(events: list[Fields], steps: list[Step]) -> Iterator[Step]:
     has_log = any(step.dataset == USERLOG for step in steps)
     for event in sorted(events, key=lambda event: (event["event.dataset"], _time(event))):
         if (
-            event["event.dataset"] in LOGS
+            event["event.dataset"] in (*LOGS, DAEMONS)
             or "slurm.step" in event
             or (has_log and event["event.dataset"].startswith("apel."))
         ):

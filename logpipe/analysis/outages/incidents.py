@@ -8,6 +8,7 @@ from typing import NamedTuple
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.outages.assembly import assemble
+from logpipe.analysis.outages.daemon_errors import daemon_errors
 from logpipe.analysis.outages.downs import read_downs
 from logpipe.analysis.outages.downtimes import add_downtimes
 from logpipe.analysis.outages.failures import read_failures
@@ -42,6 +43,8 @@ class FoundIncidents:
     limits: Thresholds
     wrong_zones: Callable[[], list[WrongZone]]
     """Looks for the submit hosts whose times are off, which makes incidents appear twice."""
+    daemon_errors: Callable[[Incident], list[str]]
+    """Looks for what a CE itself logged during its incident."""
 
     @property
     def in_window(self) -> list[Incident]:
@@ -75,7 +78,7 @@ def find_incidents(store: Store, causes: Causes, settings: OutagesConfig, window
     add_downtimes(store, incidents, limits.margin_ms)
     holds = [each for each in holds if span.covers(each.time_ms)]
     zones = partial(wrong_zones, store, signals, limits, span)
-    return FoundIncidents(window, span, incidents, holds, traffic, limits, zones)
+    return FoundIncidents(window, span, incidents, holds, traffic, limits, zones, partial(daemon_errors, store))
 
 
 def incidents_as_known_then(store: Store, causes: Causes, settings: OutagesConfig, window: Window) -> FoundIncidents:

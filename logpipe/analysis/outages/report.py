@@ -238,7 +238,12 @@ def _fault(incident: Incident, found: FoundIncidents) -> str:
 def _evidence(incident: Incident, found: FoundIncidents) -> list[str]:
     downs = [each for each in incident.signals if each.kind == DOWN]
     failures = [each for each in incident.signals if not each.is_interval]
-    return [*_of_downs(incident, downs), *_of_stalls(incident), *_of_failures(incident, failures, found)]
+    return [
+        *_of_downs(incident, downs),
+        *_of_stalls(incident),
+        *_of_failures(incident, failures, found),
+        *found.daemon_errors(incident),
+    ]
 
 
 def _of_stalls(incident: Incident) -> Iterator[str]:

@@ -23,10 +23,11 @@ def print_jobs(stories: Sequence[Fields], total: int) -> None:
 
 
 def _lines(story: Fields) -> Iterator[str]:
-    status = f", last seen {story['status']}" if story["status"] else ""
-    yield from wrapped("", f"{SYSTEMS[story['system']]} job {story['job_id']} of {story['host']}{status}")
+    yield from wrapped("", _heading(story))
     if facts := [f"{label} {story[key]}" for key, label in _FACTS.items() if story[key]]:
         yield from wrapped("  ", ", ".join(facts))
+    for number, later in enumerate(story["onward"], 1):
+        yield from wrapped(f"  [{number}] ", f"It went on as {_heading(later)}")
     for incident in story["incidents"]:
         yield from wrapped("  Incident: ", _incident(incident))
     day = None
@@ -35,7 +36,13 @@ def _lines(story: Fields) -> Iterator[str]:
         if step["time"][:10] != day:
             day = step["time"][:10]
             yield f"  {day} (UTC)"
-        yield from wrapped(f"  {step['time'][11:19]}  {step['dataset']:<{width}}  ", _text(step))
+        part = f"[{step['part']}] " if step["part"] else "    " if story["onward"] else ""
+        yield from wrapped(f"  {step['time'][11:19]}  {part}{step['dataset']:<{width}}  ", _text(step))
+
+
+def _heading(job: Fields) -> str:
+    status = f", last seen {job['status']}" if job["status"] else ""
+    return f"{SYSTEMS[job['system']]}{'-CE' if job['ce_queue'] else ''} job {job['job_id']} of {job['host']}{status}"
 
 
 def _text(step: Fields) -> str:
