@@ -30,11 +30,15 @@ class Context:
     fair_share_threshold: float = 0.5
     """YARN's fairSharePreemptionThreshold, which a state dump does not show."""
     columns: tuple[str, ...] = ()
-    """The names in the header of a Slurm table that was printed without one."""
+    """The names in the header of a table that was printed without one."""
     started_ms: int | None = None
     """When the command was started, if the bytes are a command's output."""
     request: str = ""
     """The URL or the command that gave the bytes, without its secrets. Empty for a file."""
+    attributes: tuple[str, ...] = ()
+    """Further ClassAd attributes to keep."""
+    memory_unit: str | None = None
+    """The unit of the amounts of memory that LSF writes without one."""
 
     @property
     def capture_time(self) -> tuple[int, TimeSource]:

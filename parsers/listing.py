@@ -13,6 +13,8 @@ NEAR_THE_TOP = 10
 
 FAILED, TOTALS = ".failed", ".totals"
 """These end `snapshot.dataset` where the command failed, or gave totals and no rows. Neither is an empty queue."""
+PARTIAL, HOLDS_ONLY = ".partial", ".holds"
+"""And these where it shows only some jobs or no status, or can tell only which jobs are held."""
 
 _TIME = r"(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d)(?:[.,]\d{1,9})?(?: (?P<half>[AP]M))?"
 _ZONE = r"(?: ?(?P<zone>[A-Z]{1,5}|[+-]\d\d(?::?\d\d)?))?"
@@ -118,16 +120,23 @@ class Listing:
         current = self._state["listing"]
         return current["time"], current["source"]
 
-    def row(self, offset: int, event: Fields) -> tuple[int, TimeSource]:
-        """Count `event` as a row and give it `snapshot.time`."""
+    def row(self, offset: int, event: Fields, times: int = 1) -> tuple[int, TimeSource]:
+        """Count `event` as that many rows and give it `snapshot.time`."""
         time_ms, source = self.time(offset)
-        self._state["listing"]["rows"] += 1
+        self._state["listing"]["rows"] += times
         event["snapshot.time"] = iso(time_ms)
+        if ending := self._state["listing"].get("ending"):
+            event["snapshot.view"] = ending.removeprefix(".")
         return time_ms, source
 
     def describe(self, about: Fields) -> None:
         """Add to the marker what the listing says of itself after its start."""
         self._state["listing"]["about"] |= about
+
+    def restrict(self, ending: str) -> None:
+        """The listing does not show the whole queue, unless `ending` is empty."""
+        if ending:
+            self._state.get("listing", {})["ending"] = ending
 
     def confirm(self) -> None:
         """The command has shown that it worked, even if it lists nothing."""
@@ -146,7 +155,7 @@ class Listing:
             ending = FAILED
         marker = {
             "event.dataset": SNAPSHOT,
-            "snapshot.dataset": self._dataset + ending,
+            "snapshot.dataset": self._dataset + (ending or current.get("ending", "")),
             "snapshot.time": iso(current["time"]),
             "snapshot.rows": current["rows"] + current.get("lost", 0),
             **current["about"],

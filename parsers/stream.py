@@ -32,7 +32,8 @@ def bytes_to_add(held: int) -> int:
 def oversized(records: list[Record], state: State) -> Iterator[Record]:
     """The refusals of records that are too long, less those of their further pieces. `state` is the stream's."""
     for record in records if "oversized" in state else ():
-        if record.size == _KEPT_OF_OVERSIZED and record.events[0].get("error.message", "").startswith(_OVERSIZED):
+        problems = (event.get("error.message", "") for event in record.events)
+        if record.size == _KEPT_OF_OVERSIZED and next(problems, "").startswith(_OVERSIZED):
             if record.offset >= state.get("refused_until", 0):
                 yield record
             state["refused_until"] = record.offset + MAX_RECORD_BYTES + _GRACE_BYTES

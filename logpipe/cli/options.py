@@ -35,7 +35,7 @@ Server = Annotated[str | None, _setting("es", "URL", "Elasticsearch or OpenSearc
 IndexPrefix = Annotated[str | None, _setting("index-prefix", "NAME", "Starts every index name. Default: logpipe.")]
 
 Dataset = Annotated[str | None, _setting("format", "DATASET", "Such as apel.batch, or text. Default: by content.")]
-Columns = Annotated[str | None, _setting("columns", "A,B", "The header's names, for Slurm output that has none.")]
+Columns = Annotated[str | None, _setting("columns", "A,B", "The header's names, for output that has none.")]
 Timezone = Annotated[str | None, _setting("timezone", "ZONE", "Of times that state none. Default: this host's.")]
 Year = Annotated[int | None, _setting("year", "N", "The first record's year, if stamps have none.")]
 Host = Annotated[str | None, _setting("host", "NAME", "The host that the files come from. Default: this one.")]

@@ -60,6 +60,8 @@ class InputConfig(ConfigTable):
     format: Annotated[str, _TEXT_IN_FULL, one_of(DATASETS)] | None = None
     pattern: str | None = None
     columns: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
+    attributes: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
+    memory_unit: Annotated[str, one_of(("KB", "MB", "GB", "TB"))] | None = None
     exclude: Words = ()
     ignore_older: Duration | None = None
     scan_interval: Duration | None = None

@@ -10,7 +10,10 @@ from logpipe.schema import FIELDS
 PSEUDONYM_PATTERN = "u_[0-9a-f]{20}"
 """Matches what `Pseudonyms.of` returns."""
 
-_FREE_TEXT = (*(name for name, field in FIELDS.items() if field.type == "text"), "job.name", "log.file.path")
+_FREE_TEXT = (
+    *(name for name, field in FIELDS.items() if field.type == "text"),
+    *("job.name", "log.file.path", "htcondor.accounting_group"),
+)
 _NAMES_IN_ANY_TEXT = (
     r"(?:/(?:DC|C|O|OU|L|ST)=[^/\n\"']{1,128}){1,8}(?:/(?:CN|UID|emailAddress)=[^/\n\"',;|)]{1,128}){1,8}",
     r"(?:(?<=by user )|(?<=/home/)|(?<=Owner = \"))[\w.@-]{1,64}",
@@ -32,6 +35,8 @@ class Pseudonyms:
         for field in _FREE_TEXT:
             if field in event:
                 event[field] = names.sub(lambda match: self.of(match[0]), event[field])
+        if kept := event.get("htcondor.attributes"):
+            event["htcondor.attributes"] = [names.sub(lambda match: self.of(match[0]), each) for each in kept]
         for field, name in known.items():
             event[field] = self.of(name)
         queue = event.get("yarn.queue.name")

@@ -127,6 +127,9 @@ def _resume(
     checkpoint = Checkpoint.load(row.checkpoint)
     if checkpoint is None or checkpoint.mark.end == checkpoint.mark.start:
         return None
+    was_in_vain = checkpoint.events == checkpoint.unparsed and not checkpoint.dropped
+    if was_in_vain and FORMATS[checkpoint.format].listing and content.size() == checkpoint.mark.end:
+        return None  # this release may understand a listing of which an earlier one made nothing
     span = continues(checkpoint, status, content, is_copy)
     if span is None:
         return None

@@ -65,7 +65,7 @@ class Input:
         config = self.config
         zone = ZoneInfo(self.timezone)
         settings = config.year, config.fair_share_threshold, config.columns
-        return Context(name, zone, mtime_ms, *settings, started_ms, self.request)
+        return Context(name, zone, mtime_ms, *settings, started_ms, self.request, config.attributes, config.memory_unit)
 
 
 def choose_inputs(

@@ -1,19 +1,21 @@
 """HTCondor: the logs of its daemons, job event logs, `condor_q` tables and ClassAds."""
 
 from ..fields import Field
-from . import ad_json, ad_text, daemons, gridmanager, table, userlog
+from . import ad_text, daemons, gridmanager, listings, userlog
 
 # Both logs can hold the lines of an ad, and ads can stand under a table's title.
 FORMATS = (
     gridmanager.FORMAT,
     userlog.FORMAT,
-    ad_text.LONG_FORMAT,
+    listings.LONG_FORMAT,
     ad_text.HISTORY_FORMAT,
-    ad_json.FORMAT,
-    table.FORMAT,
+    listings.JSON_FORMAT,
+    listings.TABLE_FORMAT,
+    listings.AUTOFORMAT,
     *daemons.FORMATS,
 )
 
+_BATCH_STATES = ("done", "running", "idle", "held")
 
 FIELDS = (
     Field("htcondor.schedd", "keyword", "The schedd's whole name, where that is `name@host` and not just its host."),
@@ -43,6 +45,15 @@ FIELDS = (
     Field("htcondor.priority", "long", "The job's priority among its owner's jobs."),
     Field(
         "htcondor.size_mb", "double", "The SIZE column of `condor_q`: peak memory in MiB. It may be cut to four digits."
+    ),
+    Field("htcondor.starts", "long", "NumJobStarts: how often the job has been started."),
+    Field("htcondor.accounting_group", "keyword", "The job's AccountingGroup."),
+    Field("htcondor.grid_status", "keyword", "The STATUS column of `condor_q -grid`: the job's last state at its CE."),
+    Field("htcondor.attributes", "keyword", "Those that the input's `attributes` name, as `Name=value`.", many=True),
+    Field("htcondor.batch.job_ids", "keyword", "In a row of plain `condor_q`: the batch's job ids, as printed."),
+    *(
+        Field(f"htcondor.batch.{state}", "long", f"In a row of plain `condor_q`: the batch's jobs {which}.")
+        for state, which in (("total", "in all"), *((each, f"that are {each}") for each in _BATCH_STATES))
     ),
     Field("htcondor.status_time", "date", "When the job entered its status; for a held job, the time of the hold."),
 )

@@ -5,11 +5,11 @@ from itertools import islice
 
 import orjson
 
-from ..base import Context, Format, Record, Sample, State
+from ..base import Context, Record, Sample, State
 from ..listing import NEAR_THE_TOP
 from ..text import MAX_NESTING, decode, scan_json
-from .ad_records import DATASET, WORKED, AdRecords
-from .ads import ATTRIBUTES, Value
+from .ad_records import WORKED, AdRecords
+from .ads import Value
 from .terminal import content_lines
 
 _BETWEEN_ADS = re.compile(rb"(?>[\s,\[\]]|\xef\xbb\xbf)*+")
@@ -65,7 +65,7 @@ class JsonAdParser:
             ad = orjson.loads(decode(raw))
         except orjson.JSONDecodeError as error:
             return self._ads.refuse(offset, raw, f"the ad is not valid JSON: {error}")
-        values = {name.lower(): _value(value) for name, value in ad.items() if name.lower() in ATTRIBUTES}
+        values = {name.lower(): _value(value) for name, value in ad.items() if name.lower() in self._ads.names}
         return self._ads.ad(offset, raw, values)
 
     def _text(self, offset: int, raw: bytes) -> list[Record]:
@@ -82,7 +82,7 @@ def _end_of_text(data: bytes, start: int) -> int | None:
     return match.end() if match else None
 
 
-def _recognise(sample: Sample) -> bool:
+def recognise(sample: Sample) -> bool:
     if _NO_JOBS.fullmatch(sample.head):  # what condor_history prints when nothing matches
         return True
     if set(content_lines(sample)) == {WORKED} and sample.head.strip() != WORKED.encode():  # only empty queues so far
@@ -93,6 +93,3 @@ def _recognise(sample: Sample) -> bool:
         return False
     content = (line for line in content_lines(sample) if line.strip("[] "))
     return any(map(_FIRST_LINE.match, islice(content, NEAR_THE_TOP)))
-
-
-FORMAT = Format("htcondor.json", (DATASET,), _recognise, JsonAdParser, listing=True)

@@ -3,7 +3,7 @@
 from ..base import Context, Fields, Record, State, unparsed
 from ..listing import FAILED, Listing, date_line
 from ..text import decode
-from .ads import Ad, Value, schedd_fields, schedd_of, summary
+from .ads import ATTRIBUTES, Ad, Values, schedd_fields, schedd_of, summary
 from .terminal import FAILURE, TITLE, is_command
 
 DATASET = "htcondor.classad"
@@ -22,6 +22,8 @@ class AdRecords:
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
         self._state = state
+        self.names = ATTRIBUTES.union(map(str.lower, context.attributes))
+        """The attributes that are read, in lower case."""
         self._listing = Listing(DATASET, context, state, fails_in_silence=True)
         self._snapshot: State = state.setdefault("snapshot", {})
         """Empty until it has a row. Then its `host`, `first_jobs`, latest `server_time`, and whether it `ended`."""
@@ -32,12 +34,14 @@ class AdRecords:
             return True
         return date_line(line, self._context.zone) is not None
 
-    def boundary(self, offset: int, line: str = "") -> list[Record]:
-        """The ads that follow are another listing."""
+    def boundary(self, offset: int, line: str = "", ending: str = "") -> list[Record]:
+        """The ads that follow are another listing. `ending` says what it leaves out, should it have none."""
         if (time_ms := date_line(line, self._context.zone)) is not None:
             self._snapshot.clear()
             self._state["dated"] = time_ms
             return self._listing.announce(offset, time_ms)
+        if not self._snapshot:
+            self._listing.restrict(ending)
         if FAILURE.match(line) and not self._snapshot:
             return self._listing.close(FAILED)
         if TITLE.match(line) or line.strip() == WORKED:
@@ -46,11 +50,13 @@ class AdRecords:
             self._snapshot["ended"] = True
         return []
 
-    def ad(self, offset: int, raw: bytes, values: dict[str, Value | None], *, history: bool = False) -> list[Record]:
-        """The ad's record, after the marker of any snapshot that it ends."""
+    def ad(
+        self, offset: int, raw: bytes, values: Values, *, history: bool = False, ending: str = "", times: int = 1
+    ) -> list[Record]:
+        """The ad's record, after the marker of any snapshot that it ends. It stands for `times` jobs."""
         try:
             ad = Ad(values)
-            job = ad.fields()
+            job = ad.fields(self._context.attributes)
             server_ms = ad.time("servertime")
             time_ms = server_ms or ad.time("completiondate") or ad.time("enteredcurrentstatus")
         except ValueError as error:
@@ -64,10 +70,11 @@ class AdRecords:
             self._not_an_empty_queue()
         else:
             markers = self._join_snapshot(offset, job, server_ms)
-            fallback = self._listing.row(offset, event)
+            self._listing.restrict(ending)
+            fallback = self._listing.row(offset, event, times)
             key += f" {event['snapshot.time']}"
         time_ms, source = fallback if time_ms is None else (time_ms, "record")
-        return [*markers, Record(offset, len(raw), key, time_ms, [event], source)]
+        return [*markers, Record(offset, len(raw), key, time_ms, [event, *map(dict, [event] * (times - 1))], source)]
 
     def refuse(self, offset: int, raw: bytes, problem: str) -> list[Record]:
         self._not_an_empty_queue()

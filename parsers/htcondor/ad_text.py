@@ -94,6 +94,17 @@ def _split_filtered(block: list[_Item]) -> list[list[_Item]]:
     return ads
 
 
+def _names_one_job(block: list[_Item]) -> bool:
+    """An ad can repeat attributes, as when the job's values follow its cluster's. The later value then holds."""
+    clusters, procs, global_ids = (
+        [item.text for item in block if item.name == name and item.text != "-1"]
+        for name in ("clusterid", "procid", "globaljobid")
+    )
+    if any(len(set(values)) > 1 for values in (clusters, procs, global_ids)):
+        return False
+    return bool(global_ids or (procs and clusters) or len(procs) == 1)
+
+
 class _AdSplitter:
     """Splits one piece of a file into ads. Attributes gather in a block until a line shows where their ads end."""
 
@@ -112,7 +123,7 @@ class _AdSplitter:
         return _is_plain_text(line) and not self._ads.is_boundary(line)
 
     def _is_surplus(self, name: str) -> bool:
-        return len(self._names) >= _MAX_NAMES and name not in ATTRIBUTES and not self._state.get("filtered")
+        return len(self._names) >= _MAX_NAMES and name not in self._ads.names and not self._state.get("filtered")
 
     def attribute(self, item: _Item) -> None:
         if self._state.get("filtered"):
@@ -145,8 +156,8 @@ class _AdSplitter:
 
     def end_block(self) -> None:
         if self.block:
-            repeats = len(self._names) < len(self.block)
-            for ad in _split_filtered(self.block) if repeats else [self.block]:
+            is_one_ad = len(self._names) == len(self.block) or _names_one_job(self.block)
+            for ad in [self.block] if is_one_ad else _split_filtered(self.block):
                 self._emit(ad)
         self.block = []
         self._names.clear()
@@ -154,7 +165,7 @@ class _AdSplitter:
 
     def _emit(self, ad: list[_Item], history: bool = False) -> None:
         start, end = ad[0].start, ad[-1].end
-        values = {item.name: literal(item.text) for item in ad if item.name in ATTRIBUTES}
+        values = {item.name: literal(item.text) for item in ad if item.name in self._ads.names}
         self.records += self._ads.ad(self._offset + start, self._data[start:end], values, history=history)
 
 
@@ -201,14 +212,10 @@ def _is_history_file(sample: Sample) -> bool:
     return sample.name == "history" or _HISTORY_BANNER.search(sample.head) is not None
 
 
-LONG_FORMAT = Format(
-    "htcondor.long",
-    (DATASET,),
-    lambda sample: _has_ads(sample) and not _is_history_file(sample),
-    TextAdParser,
-    open_ended=True,
-    listing=True,
-)
+def is_listing(sample: Sample) -> bool:
+    return _has_ads(sample) and not _is_history_file(sample)
+
+
 # The schedd appends to its history as to a log, and ends each ad, so there is no settling to wait for.
 HISTORY_FORMAT = Format(
     "htcondor.history", (DATASET,), lambda sample: _is_history_file(sample) and _has_ads(sample), TextAdParser

@@ -11,6 +11,7 @@ from .ce import grid_fields, named_in
 from .daemon_lines import JOB_ID
 
 Value = str | int | float | bool
+Values = dict[str, Value | None]
 
 ATTRIBUTE = re.compile(r"[ \t]*+([A-Za-z_][\w.]*+)[ \t]++=[ \t]++(.*)", re.ASCII)
 BARE_QUOTE = re.compile(r'(?<!\\)"')
@@ -21,6 +22,8 @@ _BOOLEANS = {"true": True, "false": False}
 
 _TEXTS = {
     "owner": "user.name",
+    "accountinggroup": "htcondor.accounting_group",
+    "dagnodename": "htcondor.dag_node",
     "lastholdreason": "htcondor.last_hold_reason",
     "removereason": "htcondor.reason",
     "x509userproxyvoname": "vo.name",
@@ -35,20 +38,25 @@ _TIMES = {
     "enteredcurrentstatus": "htcondor.status_time",
     "gridresourceunavailabletime": "htcondor.ce_down_time",
 }
-_INTEGERS = {"lastholdreasoncode": "htcondor.last_hold_code", "lastholdreasonsubcode": "htcondor.last_hold_subcode"}
+_INTEGERS = {
+    "lastholdreasoncode": "htcondor.last_hold_code",
+    "lastholdreasonsubcode": "htcondor.last_hold_subcode",
+    "numjobstarts": "htcondor.starts",
+}
+TEXT_ATTRIBUTES = frozenset({*_TEXTS, "holdreason", "cmd", "arguments", "args", "remotehost", "lastremotehost"})
 _OF_A_RUN = ("starterexitstatus", "badputcausedbydraining", "jobpid")
 """Only a worker node sets these, in its own copy of the job's ad."""
 ATTRIBUTES = frozenset(
     {
-        *_TEXTS,
+        *TEXT_ATTRIBUTES,
         *_LABELS,
         *_TIMES,
         *_INTEGERS,
         *_OF_A_RUN,
         *("clusterid", "procid", "globaljobid", "servertime", "gridresource", "gridjobid"),
-        *("jobstatus", "holdreason", "holdreasoncode", "holdreasonsubcode", "exitcode", "exitsignal", "exitbysignal"),
+        *("jobstatus", "holdreasoncode", "holdreasonsubcode", "exitcode", "exitsignal", "exitbysignal"),
         *("remoteusercpu", "remotesyscpu", "remotewallclocktime", "requestcpus"),
-        *("residentsetsize", "residentsetsize_raw", "cmd", "arguments", "args", "remotehost", "lastremotehost"),
+        *("residentsetsize", "residentsetsize_raw", "memoryusage", "requestmemory"),
     }
 )
 """The names that are read, in lower case."""
@@ -80,7 +88,7 @@ class Ad:
     A value of the wrong type counts as absent. One that no store could hold raises ValueError.
     """
 
-    def __init__(self, values: dict[str, Value | None]) -> None:
+    def __init__(self, values: Values) -> None:
         """`values` has those of `ATTRIBUTES` that the ad names, with None for any that is not a literal."""
         if not values:
             raise ValueError("it is not a job's ad: it has no attribute such as ClusterId, JobStatus or HoldReason")
@@ -100,7 +108,8 @@ class Ad:
         """A worker node's history calls every run completed, even if the job was then held or run again."""
         return self._integer("jobstatus") == 4 and any(name in self._values for name in _OF_A_RUN)
 
-    def fields(self) -> Fields:
+    def fields(self, kept: tuple[str, ...] = ()) -> Fields:
+        """`kept` names further attributes to keep."""
         fields: Fields = {field: self._text(name) for name, field in _TEXTS.items()}
         fields |= {field: self._label(name) for name, field in _LABELS.items()}
         fields |= {field: iso(time_ms) for name, field in _TIMES.items() if (time_ms := self.time(name))}
@@ -112,6 +121,12 @@ class Ad:
             fields |= named_in(fields.get("hold.reason") or "")
         if self.is_of_a_run():
             del fields["job.status"]
+        values = ((name, self._values.get(name.lower())) for name in kept)
+        fields["htcondor.attributes"] = [
+            f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+            for name, value in values
+            if value is not None
+        ]
         return present(fields)
 
     def _identity(self) -> Fields:
@@ -146,14 +161,18 @@ class Ad:
         kibibytes = self._integer("residentsetsize_raw")
         if kibibytes is None:
             kibibytes = self._integer("residentsetsize")
-        worker = (self._text("remotehost") or self._text("lastremotehost") or "").rpartition("@")[2]
         return {
             "job.cpu_seconds": sum(cpu) if cpu else None,
             "job.wall_seconds": None if running else self._number("remotewallclocktime"),  # omits the current run
             "job.cores": self._integer("requestcpus"),
-            "job.memory_max_bytes": None if kibibytes is None else storable(kibibytes * 1024),
-            "job.exec_hosts": [worker] if worker else None,
+            "job.memory_max_bytes": self._mebibytes("memoryusage") if kibibytes is None else storable(kibibytes * 1024),
+            "job.memory_requested_bytes": self._mebibytes("requestmemory"),
+            **worker_fields(self._text("remotehost") or self._text("lastremotehost") or ""),
         }
+
+    def _mebibytes(self, name: str) -> int | None:
+        number = self._number(name)
+        return None if number is None or not 0 <= number < 2**43 else round(number * 2**20)
 
     def _command(self) -> Fields:
         executable = self._text("cmd") or ""
@@ -189,6 +208,12 @@ class Ad:
 def schedd_fields(name: str) -> Fields:
     """A schedd is called after its host, or `name@host`."""
     return present({"job.submit_host": name.rpartition("@")[2], "htcondor.schedd": name if "@" in name else None})
+
+
+def worker_fields(slot: str) -> Fields:
+    """A slot is called `slot1@host`. For a grid job, `-run` prints its GridResource instead."""
+    worker = slot.rpartition("@")[2]
+    return {"job.exec_hosts": [worker]} if worker and " " not in worker and "??" not in worker else {}
 
 
 def schedd_of(job: Fields) -> str | None:

@@ -1,113 +1,47 @@
-"""The views of `condor_q`, and the fields in their rows."""
+"""Finds the tables of `condor_q` and `condor_history` in a file, and works out what each shows of the queue."""
 
 import re
-from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from itertools import islice
 
-from ..base import Context, Fields, Format, Record, Sample, State, TimeSource, present, unparsed
-from ..listing import FAILED, NEAR_THE_TOP, TOTALS, Listing, date_line
-from ..text import MAX_PIECES, lines
-from ..times import Clock, iso, latest_year, to_utc, total_seconds
-from .ads import pilot_fields, schedd_fields, summary
-from .ce import named_in
+from ..base import Context, Fields, Record, Sample, State, TimeSource, unparsed
+from ..listing import FAILED, NEAR_THE_TOP, PARTIAL, TOTALS, Listing, date_line
+from ..text import lines
+from ..times import Clock, latest_year, to_utc
+from .ads import schedd_fields, summary
 from .logs import STAMP, StampReader
-from .terminal import FAILURE, TITLE, content_lines, is_noise, unwrap
-
-_JOBS, _HOLDS, _CODED_HOLDS, _NO_JOBS = "jobs", "holds", "coded_holds", "no_jobs"
-
-_VIEWS = {
-    "ID OWNER SUBMITTED RUN_TIME ST PRI SIZE CMD": _JOBS,
-    "ID OWNER HELD_SINCE HOLD_REASON": _HOLDS,
-    "ID OWNER HELD_SINCE CODE/SUB HOLD_REASON": _CODED_HOLDS,
-}
-_CHOSEN_COLUMNS = r"(?=.*\b(?:ClusterId|JobStatus|HoldReason(?:Code)?|GridResource)\b)(?:[A-Z]\w*+ *+){1,99}$"
-"""The heading of `-af:h`, which is the names of attributes."""
-_COLUMNS = re.compile(
-    r"\s*+(?:ID\s++OWNER(?:/NODENAME)?\s++(?:SUBMITTED|HELD_SINCE|STATUS\s++(?:GRID|INSTANCE)|UNIVERSE|RUNS)"
-    rf"|(?-i:{_CHOSEN_COLUMNS})"
-    r"|OWNER\s++(?:BATCH_NAME|CODE/SUB))",
-    re.IGNORECASE,
-)
-
-_ID = r"\s*+(?P<id>\d{1,10}\.\d{1,10})\s++"
-_START = (
-    rf"{_ID}(?P<owner>\S++)\s++"
-    r"(?:(?P<month>\d\d?)/(?P<day>\d\d?)\s++(?P<hour>\d\d?):(?P<minute>\d\d)|\?++)"
-)
-_REST = r"(?:\s++(?P<rest>.*)|$)"
-_ROWS = {
-    _JOBS: rf"{_START}\s++(?:(?P<days>\d{{1,9}})\+(?P<run>\d\d:\d\d:\d\d)|\[?\?++\]?)\s++(?P<status>[A-Za-z<>?]{{1,2}})"
-    rf"\s++(?P<priority>-?\d{{1,18}})\s++(?:(?P<size>\d{{1,18}}(?:\.\d*+)?)|\?++){_REST}",
-    _HOLDS: _START + _REST,
-    _CODED_HOLDS: rf"{_START}\s++(?:(?P<code>-?\d{{1,18}})|\?)(?:/(?:(?P<subcode>-?\d{{1,18}})|\?)?)?{_REST}",
-}
-_ROW_PATTERNS = {view: re.compile(pattern, re.ASCII) for view, pattern in _ROWS.items()}
-
-_STARTS_WITH_ID = re.compile(_ID, re.ASCII)
-_STARTS_AS_ROW = re.compile(_START, re.ASCII)
-
-_STATUSES = {"I": "pending", "H": "held", "S": "suspended", "C": "completed", "X": "removed"}
-_STATUSES |= dict.fromkeys(("R", "<", ">", "<Q", "Q>"), "running")
+from .terminal import FAILURE, TITLE, content_lines, is_command, is_noise, unwrap
+from .verdicts import VERDICT, continues_verdict, read_verdict
+from .views import DATE, HEADER, JOB_ID, TableView, view_of
 
 DATASET = "htcondor.queue"
 
+_ANALYSIS = "no_jobs"
+_JOBS = "ID OWNER SUBMITTED RUN_TIME ST PRI SIZE CMD"
+_STORED_VIEWS = {
+    "jobs": _JOBS,
+    "holds": "ID OWNER HELD_SINCE HOLD_REASON",
+    "coded_holds": "ID OWNER HELD_SINCE CODE/SUB HOLD_REASON",
+}
+"""Version 0.1.0 kept these names in its state, in place of the header."""
+_LONGEST_HEADER = 2000
+
+_ANALYSIS_STARTS = r"The Requirements expression for |(?P<of_all>(?:\S++: )?Analyzing matches for )"
+OWN_LINE = f"{HEADER}|{VERDICT}|{_ANALYSIS_STARTS}"
+"""Only a table or an analysis has such a line."""
+
+_OWN_LINE, _HEADER, _VERDICT = (re.compile(each, re.ASCII) for each in (OWN_LINE, HEADER, VERDICT))
+_STARTS_WITH_ID = re.compile(rf"\s*+{JOB_ID}\s", re.ASCII)
+_STARTS_AS_ROW = re.compile(rf"\s*+{JOB_ID}\s++\S++\s++(?:{DATE}|\?)", re.ASCII)
+_HAS_DATE = re.compile(rf"\s{DATE}\s", re.ASCII)
 _STAMP = re.compile(STAMP, re.ASCII)
 _TOTALS = re.compile(r" *+(?:Total for [^:]{1,200}: )?(?P<jobs>\d++) jobs;|All queues are empty")
 _HELD = re.compile(r" (\d{1,9}) held")
-_ANALYSIS = re.compile(r"The Requirements expression for |\d++\.\d++: ++[A-Z]|(?:\S++: )?Analyzing matches for ")
-
-
-def _advice_on_view(heading: str) -> str:
-    """What to run instead, given the heading of output that has no rows to read."""
-    if "COMPLETED" in heading.upper().split():
-        return "the table of condor_history says too little about a job: run condor_history -l or -json"
-    if re.match(rf"\s*+{_CHOSEN_COLUMNS}", heading):
-        return "the columns of -af cannot be told apart: run the command with -l or -json, and -attributes for fewer"
-    return "this view of condor_q has no job rows to read: add -nobatch, and leave out -grid, -run and -analyze"
-
-
-def _view_of(line: str) -> str | None:
-    """The view that `line` heads, if it is a column line."""
-    if not _COLUMNS.match(line):
-        return None
-    return _VIEWS.get(" ".join(line.upper().split()), _NO_JOBS)
-
-
-def _read_row(view: str | None, line: str, to_time: Callable[[Clock], int]) -> Fields:
-    """Raises ValueError for a row that does not fit. With no column line, only the `-nobatch` view is unmistakable."""
-    match = _ROW_PATTERNS[view or _JOBS].match(line)
-    if not match:
-        raise ValueError("the row does not fit the columns above it" if view else "no column line is above the row")
-    time = None
-    if match["month"]:
-        time = iso(to_time((int(match["month"]), int(match["day"]), int(match["hour"]), int(match["minute"]), 0)))
-    fields = {"job.id": match["id"], "user.name": match["owner"] if match["owner"].strip("?") else None}
-    return present(fields | (_hold(match, time) if view in (_HOLDS, _CODED_HOLDS) else _job(match, time)))
-
-
-def _job(match: re.Match[str], time: str | None) -> Fields:
-    executable, *arguments = (match["rest"] or "").split(None, MAX_PIECES) or [""]
-    fields = {
-        "job.submit_time": time,
-        "job.status": _STATUSES.get(match["status"].upper(), "unknown"),
-        "job.command": match["rest"],
-        "htcondor.priority": int(match["priority"]),
-        "htcondor.size_mb": float(match["size"]) if match["size"] else None,
-    }
-    if match["run"]:
-        fields["job.wall_seconds"] = total_seconds(match["days"], *match["run"].split(":"))
-    return fields | pilot_fields(executable, arguments[:-1])  # the terminal's width may have cut the last word
-
-
-def _hold(match: re.Match[str], time: str | None) -> Fields:
-    reason = match["rest"] or ""
-    codes = {f"hold.{name}": int(value) for name in ("code", "subcode") if (value := match.groupdict().get(name))}
-    return {"job.status": "held", "htcondor.status_time": time, "hold.reason": reason, **codes, **named_in(reason)}
 
 
 class CondorTableParser:
-    """Parses `condor_q` tables. Each table is a snapshot of its schedd's queue."""
+    """Parses tables and analyses. Each is a snapshot of a queue, or of a part of it, unless it is history."""
 
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
@@ -117,52 +51,95 @@ class CondorTableParser:
         self._table: State = state.setdefault("table", {})
         """The current table's `host` and `view`, and whether it `answered` with rows or totals, or is in `doubt`."""
 
+    @property
+    def _view(self) -> TableView | None:
+        header = self._table.get("view", _ANALYSIS)
+        return None if header == _ANALYSIS else view_of(_STORED_VIEWS.get(header, header))
+
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         records: list[Record] = []
         row: list[str] = []
         row_start = end = 0
 
-        def continues_row(line: str) -> bool:
+        def continues_reason(line: str) -> bool:
             return bool(row) and ("\n" in line or self._continues_reason(line))
 
-        for start, end, line in lines(data, final, continues_row):
-            if continues_row(line):
+        for start, end, line in lines(data, final, continues_reason):
+            if continues_reason(line) or (row and self._continues_verdict(row, line)):
                 row.append(line)
                 continue
             if row:
                 records.append(self._row(offset + row_start, start - row_start, row))
                 row = []
-            if self._table.get("view") != _NO_JOBS and _STARTS_WITH_ID.match(line):
+            if self._starts_row(line):
                 row_start, row = start, [line]
-            else:
+            if not row or _VERDICT.match(line):
                 records += self._other_line(offset + start, end - start, line)
         if not final:
             return records, row_start if row else end
         if row:
             records.append(self._row(offset + row_start, end - row_start, row))
-        view = self._table.get("view")
+        view, header = self._view, self._table.get("view")
         records += self._end_table()
-        if view in (_HOLDS, _CODED_HOLDS):  # more rows follow if it was an oversized line that ended the table
-            self._table["view"] = view
+        if view and view.has_reasons:  # more rows follow if it was an oversized line that ended the table
+            self._table["view"] = header
         return records + self._listing.close(), end
 
+    def _starts_row(self, line: str) -> bool:
+        view = self._view
+        if view and view.is_of_batches and _HAS_DATE.search(line):
+            return not self._is_beside_rows(line)
+        return bool(_VERDICT.match(line) or (self._table.get("view") != _ANALYSIS and _STARTS_WITH_ID.match(line)))
+
+    def _is_beside_rows(self, line: str) -> bool:
+        is_known = is_noise(line) or any(pattern.match(line) for pattern in (TITLE, FAILURE, _TOTALS, _OWN_LINE))
+        return is_known or date_line(line, self._context.zone) is not None
+
     def _continues_reason(self, line: str) -> bool:
-        if self._table.get("view") not in (_HOLDS, _CODED_HOLDS) or _STARTS_AS_ROW.match(line):
-            return False
-        skipped = is_noise(line) or any(pattern.match(line) for pattern in (TITLE, FAILURE, _TOTALS))
-        return not skipped and _view_of(line) is None and date_line(line, self._context.zone) is None
+        view = self._view
+        return bool(view and view.has_reasons) and not (_STARTS_AS_ROW.match(line) or self._is_beside_rows(line))
+
+    def _continues_verdict(self, row: list[str], line: str) -> bool:
+        is_of_analysis = self._table.get("view") == _ANALYSIS
+        return is_of_analysis and continues_verdict(row, line) and not (line and self._is_beside_rows(line))
 
     def _row(self, offset: int, size: int, pieces: list[str]) -> Record:
-        taken_ms, source = self._listing.time(offset)
+        view = self._view
+        is_history = bool(view and view.is_history)
+        taken_ms, source = self._history_time() if is_history else self._listing.time(offset)
         try:
-            job = _read_row(self._table.get("view"), unwrap(pieces), partial(self._row_time, taken_ms, source))
+            job = self._read(pieces, taken_ms, source)
         except ValueError as error:
             self._table["doubt"] = True
             return unparsed(offset, size, "\n".join(pieces), str(error), taken_ms)
         self._table |= {"answered": True, "has_rows": True}
         event = {"event.dataset": DATASET, "event.action": "snapshot", "message": summary(job), **job, **self._owner()}
-        self._listing.row(offset, event)
+        if view and view.is_of_batches:
+            event |= {"event.action": "batch", "message": " ".join(pieces[0].split())}
+            self._table["held_in_rows"] = self._table.get("held_in_rows", 0) + job.get("htcondor.batch.held", 0)
+        if not is_history:
+            self._listing.row(offset, event)
+        elif "job.end_time" in job:
+            taken_ms, source = int(datetime.fromisoformat(job["job.end_time"]).timestamp()) * 1000, "record"
         return Record(offset, size, f"{self._table.get('host', '')} {pieces[0]}", taken_ms, [event], source)
+
+    def _read(self, pieces: list[str], taken_ms: int, source: TimeSource) -> Fields:
+        """With no header, only the `-nobatch` view is unmistakable."""
+        if _VERDICT.match(pieces[0]):
+            return read_verdict(pieces)
+        view = self._view
+        try:
+            job = (view or view_of(_JOBS)).read(unwrap(pieces), partial(self._row_time, taken_ms, source))
+        except ValueError as error:
+            raise error if view else ValueError("no column line is above the row") from None
+        if "htcondor.dag_node" not in job:
+            self._table["dag_owner"] = job.get("user.name", "")[:255]
+        elif owner := self._table.get("dag_owner"):  # a node stands below its DAG
+            job["user.name"] = owner
+        return job
+
+    def _history_time(self) -> tuple[int, TimeSource]:
+        return (self._state["dated"], "snapshot") if "dated" in self._state else self._context.capture_time
 
     def _row_time(self, taken_ms: int, source: TimeSource, clock: Clock) -> int:
         zone = self._context.zone
@@ -175,19 +152,45 @@ class CondorTableParser:
         if (time_ms := date_line(line, self._context.zone)) is not None:
             self._state["dated"] = time_ms
             return self._end_table() + self._listing.announce(offset, time_ms)
-        view = _view_of(line)
-        if view == _NO_JOBS or (_ANALYSIS.match(line) and self._table.get("view") != _NO_JOBS):
-            self._table |= {"view": _NO_JOBS, "doubt": True}
-            return [unparsed(offset, size, line, _advice_on_view(line), self._listing.time(offset)[0])]
-        if view:
-            self._table["view"] = view
-            self._listing.time(offset)  # columns with no title or rows are an empty queue too
-            self._listing.confirm()
-        elif FAILURE.match(line):
+        if _HEADER.match(line):
+            return self._start_view(offset, " ".join(line[:_LONGEST_HEADER].split()))
+        if analysis := _OWN_LINE.match(line):
+            records = self._start_view(offset, _ANALYSIS)
+            if analysis["of_all"]:
+                problem = "-analyze:summary does not say which jobs are held: run condor_q -hold or -nobatch"
+                records.append(unparsed(offset, size, line, problem, self._listing.time(offset)[0]))
+            return records
+        if FAILURE.match(line):
             self._table["doubt"] = True
         elif totals := _TOTALS.match(line):
             self._totals(totals)
+        elif self._kind(self._table.get("view")) and is_command(line):
+            return self._end_table() + self._listing.close()
         return []
+
+    @staticmethod
+    def _kind(header: str | None) -> str:
+        """Empty for a table that shows the queue."""
+        if header is None or header == _ANALYSIS:
+            return PARTIAL if header else ""
+        view = view_of(_STORED_VIEWS.get(header, header))
+        return "history" if view.is_history else view.ending
+
+    def _start_view(self, offset: int, header: str) -> list[Record]:
+        """A header with no title goes on with the listing above it, if that is of the same kind."""
+        kind, markers = self._kind(header), []
+        if ("view" in self._table or "answered" in self._table) and kind != self._kind(self._table.get("view")):
+            markers = self._end_table() + self._listing.close()
+        self._table["view"] = header
+        if kind == "history":
+            self._listing.abandon()
+            return markers
+        if "listing" not in self._state and "dated" in self._state:
+            self._listing.open(offset, self._state["dated"])
+        self._listing.time(offset)  # columns with no title or rows are an empty queue too
+        self._listing.confirm()
+        self._listing.restrict(kind)
+        return markers
 
     def _totals(self, totals: re.Match[str]) -> None:
         """The first line counts the jobs that were asked for, and later ones those of the user and of everybody."""
@@ -225,16 +228,15 @@ class CondorTableParser:
         """A table that could not be had, or gave no rows to read, must not pass for an empty queue."""
         table = dict(self._table)
         self._table.clear()
-        has_no_rows = table.get("view") == _NO_JOBS or (table.get("jobs") and not table.get("view"))
-        if has_no_rows and "held" in table and "listing" in self._state and not table.get("has_rows"):
-            self._listing.describe({"snapshot.held": table["held"]})
+        has_only_totals = table.get("jobs") and not (table.get("view") or table.get("has_rows"))
+        is_of_batches = self._kind(table.get("view")) == TOTALS
+        if (is_of_batches or (has_only_totals and "held" in table)) and "listing" in self._state:
+            self._listing.describe({"snapshot.held": max(table.get("held", 0), table.get("held_in_rows", 0))})
             return self._listing.close(TOTALS)
         return self._listing.close(FAILED) if table.get("doubt") and not table.get("answered") else []
 
 
-def _recognise(sample: Sample) -> bool:
+def recognise(sample: Sample) -> bool:
     lines_of_note = (line for line in content_lines(sample) if not _STARTS_AS_ROW.match(line))
-    return any(TITLE.match(line) or _view_of(line) for line in islice(lines_of_note, NEAR_THE_TOP))
-
-
-FORMAT = Format(DATASET, (DATASET,), _recognise, CondorTableParser, open_ended=True, listing=True)
+    starts = (TITLE, _HEADER, _VERDICT)
+    return any(start.match(line) for line in islice(lines_of_note, NEAR_THE_TOP) for start in starts)

@@ -14,7 +14,7 @@ FAILURE = re.compile(
 )
 """condor_q had no answer, which is not the same as an empty queue."""
 _COMMAND = re.compile(r".{0,200}?[$#%>+] condor_(?:q|history)\b|==> .{1,4096} <==$")
-_ERROR_STACK = re.compile(r"[A-Z_]{2,20}:[0-9]{1,9}:")
+ERROR_STACK = re.compile(r"[A-Z_]{2,20}:[0-9]{1,9}:")
 
 
 def is_command(line: str) -> bool:
@@ -37,5 +37,5 @@ def unwrap(pieces: Iterable[str]) -> str:
 def content_lines(sample: Sample) -> Iterator[str]:
     """The sampled lines less noise, dates and failed queries, of which a cron job may write any number."""
     for line in sampled_lines(sample):
-        if not (FAILURE.match(line) or _ERROR_STACK.match(line) or is_noise(line) or date_line(line, UTC)):
+        if not (FAILURE.match(line) or ERROR_STACK.match(line) or is_noise(line) or date_line(line, UTC)):
             yield line

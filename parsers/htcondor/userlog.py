@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
 from ..listing import NEAR_THE_TOP, sampled_lines
@@ -39,6 +39,9 @@ _RETURN_VALUE = re.compile(r"^\(1\) Normal termination \(return value (-?[0-9]{1
 _SIGNAL = re.compile(r"^\(0\) Abnormal termination \(signal ([0-9]{1,18})\)", re.MULTILINE)
 _DURATION = r"(\d{1,9}) (\d\d):(\d\d):(\d\d)"
 _TOTAL_USAGE = re.compile(rf"^Usr {_DURATION}, Sys {_DURATION}\s++-\s++Total Remote Usage", re.MULTILINE | re.ASCII)
+_MEMORY_ROW = re.compile(r"^Memory \(MB\) *: *(?:([0-9]{1,12}) +)??([0-9]{1,12}) +[0-9]+$", re.MULTILINE)
+"""Its columns are Usage, which can be blank, Request and Allocated."""
+_MEMORY_UPDATE = re.compile(r"^([0-9]{1,12}) +- +MemoryUsage of job \(MB\)", re.MULTILINE)
 
 
 def _host_at(address: str) -> str | None:
@@ -72,6 +75,14 @@ def _terminate(text: str, body: list[str], time: str) -> Fields:
     if match := _TOTAL_USAGE.search(details):
         fields["job.cpu_seconds"] = total_seconds(*match.groups()[:4]) + total_seconds(*match.groups()[4:])
     return fields
+
+
+def _memory(details: str) -> Fields:
+    used, requested = row.groups() if (row := _MEMORY_ROW.search(details)) else (None, None)
+    if update := _MEMORY_UPDATE.search(details):
+        used = update[1]
+    amounts = {"job.memory_max_bytes": used, "job.memory_requested_bytes": requested}
+    return {field: int(mebibytes) * 2**20 for field, mebibytes in amounts.items() if mebibytes}
 
 
 def _reason(pieces: list[str]) -> str | None:
@@ -121,6 +132,10 @@ _KINDS: dict[int, tuple[str, Callable[[str, list[str], str], Fields]]] = {
     28: ("job_ad_info", _ad_information),
 }
 """By event code: the action, and what reads the header's text, the body and the record's time."""
+_WITH_MEMORY = (4, 5, 6)
+_SHADOW_EXCEPTION = 7
+_SAME_FAILURE_MS = 2000
+_REMEMBERED_EXCEPTIONS = 100
 
 
 class UserlogParser:
@@ -129,6 +144,7 @@ class UserlogParser:
     def __init__(self, context: Context, state: State) -> None:
         self._stamps = StampReader(context, state)
         self._ce_by_job = CeByJob(state)
+        self._state = state
 
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         records: list[Record] = []
@@ -168,10 +184,25 @@ class UserlogParser:
         if code in _KINDS:
             event["event.action"], read = _KINDS[code]
             event |= present(read(text, body, iso(time_ms)))
+        if code in _WITH_MEMORY:
+            event |= _memory(event["message"])
         cluster, proc = int(header["cluster"]), int(header["proc"])
         if cluster >= 0 and proc >= 0:
+            self._explain(f"{cluster}.{proc}", event, body, time_ms)
             self._follow(f"{cluster}.{proc}", event)
         return Record(offset, size, lines[0], time_ms, [event])
+
+    def _explain(self, job: str, event: Fields, body: list[str], time_ms: int) -> None:
+        """A hold can say `Reason unspecified`, and leave its cause to the shadow exception just before it."""
+        if event["htcondor.event_code"] == _SHADOW_EXCEPTION:
+            error = unwrap(takewhile(lambda line: "  -  " not in line, body))
+            recent = self._state.get("exceptions", [])[1 - _REMEMBERED_EXCEPTIONS :]
+            self._state["exceptions"] = [*recent, [job, time_ms, error[:4096]]]
+        elif "exceptions" in self._state:
+            recent = [each for each in self._state.pop("exceptions") if abs(time_ms - each[1]) <= _SAME_FAILURE_MS]
+            if event["event.action"] == "hold" and "hold.reason" not in event:
+                event |= present({"hold.reason": {its: error for its, _, error in recent}.get(job)})
+            self._state |= present({"exceptions": recent})
 
     def _follow(self, job: str, event: Fields) -> None:
         event["job.id"] = job

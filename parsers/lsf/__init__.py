@@ -1,4 +1,4 @@
-"""IBM Spectrum LSF, Platform LSF and OpenLava: job reports, long listings and lsb.acct."""
+"""IBM Spectrum LSF, Platform LSF and OpenLava: job reports, listings and lsb.acct."""
 
 from ..base import Format
 from ..fields import Field
@@ -6,9 +6,7 @@ from . import acct, listings, reports
 from .job import ACCT_DATASET, JOB_DATASET
 
 REPORT = Format("lsf.report", (JOB_DATASET,), reports.recognise, reports.ReportParser, binary=True)
-LISTING = Format(
-    "lsf.listing", (JOB_DATASET,), listings.recognise, listings.LongListingParser, open_ended=True, listing=True
-)
+LISTING = Format("lsf.listing", (JOB_DATASET,), listings.recognise, listings.parser, open_ended=True, listing=True)
 ACCT = Format("lsf.acct", (ACCT_DATASET,), acct.recognise, acct.AcctParser)
 
 # The report leads, since a job's own output can hold either of the others.
@@ -25,6 +23,7 @@ FIELDS = (
     Field("lsf.term_reason", "keyword", "Why LSF ended the job, such as `TERM_MEMLIMIT`."),
     Field("lsf.suspend_reason", "text", "Why the job is suspended."),
     Field("lsf.run_seconds", "double", "A job report's `Run time`, which can differ from end minus start."),
+    Field("lsf.memory_without_unit", "double", "The job's memory as printed, where LSF and the input name no unit."),
     Field("lsf.version", "keyword", "The version of an `lsb.acct` record."),
     Field("lsf.host_factor", "double", "The CPU factor of the first execution host, from `lsb.acct`."),
 )

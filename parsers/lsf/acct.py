@@ -8,7 +8,7 @@ from ..apel.verdict import NOT_UTF8, EventRow, add_size, as_text, judged, mark, 
 from ..base import Context, Fields, Record, Sample, State, unparsed
 from ..text import MAX_PIECES, finite, is_prompt, lines, storable
 from ..times import checked
-from .job import ACCT_DATASET, LsfJob
+from .job import ACCT_DATASET, LsfJob, size_bytes
 
 _FINISH_LINE = re.compile(rb'\n"JOB_FINISH" +"[0-9]')
 _SCHEDULER_LINE = re.compile(rb'\n"(?:JOB_(?:NEW|START|START_ACCEPT|EXECUTE|STATUS2?|FINISH2|CLEAN)|MBD_START)" ')
@@ -44,6 +44,7 @@ class AcctParser:
 
     def __init__(self, context: Context, state: State) -> None:
         self._state = state
+        self._memory_unit = context.memory_unit
 
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         records: list[Record] = []
@@ -60,7 +61,7 @@ class AcctParser:
     def _read(self, offset: int, size: int, line: str) -> Record:
         self._state["begun"] = True
         try:
-            job = _read_job(line)
+            job = _read_job(line, self._memory_unit)
             event = job.event()
         except ValueError as error:
             return unparsed(offset, size, line, f"cannot read this lsb.acct line: {error}")
@@ -132,7 +133,7 @@ def _unquoted(cell: str, what: str) -> str:
     return cell[1:-1].replace('""', '"')
 
 
-def _read_job(line: str) -> LsfJob:
+def _read_job(line: str, memory_unit: str | None) -> LsfJob:
     is_short = len(line) < MAX_PIECES
     cells = _Cells(_CELL.findall(line) if is_short else (cell[0] for cell in islice(_CELL.finditer(line), MAX_PIECES)))
     if cells[0] != '"JOB_FINISH"':
@@ -152,11 +153,11 @@ def _read_job(line: str) -> LsfJob:
     count_at = _ASKED_HOSTS_AT + 1 + cells.natural(_ASKED_HOSTS_AT, "number of asked-for hosts")
     rest_at = count_at + 1 + cells.natural(count_at, "number of execution hosts")
     job.slots = [_unquoted(cell, "execution host") for cell in cells[count_at + 1 : rest_at]]
-    _read_rest(job, _Cells(cells[rest_at:]))
+    _read_rest(job, _Cells(cells[rest_at:]), memory_unit)
     return job
 
 
-def _read_rest(job: LsfJob, cells: _Cells) -> None:
+def _read_rest(job: LsfJob, cells: _Cells, memory_unit: str | None) -> None:
     """The fields after the two host lists."""
     if len(cells) == 33 and _INTEGER.fullmatch(cells[28]):
         cells.insert(28, '""')  # OpenLava has no time event
@@ -174,7 +175,9 @@ def _read_rest(job: LsfJob, cells: _Cells) -> None:
     job.exit_code, job.signal = _code_and_signal(cells.integer(25, "exit status"))
     if (index := cells.integer(29, "array index")) > 0:
         job.id += f"[{index}]"
-    job.memory_bytes = storable(cells.integer(30, "peak memory") * 1024)
+    memory = cells.integer(30, "peak memory")
+    job.memory_bytes = size_bytes(str(memory), (memory_unit or "KB")[0])  # LSF's own default
+    job.memory_without_unit = memory if memory > 0 and not memory_unit else None
     cells.cell(31, "peak swap")  # without it, the memory may have been cut in mid-number
     if len(cells) > 38:
         job.term_reason = _TERM_REASONS.get(cells.integer(38, "termination reason"))

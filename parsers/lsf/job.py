@@ -18,7 +18,7 @@ TERM_REASON = r"TERM_[A-Z_]+"
 
 _COMMAND_CHARACTERS = 4096
 _UNIT_BYTES = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
-_STATUSES = {
+STATUSES = {
     "PEND": "pending",
     "PROV": "pending",
     "WAIT": "pending",
@@ -66,6 +66,8 @@ class LsfJob:
     run_seconds: float | None = None
     wall_limit_seconds: float | None = None
     memory_bytes: int = 0
+    memory_without_unit: float | None = None
+    memory_requested_bytes: int | None = None
     version: str | None = None
     host_factor: float | None = None
 
@@ -89,7 +91,7 @@ class LsfJob:
                 "lsf.cluster": self.cluster,
                 "job.command": self.command[:_COMMAND_CHARACTERS],
                 "lsf.status": self.status,
-                "job.status": status,
+                "job.status": status if self.status else None,
                 "lsf.term_reason": self.term_reason,
                 "job.exit_code": (self.exit_code or 0) if self.status == "DONE" else self.exit_code,
                 "job.signal": self.signal,
@@ -107,6 +109,8 @@ class LsfJob:
                 "lsf.run_seconds": self.run_seconds,
                 "job.wall_limit_seconds": self.wall_limit_seconds,
                 "job.memory_max_bytes": self.memory_bytes if self.memory_bytes > 0 else None,
+                "lsf.memory_without_unit": self.memory_without_unit or None,
+                "job.memory_requested_bytes": self.memory_requested_bytes,
                 "lsf.version": self.version,
                 "lsf.host_factor": self.host_factor,
             }
@@ -115,7 +119,7 @@ class LsfJob:
     def _common_status(self) -> str:
         if self.status == "EXIT" and self.term_reason in _REMOVALS:
             return "removed"
-        return _STATUSES.get(self.status, "unknown")
+        return STATUSES.get(self.status, "unknown")
 
     def _wall_seconds(self) -> float | None:
         if self.start_ms is None or self.end_ms is None:
@@ -131,7 +135,8 @@ class LsfJob:
             self.pending_reason,
             self.suspend_reason,
         )
-        return f"Job {self.id} {status} ({self.status}): {', '.join(filter(None, causes))}".removesuffix(": ")
+        words = ("Job", self.id, self.status and f"{status} ({self.status})")
+        return f"{' '.join(filter(None, words))}: {', '.join(filter(None, causes))}".removesuffix(": ")
 
 
 def _count_slots(slots: Sequence[str]) -> tuple[list[str], int]:

@@ -1,12 +1,16 @@
-"""Files of long listings: where each record ends, and which snapshot it belongs to."""
+"""What `bjobs`, `bhist` and `bacct` print: which kind of output it is, and where each long record ends."""
 
 import re
 from datetime import UTC
+from itertools import islice
 
 from ..base import Context, Record, Sample, State, unparsed
-from ..listing import FAILED, Listing, date_line
+from ..listing import NEAR_THE_TOP, date_line, sampled_lines
+from ..session import OutputKind, OutputKinds, SessionParser
 from ..text import decode, is_prompt, lines
-from .job import JOB_DATASET, JOB_ID
+from . import json_listing, table
+from .answers import EMPTY_QUEUE, BjobsAnswers
+from .job import JOB_ID
 from .long_record import HEADER_START, read_record
 from .stamps import STAMP, RecordTimes
 from .wrapping import WrappedRecord, plain
@@ -17,15 +21,18 @@ _MARGIN_LINE = re.compile(rf"\n(?!{STAMP}: )(\S.*)".encode())
 _TELLING_LINE = re.compile(rf"\n(?=[^\n$#%>]{{0,9}}+.)(?!{STAMP}: )(\S.*)".encode())
 """Of short lines, only a prompt means anything. So a run of the others says no more than its first."""
 _SEPARATOR = "-" * 78
-_EMPTY_QUEUE = re.compile(r"No (?:unfinished )?job found")
 _NO_JOB = re.compile(rf"No (?:[A-Za-z/]+ )?job(?:/event| array)? found|Job <{JOB_ID}> is not found")
 _SUBMITTED = re.compile(rf"Job <{JOB_ID}> is submitted to ")
-_OTHER_OUTPUT = re.compile(r"Accounting information about jobs that are:|JOBID +USER +STAT +QUEUE ")
+_OTHER_OUTPUT = re.compile(r"Accounting information about jobs that are:")
+_SHORT_OUTPUT = re.compile(f"{table.OWN_LINE}|{json_listing.OWN_LINE}", re.ASCII)
 _SAMPLE_BYTES = 2**16
 
 
 def recognise(sample: Sample) -> bool:
-    return bool(_HEADER_LINE.search(b"\n" + sample.head) or _HEADER_LINE.search(sample.tail)) or _has_no_job(sample)
+    if _HEADER_LINE.search(b"\n" + sample.head) or _HEADER_LINE.search(sample.tail):
+        return True
+    content = (line for line in sampled_lines(sample) if line and not (_NO_JOB.match(line) or date_line(line, UTC)))
+    return any(map(_SHORT_OUTPUT.match, islice(content, NEAR_THE_TOP))) or _has_no_job(sample)
 
 
 def _has_no_job(sample: Sample) -> bool:
@@ -44,15 +51,13 @@ def _has_no_job(sample: Sample) -> bool:
 class LongListingParser:
     """Parses the output of `bjobs -l`, `bhist -l` and `bacct -l`.
 
-    An open record stays unused until its end is in sight, so the state holds only the snapshot. `state["dated"]` is the
-    time on the last date line. `state["queue_seen"]` is true once bjobs has answered, and false while the snapshot
-    holds only other text, such as history or an error.
+    An open record stays unused until its end is in sight, so the state holds only the snapshot.
     """
 
     def __init__(self, context: Context, state: State) -> None:
         self._context = context
         self._state = state
-        self._listing = Listing(JOB_DATASET, context, state)
+        self._answers = BjobsAnswers(context, state)
 
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         whole = len(data) if final else data.rfind(b"\n") + 1
@@ -70,19 +75,18 @@ class LongListingParser:
                 records.append(self._record(data[opened:at], offset + opened))
             opened = at if is_header else None
             if dated_ms is not None:
-                records += self._close() + self._listing.announce(offset + at, dated_ms)
-                self._state["dated"] = dated_ms
+                records += self._answers.announce(offset + at, dated_ms)
             elif not is_header:
-                self._note(line, offset + at)
+                self._answers.note(line, offset + at)
         if not final:
             return records, whole if opened is None else opened
         if opened is not None:
             records.append(self._record(data[opened:], offset + opened))
-        return records + self._close(), whole
+        return records + self._answers.close(), whole
 
     def _record(self, raw: bytes, offset: int) -> Record:
         stamps = RecordTimes(self._context, self._state.get("dated"))
-        self._state.setdefault("queue_seen", False)
+        self._answers.other_text()
         try:
             job = read_record(raw, stamps)
             event = job.event()
@@ -92,24 +96,26 @@ class LongListingParser:
             return unparsed(offset, len(raw), text, f"cannot read this LSF job: {error}")
         record = Record(offset, len(raw), decode(raw.partition(b"\n")[0]).rstrip(), stamps.latest_ms, [event])
         if job.source == "bjobs":
-            self._state["queue_seen"] = True
-            snapshot = self._listing.row(offset, event)
+            self._answers.remember(event)
+            snapshot = self._answers.row(offset, event)
             if record.time_ms is None:
                 record.time_ms, record.time_source = snapshot
         return record
 
-    def _note(self, line: str, offset: int) -> None:
-        """Take from a line between records what it says about the queue."""
-        if _EMPTY_QUEUE.match(line):
-            self._state["queue_seen"] = True
-            self._listing.time(offset)
-        elif not is_prompt(line):
-            self._state.setdefault("queue_seen", False)
-
-    def _close(self) -> list[Record]:
-        # bjobs reports an empty queue on standard error, so a date line with nothing below it means that too.
-        return self._listing.close("" if self._state.pop("queue_seen", True) else FAILED)
-
 
 def _ends_record(line: str) -> bool:
-    return line == _SEPARATOR or bool(_EMPTY_QUEUE.match(line) or _OTHER_OUTPUT.match(line)) or is_prompt(line)
+    return line == _SEPARATOR or bool(EMPTY_QUEUE.match(line) or _OTHER_OUTPUT.match(line)) or is_prompt(line)
+
+
+_KINDS = OutputKinds(
+    {
+        "long": OutputKind(LongListingParser, HEADER_START.pattern),
+        "table": OutputKind(table.BjobsTableParser, table.OWN_LINE),
+        "json": OutputKind(json_listing.BjobsJsonParser, json_listing.OWN_LINE, r"\{$"),
+    },
+    is_prompt,
+)
+
+
+def parser(context: Context, state: State) -> SessionParser:
+    return SessionParser(_KINDS, "table" if context.columns else "long", context, state)

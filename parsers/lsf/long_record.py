@@ -14,18 +14,18 @@ _COMMAND = re.compile(r"Command *(?:\(Spooled\) *)?<")
 _ITEM = re.compile(r", *(User|Project|Status|Queue) *<([^<>]*)>")
 _AFTER_COMMAND = re.compile(r">, *(?:Share *group *charged|Job *Description|Job *Group|Esub) *<")
 
-_SUMMARY = re.compile(rf"\n ?Summary of time in seconds spent in various states by +({STAMP})".encode())
-_RUN_LIMIT = re.compile(rb"\n ?(CPULIMIT +)?RUNLIMIT\b.*\n(.*)")
+_SUMMARY = re.compile(rf"\n {{0,7}}Summary of time in seconds spent in various states by +({STAMP})".encode())
+_RUN_LIMIT = re.compile(rb"\n {0,7}(CPULIMIT +)?RUNLIMIT\b.*\n(.*)")
 _MINUTES = re.compile(rf"(?<!\S)({NUMBER}) min".encode())
-_MAX_MEMORY = re.compile(rf"\n ?MAX MEM: *({NUMBER}) *([KMGT])".encode())
-_ACCOUNTING = re.compile(rb"\n ?Accounting information about this job:")
+_MAX_MEMORY = re.compile(rf"\n {{0,7}}MAX MEM: *({NUMBER}) *([KMGT])".encode())
+_ACCOUNTING = re.compile(rb"\n {0,7}Accounting information about this job:")
 _USAGE_TABLE = re.compile(rb"CPU_T +WAIT +TURNAROUND +STATUS +HOG_FACTOR +MEM +SWAP *\n(.*)")
 _USAGE_CPU = re.compile(NUMBER.encode())
 _USAGE_MEMORY = re.compile(rf"({NUMBER})([KMGT])B?".encode())
-_PENDING = re.compile(rb"\n( ?)PENDING REASONS: *\n")
-_SUSPENDING = re.compile(rb"\n( ?)SUSPENDING REASONS: *\n")
+_PENDING = re.compile(rb"\n( {0,7})PENDING REASONS: *\n")
+_SUSPENDING = re.compile(rb"\n( {0,7})SUSPENDING REASONS: *\n")
 _NOT_A_REASON = re.compile(
-    rf"\s*$| ?(?:[A-Z][A-Z_ ]*:|(?:[A-Z]+LIMIT *)+$|{STAMP}: |Job <[0-9\[\]]+> is |JOBID )".encode()
+    rf"\s*$| {{0,7}}(?:[A-Z][A-Z_ ]*:|(?:[A-Z]+LIMIT *)+$|{STAMP}: |Job <[0-9\[\]]+> is |JOBID )".encode()
 )
 
 
@@ -103,7 +103,7 @@ def _reasons(record: WrappedRecord, title: re.Pattern[bytes]) -> str | None:
     margin, indent = found[1], b" " * record.indent
     reasons: list[list[bytes]] = []
     for line in record.body[found.end() :].split(b"\n"):
-        if reasons and line.startswith(indent) and not line.isspace():
+        if reasons and len(indent) > len(margin) + 1 and line.startswith(indent) and not line.isspace():
             reasons[-1].append(line)
         elif line.startswith(margin) and not _NOT_A_REASON.match(line):
             reasons.append([line])

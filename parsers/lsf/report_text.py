@@ -33,6 +33,7 @@ _OUTCOME = re.compile(
 _USAGE = re.compile(r"\nResource usage summary:((?: *\n(?:[ \t].*)?){0,100})")
 _CPU_TIME = re.compile(rf"\n[ \t]+CPU time\s*: *({NUMBER}) sec")
 _RUN_TIME = re.compile(rf"\n[ \t]+Run time\s*: *({NUMBER}) sec")
+_REQUESTED_MEMORY = re.compile(rf"\n[ \t]+Total Requested Memory\s*: *({NUMBER}) *([KMGT])B")
 _MAX_MEMORY = re.compile(rf"\n[ \t]+Max Memory\s*: *({NUMBER}) *([KMGT])B")
 _SIGNAL_NUMBER = re.compile(COUNT)
 _SIGNALS = {
@@ -109,5 +110,7 @@ def _read_usage(job: LsfJob, usage: str) -> None:
         job.cpu_seconds = float(cpu[1])
     if run := _RUN_TIME.search(usage):
         job.run_seconds = float(run[1])
+    if requested := _REQUESTED_MEMORY.search(usage):
+        job.memory_requested_bytes = size_bytes(requested[1], requested[2])
     if memory := _MAX_MEMORY.search(usage):
         job.memory_bytes = size_bytes(memory[1], memory[2])

@@ -38,7 +38,8 @@ MEMORY = kind(r"[\d.]++[KMGTP?]?[cn]?\+?|N/A")
 DURATION = kind(r"\d++[:-][\d:.-]*+\+?|(?:UNL|NOT_|INVA|Partit)\w*+\+?|N/A")
 # SLURM_TIME_FORMAT can turn a time into several words, such as `4 Sep 11:18` or `Ystday 12:32`.
 TIME = kind(
-    r"\d{4}-[\dT:+-]*+|N/A|NONE|None|Unknown|(?:(?:[A-Z][a-z]{2,8},?|\d[\d:/.,+-]*+) ++){0,4}\d[\d:/.+-]*+", words=5
+    r"\d{4}-[\dTZ:+-]*+|N/A|NONE|None|Unknown|(?:(?:[A-Z][a-z]{2,8},?|\d[\d:/.,+-]*+) ++){0,4}[+-]?\d[\d:/.+-]*+",
+    words=5,
 )
 
 

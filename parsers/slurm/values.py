@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 
 from ..base import Fields
-from ..times import to_utc, total_seconds
+from ..times import to_utc, total_seconds, with_offset
 
 MAX_NODES = 16_384
 """A longer node list is not expanded."""
@@ -19,7 +19,8 @@ _LONGEST_NODE_NAME = 255
 _COUNT = re.compile(r"([0-9]{1,15})(K?)")
 _DURATION = re.compile(r"(?:(?:(\d{1,9})-)?(\d{1,9}):)?(\d{1,9}):(\d\d)(\.\d{1,9})?", re.ASCII)
 _MEMORY = re.compile(r"([0-9]{1,19}(?:\.[0-9]{1,9})?)([KMGTP]?)")
-_STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)[T ](\d\d):(\d\d)(?::(\d\d)|:?\d?\+?)", re.ASCII)
+_STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)[T ](\d\d):(\d\d)(?::(\d\d)(?: ?(Z|[+-]\d\d:?\d\d))?|:?\d?\+?)", re.ASCII)
+_EPOCH = re.compile("[12][0-9]{9}")
 _ARRAY = re.compile(r"(\d++)_(?:(\d{1,10})$|\[([^%\]]*+)(?:%(\d{1,10}))?\]$)?", re.ASCII)
 _TASKS = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d{0,9}))?)?", re.ASCII)
 _NODE_PATTERN = re.compile(r"(?>[\w.-]++|\[[\d,-]++\])++", re.ASCII)
@@ -98,13 +99,16 @@ def requested_memory(text: str) -> int | None:
 
 
 def moment(text: str, zone: tzinfo, fold: int = 0) -> int | None:
-    """A local time, whose seconds a narrow column may have cut off."""
+    """A local time, whose seconds a narrow column may have cut off. SLURM_TIME_FORMAT can add an offset, or be `%s`."""
+    if _EPOCH.fullmatch(text):
+        return int(text) * 1000
     match = _STAMP.fullmatch(text)
     if not match:
         return None
-    year, month, day, hour, minute, second = map(int, match.groups("0"))
+    year, month, day, hour, minute, second = map(int, match.groups("0")[:6])
+    clock = month, day, hour, minute, second
     try:
-        return to_utc(zone, year, (month, day, hour, minute, second), fold)
+        return with_offset(match[7], year, clock) if match[7] else to_utc(zone, year, clock, fold)
     except ValueError:
         return None
 

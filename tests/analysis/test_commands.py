@@ -186,7 +186,7 @@ def test_input_that_cannot_be_read_is_named_and_not_taken_for_no_holds(logpipe, 
     assert "error: -: " in result.stderr
     assert "missing" in result.stderr
     batch_view = f"-- Schedd: {HOST} : <192.0.2.1:9618> @ 03/10/26 10:00:00\nOWNER BATCH_NAME SUBMITTED DONE\n"
-    assert "-nobatch" in logpipe("holds", "-", input=batch_view, status=1).stderr
+    assert logpipe("holds", "-", input=batch_view).stdout.startswith("Unknown")
 
 
 @pytest.mark.parametrize(

@@ -217,4 +217,4 @@ def test_for_a_table_the_logs_say_that_a_ce_is_down(each_pool, then, host, is_do
 
 
 def test_holds_says_what_to_give_in_place_of_bare_values(logpipe):
-    assert "but not with -af" in logpipe("holds", "-", input=f"{AUTH}\n", status=1).stderr
+    assert "add a header" in logpipe("holds", "-", input="alice 5 13\n", status=1).stderr

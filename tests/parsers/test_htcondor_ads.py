@@ -3,9 +3,9 @@ import json
 import pytest
 from hypothesis import given
 
-from logpipe.parsers.htcondor.ad_json import FORMAT as JSON
 from logpipe.parsers.htcondor.ad_text import HISTORY_FORMAT as HISTORY
-from logpipe.parsers.htcondor.ad_text import LONG_FORMAT as LONG
+from logpipe.parsers.htcondor.listings import JSON_FORMAT as JSON
+from logpipe.parsers.htcondor.listings import LONG_FORMAT as LONG
 from logpipe.parsers.text import MAX_NESTING
 from tests.support.parsing import assert_chunking_is_invisible, damaged, events, every_marker, markers, records
 

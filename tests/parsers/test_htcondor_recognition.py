@@ -4,6 +4,7 @@ import pytest
 
 from logpipe.parsers.htcondor import FORMATS as ALL_FORMATS
 from logpipe.parsers.htcondor import daemons
+from logpipe.parsers.htcondor.listings import AUTOFORMAT
 from tests.support.parsing import events, recognised
 
 FORMATS = [form for form in ALL_FORMATS if form not in daemons.FORMATS]
@@ -69,7 +70,7 @@ def test_other_files_are_left_alone(name, data):
 
 def test_the_examples_show_every_format_and_read_cleanly():
     forms = {path: recognised(path.read_bytes(), path.name) for path in EXAMPLES}
-    assert set(forms.values()) == set(FORMATS)
+    assert set(forms.values()) == set(FORMATS) - {AUTOFORMAT}
     for path, form in forms.items():
         found = events(form, path.read_bytes(), name=path.name)
         assert {(event["event.dataset"], event["@timestamp"][:10]) for event in found} == {

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 
-from logpipe.parsers.htcondor.table import FORMAT
+from logpipe.parsers.htcondor.listings import TABLE_FORMAT as FORMAT
 from tests.support.parsing import assert_chunking_is_invisible, damaged, events, markers, records
 
 AP = "ap.example.org"
@@ -145,22 +145,6 @@ def test_a_failed_query_leaves_the_listing_before_it_alone():
 
 
 @pytest.mark.parametrize(
-    "view",
-    [
-        "OWNER BATCH_NAME    SUBMITTED   DONE   RUN    IDLE  TOTAL JOB_IDS\njo ID: 7  3/9  08:00  _  1  _  1 7.0\n",
-        " ID  OWNER  STATUS  GRID->MANAGER  HOST  GRID_JOB_ID\n 7.0 jo IDLE condor->ce1 ce1.exa 5.0\n",
-        " ID  OWNER  SUBMITTED  RUN_TIME HOST(S)\n 7.0 jo 3/9 08:00 0+00:00:01 slot1@wn\n",
-        "The Requirements expression for job 7.000 is\n\n007.000:  Run analysis summary ignoring user priority.\n",
-    ],
-)
-def test_a_view_without_job_rows_says_to_add_nobatch(view):
-    (event,) = events(FORMAT, TITLE + view + TOTALS)
-    assert (event["event.dataset"], event["message"]) == ("logpipe.unparsed", view.splitlines()[0])
-    assert "add -nobatch" in event["error.message"]
-    assert snapshots(TITLE + view + TOTALS) == []
-
-
-@pytest.mark.parametrize(
     ("data", "cause"),
     [(JOBS + " 7.0 jo  3/9 08:\n", "does not fit"), (JOBS + row(date="13/45 08:00"), "no such date")],
 )
@@ -203,18 +187,3 @@ def test_damaged_input_reads_the_same_in_any_chunks(case):
 def test_size_is_read_in_each_width(size, mb):
     (event,) = events(FORMAT, TITLE + JOBS + row("H").replace("12.5", size))
     assert (event["job.status"], event.get("htcondor.size_mb"), event["job.command"]) == ("held", mb, "sim.sh --fast")
-
-
-@pytest.mark.parametrize(
-    ("heading", "advice"),
-    [
-        (" ID     OWNER          SUBMITTED   RUN_TIME     ST COMPLETED   CMD", "run condor_history -l"),
-        (" ID      JobStatus EnteredCurrentStatus HoldReason", "columns of -af"),
-        ("ClusterId Owner", "columns of -af"),
-    ],
-)
-def test_output_that_cannot_be_read_is_named_for_what_it_is(heading, advice):
-    data = f"{heading}\n 7.0  5  1773135000 No luck\n"
-    (event,) = events(FORMAT, data)
-    assert advice in event["error.message"]
-    assert snapshots(data) == []

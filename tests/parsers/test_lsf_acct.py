@@ -79,6 +79,7 @@ def test_a_line_gives_every_field_whatever_the_zone():
             "job.wall_seconds": 1800,
             "job.cpu_seconds": 0.3,
             "job.memory_max_bytes": 2 * 2**20,
+            "lsf.memory_without_unit": 2048,
             "lsf.version": "10.1",
             "lsf.host_factor": 12.5,
             "apel.rules_version": 1,

@@ -387,7 +387,6 @@ def test_a_record_is_whole_at_a_date_line_prompt_or_separator(line):
         ("No pending job found\n", []),
         ("No matching job found\n", []),
         ("Job <8> is submitted to queue <grid>.\nJob <9> is not found\n", []),
-        ("JOBID   USER    STAT  QUEUE      FROM_HOST\n41      ada     RUN   grid       ce\n", []),
         (PREAMBLE.decode(), []),
     ],
 )

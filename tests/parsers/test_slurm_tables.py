@@ -82,6 +82,16 @@ def test_durations(text, seconds):
     assert accounted(TotalCPU=text).get("job.cpu_seconds") == seconds
 
 
+@pytest.mark.parametrize("separator", ["|", "  "])
+@pytest.mark.parametrize(
+    "end", ["2026-03-10T10:00:00+0100", "2026-03-10T04:00:00-05:00", "2026-03-10 10:00:00 +0100", "1773133200"]
+)
+def test_a_time_may_state_its_offset(end, separator):
+    text = f"JobID|State|End|User\n1|COMPLETED|{end}|jo\n".replace("|", separator)
+    (event,) = events(FORMATS["slurm.acct"], text, zone="Asia/Tokyo")
+    assert picked(event, "@timestamp", "job.end_time") == ("2026-03-10T09:00:00.000Z",) * 2
+
+
 @pytest.mark.parametrize(
     ("printed", "reason", "meaning"),
     [
@@ -352,7 +362,6 @@ def test_column_names_are_checked(dataset, columns, problem):
     "text",
     [
         "JOBID PARTITION PRIORITY SITE AGE FAIRSHARE\n7 p 100 0 1 99\n",
-        "JOBID USER STAT EXEC_HOST\n7 jo RUN n1\n",
         "jobid user state\n",
         "JOBID|JOBNAME|STATE\n7|x|FAILED\n",
         "The JOBID and USER columns\n",

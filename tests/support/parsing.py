@@ -11,7 +11,7 @@ import orjson
 from hypothesis import strategies as st
 
 from logpipe.parsers.base import SNAPSHOT, Context, Sample
-from logpipe.parsers.listing import FAILED, TOTALS
+from logpipe.parsers.listing import FAILED, HOLDS_ONLY, PARTIAL, TOTALS
 from logpipe.parsers.registry import choose
 from logpipe.parsers.stream import Stream
 from logpipe.parsers.times import iso
@@ -94,7 +94,9 @@ def every_marker(form, data, **options):
 def markers(form, data, **options):
     """Those that show a queue."""
     found = every_marker(form, data, **options)
-    return [marker for marker in found if not marker["snapshot.dataset"].endswith((FAILED, TOTALS))]
+    return [
+        marker for marker in found if not marker["snapshot.dataset"].endswith((FAILED, TOTALS, PARTIAL, HOLDS_ONLY))
+    ]
 
 
 def assert_chunking_is_invisible(form, data, cuts=None, **options):

@@ -40,13 +40,14 @@ class Subject(NamedTuple):
 
 _CONDOR_LISTINGS = (kinds.CONDOR_ADS, kinds.CONDOR_TABLES)
 _QUEUE_SNAPSHOTS = (*_CONDOR_LISTINGS, kinds.YARN_DUMPS, kinds.SLURM_QUEUE, kinds.LSF_QUEUE)
+_PARTIAL_LISTINGS = (kinds.CONDOR_REASONS, *kinds.CONDOR_PARTS, kinds.LSF_PART)
 _APEL_FILES = (kinds.APEL_BLAH, kinds.APEL_BATCH)
 
 HOLDS = Subject(
     "holds",
-    (kinds.EVENT_LOG, *_CONDOR_LISTINGS),
+    (kinds.EVENT_LOG, *_CONDOR_LISTINGS, kinds.CONDOR_REASONS),
     "collect the EventLog, or the output of condor_q -allusers -json",
-    (kinds.GRIDMANAGER_LOG, kinds.CONDOR_TOTALS, kinds.HISTORY),
+    (kinds.GRIDMANAGER_LOG, kinds.CONDOR_TOTALS, *kinds.CONDOR_PARTS, kinds.HISTORY),
     at_site=where(SOURCES),
     is_of_each_host=True,
 )
@@ -54,20 +55,20 @@ OUTAGES = Subject(
     "outages",
     (kinds.EVENT_LOG, kinds.GRIDMANAGER_LOG, kinds.CONDOR_ADS),
     "collect the GridmanagerLog and the EventLog of a submit host",
-    (kinds.CONDOR_TABLES, kinds.CONDOR_TOTALS, kinds.HISTORY),
+    (kinds.CONDOR_TABLES, kinds.CONDOR_TOTALS, kinds.CONDOR_REASONS, *kinds.CONDOR_PARTS, kinds.HISTORY),
     at_site=where((USERLOG, GRIDMANAGER, ADS), Exists("ce.host")),
 )
 QUEUES = Subject(
     "queues",
     _QUEUE_SNAPSHOTS,
     "collect the output of condor_q -allusers -json, squeue or bjobs, or a state dump",
-    (kinds.CONDOR_TOTALS,),
+    (kinds.CONDOR_TOTALS, *_PARTIAL_LISTINGS),
     is_of_each_host=True,
 )
 ACCOUNTING = Subject("accounting", _APEL_FILES, "collect APEL's blah and batch files", is_of_the_past=True)
 JOBS = Subject(
     "jobs",
-    (kinds.EVENT_LOG, kinds.GRIDMANAGER_LOG, kinds.HISTORY, *_QUEUE_SNAPSHOTS, *_APEL_FILES),
+    (kinds.EVENT_LOG, kinds.GRIDMANAGER_LOG, kinds.HISTORY, *_QUEUE_SNAPSHOTS, *_PARTIAL_LISTINGS, *_APEL_FILES),
     "collect the logs or listings of the batch system",
     is_of_the_past=True,
 )
@@ -116,7 +117,7 @@ def find_coverage(
     sources: list[StoredSource] = []
     for kind in (*subject.shown_by, *subject.not_shown_by):
         # Finding the history means reading every row of every listing.
-        if not (kind is kinds.HISTORY and any(each.kind is kinds.CONDOR_ADS for each in sources)):
+        if not (kind is kinds.HISTORY and any(each.kind in _CONDOR_LISTINGS for each in sources)):
             found = find_sources(store, kind, before, at_ms, retire_ms)
             sources += (each for each in found if kind.system == "htcondor" or _may_be_at(at_site, each))
     sources.sort(key=lambda each: (each.host, each.kind.dataset, -each.newest_ms))

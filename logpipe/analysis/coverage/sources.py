@@ -10,7 +10,7 @@ from logpipe.analysis.holds.model import ADS, GRIDMANAGER, TABLES, USERLOG
 from logpipe.analysis.queues.yarn.dumps import ROOTS
 from logpipe.analysis.series import Series, series_of
 from logpipe.parsers.base import SNAPSHOT, Fields
-from logpipe.parsers.listing import FAILED, TOTALS
+from logpipe.parsers.listing import FAILED, HOLDS_ONLY, PARTIAL, TOTALS
 from logpipe.parsers.times import DAY_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import having, newest, newest_of_each, one_of, where
@@ -57,12 +57,15 @@ def _listing(dataset: str, label: str, owner_field: str) -> SourceKind:
 
 EVENT_LOG = _log(USERLOG, "event log")
 GRIDMANAGER_LOG = _log(GRIDMANAGER, "GridmanagerLog")
-HISTORY = SourceKind(ADS, "job history", where((ADS,), Not(Exists("snapshot.time"))))
+HISTORY = SourceKind(ADS, "job history", where((ADS, TABLES), Not(Exists("snapshot.time"))))
 CONDOR_ADS = _listing(ADS, "condor_q listing", "job.submit_host")
 CONDOR_TABLES = _listing(TABLES, "condor_q table", "job.submit_host")
 CONDOR_TOTALS = _listing(TABLES + TOTALS, "condor_q summary", "job.submit_host")
+CONDOR_REASONS = _listing(ADS + HOLDS_ONLY, "condor_q list of hold reasons", "job.submit_host")
+CONDOR_PARTS = tuple(_listing(each + PARTIAL, "partial view of condor_q", "job.submit_host") for each in (ADS, TABLES))
 SLURM_QUEUE = _listing("slurm.queue", "squeue listing", "slurm.cluster")
 LSF_QUEUE = _listing("lsf.job", "bjobs listing", "lsf.cluster")
+LSF_PART = _listing("lsf.job" + PARTIAL, "bjobs listing without STAT", "lsf.cluster")
 YARN_DUMPS = SourceKind("yarn.queue", "state dump", ROOTS, "observer.site")
 APEL_BLAH = _log("apel.blah", "blah files")
 APEL_BATCH = _log("apel.batch", "batch files")

@@ -1,5 +1,6 @@
 """Finds the distinct holds in a store."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, zip_longest
@@ -33,7 +34,8 @@ def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> lis
         return [hold for job in some for hold in _holds_of(job, listings) if window.covers(hold.time_ms)]
 
     named = side_by_side(lambda ids: holds_of(jobs.named(ids)), batched(jobs.ids(), VALUES_PER_QUERY))
-    holds = [*holds_of(jobs.unnamed()), *chain.from_iterable(named)]
+    holds = list(chain.from_iterable(named))
+    holds += _not_among(holds, holds_of(jobs.unnamed()))
     for hold in holds:
         if hold.reason:
             hold.signature = hold.signature or causes.rules.pattern(hold.reason).signature  # an ad recalled it
@@ -41,6 +43,24 @@ def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> lis
     for hold in holds:
         hold.cause = causes.of(hold.signature) if hold.signature else None
     return sorted(holds, key=lambda hold: (hold.time_ms, hold.id))
+
+
+def _not_among(named: list[Hold], unnamed: list[Hold]) -> list[Hold]:
+    """A row that names no job is taken for a known job that was held then, on that host and for that very reason."""
+    alike: dict[tuple[str, str | None], list[Hold]] = defaultdict(list)
+    for hold in named if unnamed else ():
+        alike[hold.submit_host, hold.reason].append(hold)
+    unclaimed: dict[tuple[str, str | None, int], int] = {}
+    others = []
+    for hold in unnamed:
+        key = hold.submit_host, hold.reason, hold.time_ms
+        if key not in unclaimed:
+            begun = (each for each in alike[key[:2]] if each.time_ms <= hold.time_ms + MAX_DISAGREEMENT_MS)
+            unclaimed[key] = sum(each.end is None or each.end.time_ms >= hold.time_ms for each in begun)
+        unclaimed[key] -= 1
+        if unclaimed[key] < 0:
+            others.append(hold)
+    return others
 
 
 def _holds_of(job: HeldJob, listings: Listings) -> Iterator[Hold]:

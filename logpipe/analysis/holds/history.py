@@ -10,10 +10,11 @@ from logpipe.analysis.holds.model import ADS, LOGS, End
 from logpipe.analysis.jobs.facts import Clock, clock_of
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
 from logpipe.parsers.base import Fields
+from logpipe.parsers.listing import PARTIAL
 from logpipe.stores.window import milliseconds
 
 STATUS_FIELDS = (
-    *("event.action", "job.status", "htcondor.status_time", "snapshot.time"),
+    *("event.action", "job.status", "htcondor.status_time", "snapshot.time", "snapshot.view"),
     *("hold.reason", "hold.signature", "hold.code", "hold.subcode"),
     *("htcondor.last_hold_reason", "htcondor.last_hold_code", "htcondor.last_hold_subcode"),
     *("job.start_time", "job.end_time"),
@@ -49,7 +50,9 @@ class Sighting:
             self.reason, self.signature = event["hold.reason"], event.get("hold.signature")
         if self.code is None:
             self.code, self.subcode = event.get("hold.code"), event.get("hold.subcode")
-        if "snapshot.time" in event and (taken_ms := milliseconds(event["snapshot.time"])) > self.listed_ms:
+        if event.get("snapshot.view") == PARTIAL[1:]:  # no other such listing will show that the job has gone
+            self.listed = self.listed or Listed.of(event, event["event.dataset"])
+        elif "snapshot.time" in event and (taken_ms := milliseconds(event["snapshot.time"])) > self.listed_ms:
             self.listed, self.listed_ms = Listed.of(event, event["event.dataset"]), taken_ms
 
 

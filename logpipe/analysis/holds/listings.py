@@ -14,11 +14,13 @@ from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.series import SAME_RUN_MS, series_of
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.htcondor.ads import schedd_of
+from logpipe.parsers.listing import HOLDS_ONLY
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import one_of, where
 from logpipe.stores.window import Window, milliseconds
 
 _ANY_SCHEDD = "*"
+_SHOW_EVERY_HOLD = (ADS, TABLES, ADS + HOLDS_ONLY)
 
 
 class Listed(NamedTuple):
@@ -31,6 +33,7 @@ class Listed(NamedTuple):
 
     @classmethod
     def of(cls, event: Fields, dataset: str) -> "Listed":
+        dataset += HOLDS_ONLY * (event.get("snapshot.view") == HOLDS_ONLY[1:])
         return cls(event["host.name"], dataset, schedd_of(event), event.get("log.file.path", ""))
 
 
@@ -38,10 +41,10 @@ class Listings:
     """The times of the listings of each series, less those from the future."""
 
     def __init__(self, store: Store, lookup: JobLookup, since_ms: int | None) -> None:
-        query = where((SNAPSHOT,), Window(since_ms).so_far().on(), one_of("snapshot.dataset", (ADS, TABLES)))
+        query = where((SNAPSHOT,), Window(since_ms).so_far().on(), one_of("snapshot.dataset", _SHOW_EVERY_HOLD))
         markers = list(store.search(query))[::-1]
         self._hosts = lookup.hosts
-        self._filters = lookup.filters_in(markers)
+        self._filters = lookup.filters_in(each for each in markers if each["snapshot.dataset"] in (ADS, TABLES))
         self._times: dict[tuple[object, ...], list[int]] = defaultdict(list)
         self._schedds: set[tuple[str, str | None]] = set()
         for marker in markers:
@@ -59,9 +62,12 @@ class Listings:
         )
 
     def first_after(self, time_ms: int, places: Iterable[Listed]) -> int | None:
-        """The time of the next listing in the series of any of `places`."""
+        """The time of the next listing in the series of any of `places`. One without statuses follows only its like."""
         series = (
-            self._times.get(self._key(place, each), []) for place in places for each in (self._name(place), _ANY_SCHEDD)
+            self._times.get(self._key(place._replace(dataset=dataset), each), [])
+            for place in places
+            for dataset in {place.dataset, place.dataset.removesuffix(HOLDS_ONLY)}
+            for each in (self._name(place), _ANY_SCHEDD)
         )
         later = (times[at] for times in series if (at := bisect_left(times, time_ms + SAME_RUN_MS)) < len(times))
         return min(later, default=None)

@@ -36,6 +36,8 @@ _VERBS = {
 }
 _OF_CLIENT = ("by", "token of", "subject", "from")
 _REASONS = ("hold.reason", "job.pending_reason", "lsf.suspend_reason", "lsf.term_reason", "htcondor.reason")
+_MEMORY = ("job.memory_max_bytes", "job.memory_requested_bytes", "lsf.memory_without_unit")
+_ENDED = ("completed", "failed", "removed")
 
 
 @dataclass
@@ -150,6 +152,16 @@ def _usage(event: Fields) -> Iterator[str]:
     for field, name in (("job.wall_seconds", "wall time"), ("job.cpu_seconds", "CPU time")):
         if event.get(field):
             yield f"{name} {spoken(round(event[field] * 1000))}"
+    yield from _memory(event)
+
+
+def _memory(event: Fields) -> Iterator[str]:
+    used, requested, bare = map(event.get, _MEMORY)
+    if used:
+        assumed = ", if LSF counts in KB" if bare else ""
+        yield f"memory {used / 2**20:,.0f} MiB" + (f" of {requested / 2**20:,.0f} requested" if requested else assumed)
+    elif bare:
+        yield f"memory {bare:,.0f} in a unit that LSF does not state"
 
 
 def _accounting(event: Fields) -> Iterator[str | None]:
@@ -158,7 +170,7 @@ def _accounting(event: Fields) -> Iterator[str | None]:
 
 
 def _milestones(events: list[Fields], steps: list[Step]) -> Iterator[Step]:
-    """Listings and accounting records also say when the job was submitted, started or held. Logs say it better."""
+    """Listings and accounting records also say when a job was submitted, started, held or ended. Logs do it better."""
     known = {(_VERBS.get(step.action), milliseconds(step.time)) for step in steps if step.dataset in LOGS}
     has_log = any(step.dataset == USERLOG for step in steps)
     for event in sorted(events, key=lambda event: (event["event.dataset"], _time(event))):
@@ -169,12 +181,15 @@ def _milestones(events: list[Fields], steps: list[Step]) -> Iterator[Step]:
         ):
             continue
         held = {"htcondor.status_time": "held"} if event.get("job.status") == "held" else {}
-        for field, verb in (_MILESTONES | held).items():
+        has_ended = "snapshot.time" in event and event.get("job.status") in _ENDED and not has_log
+        ended = {"job.end_time": event["job.status"]} if has_ended else {}
+        for field, verb in (_MILESTONES | held | ended).items():
             if time := event.get(field):
                 time_ms = milliseconds(time)
                 if not any(verb == its and abs(time_ms - at_ms) <= _SAME_MOMENT_MS for its, at_ms in known):
                     known.add((verb, time_ms))
-                    yield Step(time, time, event["event.dataset"], event["host.name"], verb, None, verb)
+                    text = _joined(verb, *_reasons(event), *_usage(event)) if field in ended else verb
+                    yield Step(time, time, event["event.dataset"], event["host.name"], verb, None, text)
 
 
 def _folded(steps: list[Step]) -> list[Step]:

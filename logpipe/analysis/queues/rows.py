@@ -9,6 +9,7 @@ from operator import itemgetter
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store, order_of
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
+from logpipe.stores.query import Exists, Not
 
 FINGERPRINT = "log.file.fingerprint"
 PATH = "log.file.path"
@@ -60,7 +61,8 @@ class Rows:
     def _search(self, by_place: dict[_Place, list[Fields]], shared: tuple[str, ...]) -> None:
         markers = [marker for there in by_place.values() for marker in there]
         datasets = tuple({marker["snapshot.dataset"] for marker in markers})
-        query = where(datasets, *(one_of(name, {marker[name] for marker in markers}) for name in shared))
+        alike = (one_of(name, {marker[name] for marker in markers}) for name in shared)
+        query = where(datasets, *alike, Not(Exists("snapshot.view")))
         wanted = sum(marker["snapshot.rows"] - len(self._found[marker["event.id"]]) for marker in markers)
         with closing(self._store.search(query)) as rows:
             for row in rows:

@@ -101,7 +101,7 @@ def holds(
             shown = _SHOWN_CAUSES if limit is None and not (as_json or as_csv) else limit or None
             holds_output.print_report(report.document(by, shown), coverage, as_json, as_csv)
         else:
-            log.warning("holds reads event logs, and condor_q with -l, -json, -hold or -nobatch, but not with -af")
+            log.warning("holds reads event logs and the output of condor_q; with -af, add a header with -af:jh")
     raise Exit(int(not is_complete))
 
 
