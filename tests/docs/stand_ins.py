@@ -2,7 +2,6 @@
 
 PATHS = {
     "/var/log/condor": "examples/north/condor",
-    "/var/log/condor-ce": "examples/south/condor",
     "/var/lib/condor/spool/history*": "examples/north/condor/history*",
     "/var/lib/condor-ce/apel": "examples/north/apel",
     "/etc/apel/client.cfg": "examples/apel-config/client.cfg",
