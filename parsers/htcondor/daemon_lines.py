@@ -96,13 +96,14 @@ Meaning = tuple[str, tuple[tuple[int, str], ...]]
 def combine(prefix: str, wordings: Iterable[Wording]) -> tuple[re.Pattern[str], dict[int | None, Meaning]]:
     """Make one pattern of all the wordings, so that a message costs one match.
 
-    Each wording is a group around its own groups. That group closes last, so `lastindex` tells which one matched.
+    Each wording ends with an empty group, so `lastindex` tells which one matched. A group at its start would keep
+    `re` from passing over it by its first letter.
     """
     meanings: dict[int | None, Meaning] = {}
     group = re.compile(prefix).groups + 1
     patterns = []
     for wording in wordings:
-        meanings[group] = wording.action, tuple(enumerate(wording.fields, group + 1))
+        meanings[group + len(wording.fields)] = wording.action, tuple(enumerate(wording.fields, group))
         group += 1 + len(wording.fields)
-        patterns.append(f"({wording.pattern})")
+        patterns.append(f"(?:{wording.pattern})()")
     return re.compile(f"{prefix}(?:{'|'.join(patterns)})"), meanings

@@ -42,7 +42,7 @@ def _sentences(store: Store, query: Query, who: str, most: int) -> Iterator[str]
     """The commonest kinds of line among the newest, each by its first. An AuditLog repeats lines of the SchedLog."""
     found = list(store.search(query, _MOST_LINES))
     lines = {(each["@timestamp"], each["message"]): each for each in reversed(found)}.values()
-    kinds = grouped(lines, lambda each: (each.get("process.name"), _VALUES.sub("", _text(each))))
+    kinds = grouped(lines, lambda each: (each.get("process.name"), _VALUES.sub("", _text(each)[:_LONGEST_TEXT])))
     for own in sorted(kinds.values(), key=_rank)[:most]:
         name = who.format(process=own[0].get("process.name"))
         times = ("at least " if len(found) == _MOST_LINES else "") + counted(len(own), "time")
