@@ -6,6 +6,8 @@ from datetime import tzinfo
 from hashlib import blake2b
 from typing import Any, Literal, Protocol
 
+from .pastes import NO_PASTE, Paste
+
 Fields = dict[str, Any]
 """One event: dotted field names to values of the declared type. An unknown value has no key."""
 
@@ -16,6 +18,9 @@ TimeSource = Literal["record", "neighbour", "snapshot", "command", "mtime"]
 
 UNPARSED = "logpipe.unparsed"
 SNAPSHOT = "logpipe.snapshot"
+
+ANY_TEXT = ""
+"""The `noise` of a format that picks its records out of other text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +44,8 @@ class Context:
     """Further ClassAd attributes to keep."""
     memory_unit: str | None = None
     """The unit of the amounts of memory that LSF writes without one."""
+    is_paste: bool = False
+    """The white space at the ends of lines is not the writer's."""
 
     @property
     def capture_time(self) -> tuple[int, TimeSource]:
@@ -102,6 +109,10 @@ class Format:
     """NUL bytes are normal here, not data that a network file system has yet to deliver."""
     steady_head: Callable[[bytes], bytes] | None = None
     """Given a file's first bytes, blanks those that the writer rewrites in place. The length stays the same."""
+    noise: str | None = None
+    """A pattern for the start of the lines that rightly give no event, besides those of `stream.is_common_noise`."""
+    paste: Paste = NO_PASTE
+    """What was added to the text of one file. `registry.choose` fills it in, and the stream undoes it."""
 
     @property
     def label(self) -> str:

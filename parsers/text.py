@@ -28,6 +28,9 @@ _PROMPT = re.compile(
     r"(?P<sign>[$#%>])(?: |$)"
 )
 
+JSON_SYNTAX = r'["{}\[\],]'
+"""How the lines start that surround the jobs in a listing in JSON."""
+
 MAX_NESTING = 64
 """Lists and objects within one job, itself included. HTCondor and Slurm need fewer than ten."""
 

@@ -26,6 +26,8 @@ from logpipe.stores.query import Equals, Not, Wildcard
 
 log = logging.getLogger(__name__)
 
+_FILES_NAMED = 10
+
 
 class TemporaryStore(NamedTuple):
     """A store that holds the events of the given files, for as long as one command runs."""
@@ -43,6 +45,7 @@ def temporary_store(config: Config, files: Sequence[Path], flags: Mapping[str, o
         paths = [_readable_twice(file, Path(folder, str(number))) for number, file in enumerate(files)]
         with _named_as_given({str(path): str(file) for path, file in zip(paths, files, strict=True) if path != file}):
             summary = ingest(config, inputs_of(config, paths, **flags))
+            _warn_of_files(summary)
         with open_store(config) as store:
             _warn_of_gaps(summary, store)
             for path, file in zip(paths, files, strict=True):
@@ -88,12 +91,21 @@ def _named_as_given(names: Mapping[str, str]) -> Iterator[None]:
             record.args = tuple(names.get(each, each) if isinstance(each, str) else each for each in record.args)
         return True
 
-    logger = logging.getLogger(ingest.__module__)
-    logger.addFilter(rename)
+    loggers = logging.getLogger(ingest.__module__), log
+    for logger in loggers:
+        logger.addFilter(rename)
     try:
         yield
     finally:
-        logger.removeFilter(rename)
+        for logger in loggers:
+            logger.removeFilter(rename)
+
+
+def _warn_of_files(summary: IngestSummary) -> None:
+    for path, warning in summary.with_warning.first[:_FILES_NAMED]:
+        log.warning("%s: %s", path, warning)
+    if (others := summary.with_warning.count - _FILES_NAMED) > 0:
+        log.warning("text that gives no event is also in %s", counted(others, "other file"))
 
 
 def _warn_of_gaps(summary: IngestSummary, store: Store) -> None:

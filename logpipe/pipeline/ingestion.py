@@ -69,6 +69,8 @@ class IngestSummary:
     skipped: FileList = field(default_factory=FileList)
     failed: FileList = field(default_factory=FileList)
     with_unparsed: FileList = field(default_factory=FileList)
+    with_warning: FileList = field(default_factory=FileList)
+    """The files of which some or all of the text gives no event."""
     causes: dict[str, CauseCount] = field(default_factory=dict)
     waiting: int = 0
     """Writes left in the spool."""
@@ -150,6 +152,7 @@ class _Ingestion:
             self._summary.events[result.label] += result.events
             if result.unparsed:
                 self._summary.with_unparsed.add(as_text(result.path), f"{result.unparsed:,} not understood")
+            self._note_warning(result.path, result.warning)
         else:
             self._note_unread(result.path, result.reason, result.failed)
         self.advanced(FileProgress(result.path, 0, 0))
@@ -186,6 +189,7 @@ class _Ingestion:
         elif label := poller.last.get("format"):
             self._summary.files[label] += 1
             self._summary.events[label] += poller.last["events"]
+            self._note_warning(source.name, poller.last.get("warning", ""))
 
     def _read_input(self, source: Input, inputs: Sequence[Input], reader: OnePassReader | Pool) -> None:
         finder = BackupFinder(source.selection)
@@ -211,6 +215,7 @@ class _Ingestion:
         self._bytes_behind += found.stat.st_size
         if row.format:
             self._summary.files[FORMATS[row.format].label] += 1
+            self._note_warning(found.path, row.problem or "")
         else:
             self._note_unread(found.path, str(row.problem), failed=found.named and row.problem != EMPTY)
         return False
@@ -218,6 +223,10 @@ class _Ingestion:
     def _drain(self, down_to_bytes: int) -> None:
         if not self._session.sender.drain(self._session.config.spool.give_up_after, down_to_bytes):
             raise _GaveUpError
+
+    def _note_warning(self, path: str, warning: str) -> None:
+        if warning:
+            self._summary.with_warning.add(as_text(path), warning)
 
     def _note_unread(self, path: str, reason: str, failed: bool) -> None:
         (self._summary.failed if failed else self._summary.skipped).add(as_text(path), reason)

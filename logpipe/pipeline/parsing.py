@@ -1,5 +1,6 @@
 """`parse`: a file's events, with no state and no store."""
 
+import logging
 import os
 import shutil
 import sys
@@ -11,34 +12,39 @@ from typing import IO
 
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError
-from logpipe.parsers.base import SNAPSHOT, Context, Fields, Format, Record, State
+from logpipe.parsers.base import SNAPSHOT, Context, Fields, Record, State
 from logpipe.parsers.stream import Stream, bytes_to_add
 from logpipe.sources.content import CHUNK_BYTES, FileContent
 from logpipe.sources.discovery import describe
-from logpipe.sources.names import stem
+from logpipe.sources.names import as_text, stem
 from logpipe.tail.documents import Origin, documents
 from logpipe.tail.identification import mtime_ms, recognise, sample_of
 from logpipe.tail.inputs import Input
+
+log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
 
 
 def parse_file(path: str, source: Input, enricher: Enricher) -> Iterator[Fields]:
-    """Yield the events that `ingest` would store. Raises InputError."""
+    """Yield the events that `ingest` would store, and warn of text that gives none. Raises InputError."""
     origin = Origin(source, stem(path), path)
     state: State = {}
+    stream = None
     try:
         with _opened(path) as file:
             context = source.context(origin.name, mtime_ms(os.fstat(file.fileno())))
-            for _, records in records_of(FileContent(file, source.config.max_expansion), origin, context):
+            for stream, records in records_of(FileContent(file, source.config.max_expansion), origin, context):  # noqa: B007
                 for document in documents(records, origin, state, enricher):
                     if document and document["event.dataset"] != SNAPSHOT:
                         yield document
     except OSError as error:
         raise InputError(describe(error)) from error
+    if warning := stream.warning() if stream else "it is empty":
+        log.warning("%s: %s", as_text(path), warning)
 
 
-def records_of(content: FileContent, origin: Origin, context: Context) -> Iterator[tuple[Format, list[Record]]]:
+def records_of(content: FileContent, origin: Origin, context: Context) -> Iterator[tuple[Stream, list[Record]]]:
     """Parse content that is whole, a chunk at a time."""
     start = content.start()
     form = recognise(sample_of(content, start, origin.name), origin.input.config.format)
@@ -46,8 +52,8 @@ def records_of(content: FileContent, origin: Origin, context: Context) -> Iterat
         return
     stream = Stream(form, context, start)
     while data := content.read(stream.offset + len(stream.held), max(CHUNK_BYTES, bytes_to_add(len(stream.held)))):
-        yield form, stream.feed(data)
-    yield form, stream.feed(b"", final=True)
+        yield stream, stream.feed(data)
+    yield stream, stream.feed(b"", final=True)
 
 
 @contextmanager

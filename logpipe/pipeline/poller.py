@@ -1,6 +1,7 @@
 """Runs the inputs that are a command or a URL. Each run that succeeds gives one snapshot."""
 
 import json
+import logging
 import os
 import sys
 import threading
@@ -32,6 +33,8 @@ from logpipe.stores.concurrency import begin
 from logpipe.tail.documents import Origin, documents, month_for, write_of
 from logpipe.tail.follower import Readiness
 from logpipe.tail.inputs import Input
+
+log = logging.getLogger(__name__)
 
 _OF_ONE_RUN = ("event.dataset", "snapshot.time", "snapshot.rows")
 _FAILURES_THAT_LAST = 3
@@ -114,7 +117,11 @@ class Poller:
 
     def _conclude(self, outcome: dict[str, Any]) -> None:
         """Note the outcome. A failed run is soon tried again, to tell a passing failure from a lasting one."""
-        self.last |= outcome | {"failures": self.last.get("failures", 0) + 1 if outcome["problem"] else 0}
+        if outcome.get("warning") and not (self.last.get("warning") or outcome["problem"]):
+            log.warning("%s: %s", self.source.name, outcome["warning"])
+        self.last |= (
+            {"warning": ""} | outcome | {"failures": self.last.get("failures", 0) + 1 if outcome["problem"] else 0}
+        )
         if outcome["problem"]:
             self._due = min(self._due, time.monotonic() + self._retry_seconds)
         self._retry_seconds = 2 * self._retry_seconds if outcome["problem"] else _FIRST_RETRY_SECONDS
@@ -198,8 +205,8 @@ class _Run:
             yield self._emptied(context)
             return
         listings, understood, complaint = [], False, None
-        for form, records in records_of(content, self.origin, context):
-            outcome["format"] = form.label
+        for stream, records in records_of(content, self.origin, context):
+            outcome["format"], outcome["warning"] = stream.form.label, stream.warning()
             markers = [record for record in records if _is_snapshot(record)]
             listings += [{k: v for k, v in each.events[0].items() if k not in _OF_ONE_RUN} for each in markers]
             for event in (event for record in records for event in record.events):

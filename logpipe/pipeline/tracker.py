@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _LIVE_SHARE_SECONDS = 0.02
 _BACKLOG_SHARE_SECONDS = 0.1
+_FILES_TOLD = 20
 _POLL_SECONDS_PER_FILE = 0.005
 """Idle open files are polled for the changes that no notification tells of: the more there are, the less often."""
 
@@ -28,6 +29,8 @@ class InputFiles:
         self.settled: dict[int, bool] = {}
         """For the `version` of each file that has nothing new, whether its format is known."""
         self.failing: dict[str, str] = {}
+        self.told: set[str] = set()
+        """The paths of which the log has said that they are skipped, or that text in them gives no event."""
         self.counts: Counter[str] = Counter()
 
 
@@ -51,7 +54,7 @@ class Tracker:
         """Take in a whole scan, and forget what it no longer shows."""
         files = self.files[source]
         versions: set[int] = set()
-        failing: set[str] = set()
+        noted: set[str] = set()
         for item in self._with_backups(source, items):
             if isinstance(item, Found):
                 versions.add(key := version(item.stat))
@@ -59,11 +62,12 @@ class Tracker:
                     self._take_changed(source, item)
             else:
                 self.take(source, item)
-            if item.path in files.failing:
-                failing.add(item.path)
+            if item.path in files.failing or item.path in files.told:
+                noted.add(item.path)
         for key in files.settled.keys() - versions:
             del files.settled[key]
-        files.failing = {path: reason for path, reason in files.failing.items() if path in failing}
+        files.failing = {path: reason for path, reason in files.failing.items() if path in noted}
+        files.told &= noted
 
     def take(self, source: Input, item: Found | Skipped) -> None:
         if isinstance(item, Skipped):
@@ -143,7 +147,8 @@ class Tracker:
                 self._enqueue(source, found)
         elif row := session.checkpoints.unchanged(found, session.settings_of(source)):
             self.files[source].settled[version(found.stat)] = row.format is not None
-            self.report(source, found.path, row.problem if found.named and row.problem != EMPTY else None)
+            has_failed = found.named and row.format is None and row.problem != EMPTY
+            self.report(source, found.path, row.problem if has_failed else None)
         else:
             self._enqueue(source, found)
 
@@ -183,9 +188,22 @@ class Tracker:
             return follower.readiness
         if not (was_idle and follower.is_done):
             self.report(follower.source, follower.path, follower.reason if follower.has_failed else None)
+            self._tell_of_skipped_text(follower)
         if not follower.is_done or follower.activity.untouched_for() >= self._timeouts.close:
             self._close(follower)
         return Readiness.IDLE
+
+    def _tell_of_skipped_text(self, follower: Follower) -> None:
+        """Log it once for each file. Of files of no known format, of which a folder may be full, name the first."""
+        told, path = self.files[follower.source].told, follower.path
+        is_skipped = follower.problem and not follower.has_failed
+        text = f"{follower.reason}, so it is skipped" if is_skipped else follower.warning
+        if not text and follower.cursor:
+            told.discard(path)
+        elif text and path not in told and (len(told) < _FILES_TOLD or follower.cursor):
+            told.add(path)
+            more = "; `logpipe status` lists further files that are skipped" if len(told) == _FILES_TOLD else ""
+            log.log(logging.INFO if is_skipped else logging.WARNING, "%s: %s%s", as_text(path), text, more)
 
     def _make_room(self, limit: int) -> bool:
         idle = [follower for follower in self.open.values() if follower.is_at_rest()]

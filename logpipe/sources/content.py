@@ -1,12 +1,17 @@
-"""Reads a file's bytes by offset, and decompresses them if the file is an archive."""
+"""Reads a file's bytes by offset. An archive is decompressed, and UTF-16 is turned into UTF-8."""
 
 import bz2
+import codecs
 import errno
 import gzip
+import io
+import lzma
 import os
 import re
-import zlib
-from typing import IO
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import IO, Any
 
 from logpipe.errors import InputError
 
@@ -17,23 +22,73 @@ DEFAULT_MAX_EXPANSION = 200
 _FREE_EXPANSION_BYTES = 512 * 2**20
 """An archive may reach this size at any ratio: a full log4j file of an idle cluster packs extremely well."""
 _BLOCK_BYTES = 2**20
-_BZIP2_MAGIC = re.compile(rb"BZh[1-9]")
+ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+
+
+class _Utf16File(io.BufferedIOBase):
+    """Reads UTF-16 as UTF-8. Like an archive, it seeks backward by starting again."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.encoded = file
+        self._rewind()
+
+    def read(self, size: int | None = -1) -> bytes:
+        assert size is not None
+        while len(self._ahead) < size and (block := self.encoded.read(SAMPLE_BYTES)):
+            self._ahead += self._decoder.decode(block).encode()
+        data = bytes(self._ahead[:size])
+        del self._ahead[:size]
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if offset < self._position:
+            self._rewind()
+        while self.read(min(offset - self._position, _BLOCK_BYTES)):
+            pass
+        return self._position
+
+    def _rewind(self) -> None:
+        self.encoded.seek(0)
+        self._decoder = codecs.getincrementaldecoder("utf-16")("replace")
+        self._ahead, self._position = bytearray(), 0
+
+
+_ARCHIVES: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    # pzstd starts with a frame that is to be skipped.
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda file: import_module(ZSTD_MODULE).open(file),
+}
+_ENCODINGS: dict[bytes, Callable[[IO[bytes]], Any]] = {rb"\xff\xfe(?!\x00\x00)|\xfe\xff": _Utf16File}
+"""Both tables say what opens a file that starts with a signature."""
 
 
 class FileContent:
     """Reads an open file, which the caller still has to close. Make a new one when an archive has changed."""
 
-    def __init__(self, file: IO[bytes], max_expansion: float = DEFAULT_MAX_EXPANSION) -> None:
+    def __init__(self, file: IO[bytes], max_expansion: float = DEFAULT_MAX_EXPANSION, recode: bool = True) -> None:
         self._file = file
-        self._archive = _open_archive(file)
+        self._max_expansion = max_expansion
+        self._archive: IO[bytes] | None = None
         self._archive_size = 0
         self._archive_tail = b""
-        if self._archive:
-            self._measure(self._archive, max_expansion)
+        self._measure(recode)
 
     @property
     def compressed(self) -> bool:
+        return self._archive is not None and getattr(self._archive, "encoded", None) is not self._file
+
+    @property
+    def is_unpacked(self) -> bool:
+        """Whether these are not the file's own bytes. The content then does not follow the file's changes."""
         return self._archive is not None
+
+    def before_recoding(self) -> "FileContent | None":
+        """The content with its bytes left in UTF-16, or None if it is not in UTF-16."""
+        is_recoded = isinstance(self._archive, _Utf16File)
+        return FileContent(self._file, self._max_expansion, recode=False) if is_recoded else None
 
     def size(self) -> int:
         return self._archive_size if self._archive else os.fstat(self._file.fileno()).st_size
@@ -44,7 +99,9 @@ class FileContent:
         try:
             self._archive.seek(offset)
             return self._archive.read(size)
-        except (EOFError, zlib.error) as error:
+        except OSError:
+            raise
+        except Exception as error:
             raise InputError("the archive changed while it was read") from error
 
     def start(self) -> int:
@@ -74,10 +131,12 @@ class FileContent:
                 raise
             return self.size()
 
-    def _measure(self, archive: gzip.GzipFile | bz2.BZ2File, max_expansion: float) -> None:
+    def _measure(self, recode: bool) -> None:
         """Unpack it all once, so that an unfinished archive or a bomb is known before any event comes of it."""
+        max_expansion = self._max_expansion
         try:
-            while block := archive.read(_BLOCK_BYTES):
+            self._archive = _unpacked(self._file, recode)
+            while self._archive and (block := self._archive.read(_BLOCK_BYTES)):
                 self._archive_size += len(block)
                 self._archive_tail = (self._archive_tail + block[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
                 if self._archive_size > max(_FREE_EXPANSION_BYTES, max_expansion * self._file.tell()):
@@ -87,21 +146,28 @@ class FileContent:
                     )
         except EOFError as error:
             raise InputError("the archive is unfinished or cut short; it is read once it is whole") from error
-        except (OSError, zlib.error) as error:
+        except Exception as error:  # each library has errors of its own
+            if isinstance(error, InputError) or getattr(error, "errno", None):  # with a number, the disk has failed
+                raise
             raise InputError(f"the archive is damaged ({error})") from error
 
 
 def first_bytes(file: IO[bytes], size: int) -> bytes:
     """Read the first bytes without unpacking a whole archive. They are empty if even they cannot be unpacked."""
     try:
-        return (_open_archive(file) or file).read(size)
-    except (EOFError, zlib.error):
+        return (_unpacked(file) or file).read(size)
+    except Exception:
         return b""
 
 
-def _open_archive(file: IO[bytes]) -> gzip.GzipFile | bz2.BZ2File | None:
+def _unpacked(file: IO[bytes], recode: bool = True) -> IO[bytes] | None:
+    """What reads the file's text from its start, or None if that is the file itself."""
     file.seek(0)
-    magic = os.pread(file.fileno(), 4, 0)
-    if magic.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=file, mode="rb")
-    return bz2.BZ2File(file) if _BZIP2_MAGIC.match(magic) else None
+    opened = file
+    for signatures in (_ARCHIVES, _ENCODINGS) if recode else (_ARCHIVES,):
+        magic = opened.read(6)
+        opened.seek(0)
+        opened = next(
+            (opener(opened) for signature, opener in signatures.items() if re.match(signature, magic)), opened
+        )
+    return None if opened is file else opened

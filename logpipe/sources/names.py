@@ -4,7 +4,7 @@ import os
 import re
 from functools import lru_cache
 
-_COMPRESSION = re.compile(r"\.(?:gz|bz2)$", re.IGNORECASE)
+_COMPRESSION = re.compile(r"\.(?:gz|bz2|xz|zst)$", re.IGNORECASE)
 _ROTATION = re.compile(
     r"""(?<=.)(?:
         \.old                                       # HTCondor

@@ -14,8 +14,10 @@ import orjson
 
 from logpipe.delivery.spool import Revision
 from logpipe.delivery.state import State
+from logpipe.parsers.base import Format
 from logpipe.parsers.base import State as ParserState
-from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.pastes import NO_PASTE, Paste
+from logpipe.parsers.registry import FORMATS, pasted
 from logpipe.sources.discovery import Found, identity, identity_at, signature
 from logpipe.sources.spans import SpanHashes
 from logpipe.tail.inputs import Input, same_zone
@@ -95,6 +97,15 @@ class Checkpoint:
     """If this log was read before with a state that is lost, the offset of the last record that the store had."""
     read_before: int = 0
     """The bytes up to here are read for a second time, so what has expired of them is not stored again."""
+    paste: Paste = NO_PASTE
+    recognition: str = ""
+    """The value of `RECOGNITION` when the format was chosen."""
+    warning: str = ""
+    """That some or all of the text gives no event, as of the last time that the file was read to its end."""
+
+    @property
+    def form(self) -> Format:
+        return pasted(self.format, self.paste)
 
     @classmethod
     def load(cls, stored: bytes | None) -> "Checkpoint | None":
@@ -107,6 +118,7 @@ class Checkpoint:
             if crc is not None and crc != zlib.crc32(stored.removeprefix(_SEAL % crc)):
                 return None
             values["mark"] = SpanHashes(*values["mark"])
+            values["paste"] = Paste(*values.get("paste", ()))
             for name in ("provisional", "withdrawn"):
                 values[name] = {key: Provisional(*entry) for key, entry in values.get(name, {}).items()}
             point = cls(**values)
@@ -183,6 +195,7 @@ class FileRow(NamedTuple):
     head_key: str | None = None
     format: str | None = None
     problem: str | None = None
+    """Why the file was not read or, if it has a format, the warning in its checkpoint."""
     checkpoint: bytes | None = None
     start_key: str | None = None
     name: str | None = None

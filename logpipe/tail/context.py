@@ -22,10 +22,10 @@ from logpipe.tail.checkpoints import Checkpoint, Checkpoints
 from logpipe.tail.copies import Original, longer_original
 from logpipe.tail.cursor import FileCursor, OutputOptions
 from logpipe.tail.documents import Origin, fingerprint, fingerprint_of_copy
-from logpipe.tail.identification import KnownFile, NewFile, recognise, sample_of
+from logpipe.tail.identification import KnownFile, NewFile, mtime_ms, recognise, sample_of
 from logpipe.tail.inputs import Input
 from logpipe.tail.recovery import Recovery
-from logpipe.tail.rereading import has_rows, ids_given
+from logpipe.tail.rereading import has_rows, ids_given, misread_events
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class ReaderContext:
         row_id = self.checkpoints.new_id() if found.is_copy else found.row.id
         origin = Origin(source, point.name, path)
         if self._replaces(found, source, content):
-            form = recognise(sample_of(content, span.start, point.name), source.config.format) or FORMATS[point.format]
+            form = recognise(sample_of(content, span.start, point.name), source.config.format) or point.form
             return self._from_the_start(row_id, origin, self._new_checkpoint(origin, form, span.start))
         if found.conflict:
             raise InputError(found.conflict)
@@ -124,7 +124,13 @@ class ReaderContext:
             point.name, point.read_before = longer.checkpoint.name, min(size, longer.checkpoint.mark.end)
         else:
             self.recovery.recover(point, origin, content, status, new.was_known)
-        return self._from_the_start(row_id, origin._replace(name=point.name), point)
+        origin = origin._replace(name=point.name)
+        if point.read_before or new.was_read:
+            for deletion in misread_events(content, point, origin, mtime_ms(status)):
+                self.batch.writes.append(deletion)
+                if self.batch.is_full:
+                    self.batch.commit()
+        return self._from_the_start(row_id, origin, point)
 
     def _new_checkpoint(self, origin: Origin, form: Format, start: int) -> Checkpoint:
         source = origin.input
@@ -138,6 +144,8 @@ class ReaderContext:
             ReadSpan(start, form.steady_head).hashes(),
             offset=start,
             columns=list(source.config.columns),
+            paste=form.paste,
+            recognition=RECOGNITION,
         )
 
     def _from_the_start(self, row_id: int, origin: Origin, point: Checkpoint) -> FileCursor:

@@ -16,7 +16,7 @@ import orjson
 from logpipe.delivery.spool import Change, Revision
 from logpipe.enrich.enricher import Enricher
 from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Format, Record
-from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.registry import RECOGNITION
 from logpipe.parsers.stream import Stream
 from logpipe.parsers.times import iso
 from logpipe.sources.content import FileContent
@@ -68,10 +68,12 @@ class FileCursor:
         self._is_tolerant = False
         self._stream = Stream(self.form, self._context(), checkpoint.offset, checkpoint.state)
         self._stream.held = held
+        if checkpoint.recognition != RECOGNITION and checkpoint.events + checkpoint.dropped:
+            self._stream.state["has_events"] = True  # format 1 did not note it
 
     @property
     def form(self) -> Format:
-        return FORMATS[self.checkpoint.format]
+        return self.checkpoint.form
 
     @property
     def held(self) -> bytes:
@@ -114,7 +116,8 @@ class FileCursor:
                 batch.commit()
         self._withdraw(list(point.provisional))
         self.counts["withdrawn"] += point.events
-        point.format, point.earlier_mtimes = form.name, []
+        point.format, point.paste, point.earlier_mtimes = form.name, form.paste, []
+        point.read_before = max(point.read_before, self.span.end)
         self._restart()
 
     def take(self, data: bytes, mtime_ms: int, find_original: Callable[[], Original | None]) -> None:
@@ -132,6 +135,7 @@ class FileCursor:
         """
         point, stream = self.checkpoint, self._copy_of_stream(state_too=True)
         records = stream.feed(b"", final=True)
+        point.warning = stream.warning()
         original = find_original() if records or point.provisional else None
         is_stored = point.last_stored is not None and self._stream.offset <= point.last_stored
         if ((original or is_stored) and self._ends_in_a_half()) or (original and self._is_left_to(original)):
@@ -152,7 +156,7 @@ class FileCursor:
 
     def _restart(self) -> None:
         point = self.checkpoint
-        point.undated = False
+        point.undated, point.warning = False, ""
         point.events = point.unparsed = point.dropped = point.dropped_provisionally = point.ignored_bytes = 0
         self.span = ReadSpan(self.span.start, self.form.steady_head)
         self._stream = Stream(self._form_to_parse(), self._context(), self.span.start)

@@ -14,9 +14,10 @@ from enum import Enum, auto
 from functools import partial
 
 from logpipe.errors import InputError, LogpipeError
-from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.pastes import NO_PASTE, count_fences
+from logpipe.parsers.registry import FORMATS, RECOGNITION, choose, recognised
 from logpipe.parsers.stream import bytes_to_add
-from logpipe.sources.content import CHUNK_BYTES, FileContent
+from logpipe.sources.content import CHUNK_BYTES, SAMPLE_BYTES, FileContent
 from logpipe.sources.discovery import Found, describe, identity, signature
 from logpipe.sources.names import as_text
 from logpipe.tail.bad_records import fault_in_words
@@ -84,6 +85,11 @@ class Follower:
         return None if self.cursor else EMPTY
 
     @property
+    def warning(self) -> str:
+        """That some or all of the text that was read gives no event."""
+        return self.cursor.checkpoint.warning if self.cursor else ""
+
+    @property
     def has_failed(self) -> bool:
         """Whether the file should have been read, and was not.
 
@@ -108,7 +114,7 @@ class Follower:
     def lag_bytes(self) -> int:
         if self.cursor is None:
             return self.activity.status.st_size if self.readiness is Readiness.BUSY else 0
-        size = self._content.size() if self._content.compressed else self.activity.status.st_size
+        size = self._content.size() if self._content.is_unpacked else self.activity.status.st_size
         return max(size - self.cursor.span.end, 0)
 
     def turn(self) -> Readiness:
@@ -187,7 +193,7 @@ class Follower:
     def _examine(self) -> None:
         """The file has changed: find out whether it is still the one that is being read."""
         trustworthy = self.activity.will_show_a_change()
-        if self.cursor and self._content.compressed:
+        if self.cursor and self._content.is_unpacked:
             self._save(self.cursor)
             self.cursor = None  # what was unpacked may be stale; the checkpoint says where to go on
         elif self.cursor and not continues(self.cursor.saved(), self.activity.status, self._content):
@@ -228,18 +234,32 @@ class Follower:
         return found._replace(row=found.row._replace(path=self.path, identity=self.identity))
 
     def _reconsider_format(self, cursor: FileCursor) -> None:
-        """A guess from a file's first bytes can be wrong, and a job's output can imitate a log until its report."""
-        dataset = self.source.config.format
-        if cursor.has_records and (cursor.form.binary or dataset):
+        """Choose the format again, and start over if it is another.
+
+        A guess from a file's first bytes can be wrong, an earlier release knew less, and a job's output can imitate a
+        log until its report.
+        """
+        point, dataset, form = cursor.checkpoint, self.source.config.format, None
+        is_upgraded, is_short = point.recognition != RECOGNITION, cursor.span.end < SAMPLE_BYTES
+        is_open = is_upgraded or not cursor.has_records
+        if not (is_open or is_short) and (cursor.form.binary or dataset):
             return
         sample = sample_of(self._content, cursor.span.start, cursor.origin.name)
-        for form in FORMATS.values():
-            eligible = form.binary if cursor.has_records else dataset is None or dataset in form.datasets
-            if eligible and form.recognise(sample):
-                if form is not cursor.form:
-                    cursor.change_format(form, self._content, self._context.batch)
-                    self._save(cursor)
-                return
+        if is_open or (is_short and (point.paste != NO_PASTE or count_fences(sample.head))):
+            form = (recognised if point.paste == NO_PASTE else choose)(sample, dataset)
+        elif not (cursor.form.binary or dataset):
+            form = next((each for each in FORMATS.values() if each.binary and each.recognise(sample)), None)
+        point.recognition = RECOGNITION
+        was_skipped = is_upgraded and point.events == point.unparsed and not point.dropped
+        stale = self._context.recovery.stored_as_text(point) if was_skipped else {}
+        if form and form != cursor.form:
+            cursor.change_format(form, self._content, self._context.batch)
+        elif was_skipped:
+            cursor.read_again()
+        else:
+            return
+        point.provisional |= stale
+        self._save(cursor)
 
     def _read(self, cursor: FileCursor) -> Readiness:
         if cursor.form.listing and not self.activity.has_settled(self._timeouts.settle):
@@ -251,7 +271,7 @@ class Follower:
             return Readiness.BUSY
         wanted = max(CHUNK_BYTES, bytes_to_add(len(cursor.held)))
         data = self._content.read(cursor.span.end, wanted)
-        if data and not (self._content.compressed or cursor.span.ends_match(self._content)):
+        if data and not (self._content.is_unpacked or cursor.span.ends_match(self._content)):
             self._retire(cursor)  # rewritten since it was examined
             return Readiness.BUSY
         usable = data if cursor.form.binary else self._before_fresh_nul(data, cursor.span.end)
@@ -285,7 +305,7 @@ class Follower:
         """At the end of the file, wait until it is quiet, and then emit its last record."""
         if not self._flushed:
             wait = self._timeouts.whole_line if self._ends_cleanly(cursor) else self._timeouts.torn
-            if self.activity.quiet_for() < wait and not self._content.compressed:
+            if self.activity.quiet_for() < wait and not self._content.is_unpacked:
                 return Readiness.WAITING
             cursor.flush(partial(self._find_original, cursor))
             self._flushed = True
@@ -328,6 +348,7 @@ class Follower:
             self._context.settings_of(self.source),
             cursor.span.head_key(),
             cursor.form.name,
+            problem=cursor.checkpoint.warning or None,
             checkpoint=cursor.saved().dump(),
             start_key=cursor.span.start_key(),
             name=cursor.origin.name,

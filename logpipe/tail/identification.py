@@ -13,7 +13,7 @@ from logpipe.parsers.base import Format, Sample
 from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
 from logpipe.parsers.htcondor.daemons import writer_of
 from logpipe.parsers.plain.log import DATASET as TEXT
-from logpipe.parsers.registry import FORMATS, choose
+from logpipe.parsers.registry import FORMATS, RECOGNITION, choose
 from logpipe.schema import REVISED_DATASETS
 from logpipe.sources.content import FileContent
 from logpipe.sources.discovery import identity
@@ -49,6 +49,8 @@ class NewFile(NamedTuple):
     """Its first KiB, without the bytes that its writer rewrites in place."""
     was_known: bool
     """The file has a checkpoint, but that is damaged."""
+    was_read: bool
+    """An earlier release has a checkpoint of it, which does not fit its content as that is read now."""
 
 
 def mtime_ms(status: os.stat_result) -> int:
@@ -81,8 +83,9 @@ def identify(
         if not known.conflict:
             return known
         conflicting = conflicting or known
-    was_known = bool(own and own.checkpoint and not Checkpoint.load(own.checkpoint))
-    return conflicting or NewFile(form, start, head, was_known)
+    point = Checkpoint.load(own.checkpoint) if own else None
+    was_known = bool(own and own.checkpoint and not point)
+    return conflicting or NewFile(form, start, head, was_known, bool(point and point.recognition != RECOGNITION))
 
 
 def continues(
@@ -127,9 +130,6 @@ def _resume(
     checkpoint = Checkpoint.load(row.checkpoint)
     if checkpoint is None or checkpoint.mark.end == checkpoint.mark.start:
         return None
-    was_in_vain = checkpoint.events == checkpoint.unparsed and not checkpoint.dropped
-    if was_in_vain and FORMATS[checkpoint.format].listing and content.size() == checkpoint.mark.end:
-        return None  # this release may understand a listing of which an earlier one made nothing
     span = continues(checkpoint, status, content, is_copy)
     if span is None:
         return None

@@ -24,6 +24,8 @@ class FileResult(NamedTuple):
     unparsed: int = 0
     reason: str = ""
     failed: bool = False
+    warning: str = ""
+    """That some or all of the text that was read gives no event."""
 
 
 class FileProgress(NamedTuple):
@@ -103,5 +105,6 @@ def _position(found: Found, follower: Follower) -> FileProgress:
 def _result(found: Found, follower: Follower) -> FileResult:
     path, size, counts = found.path, found.stat.st_size, follower.counts
     if follower.cursor:
-        return FileResult(path, size, follower.cursor.form.label, counts["read"], counts["unparsed"])
+        label = follower.cursor.form.label
+        return FileResult(path, size, label, counts["read"], counts["unparsed"], warning=follower.warning)
     return FileResult(path, size, reason=str(follower.reason), failed=follower.has_failed)

@@ -17,7 +17,6 @@ import orjson
 
 from logpipe.errors import StoreError
 from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Record
-from logpipe.parsers.registry import FORMATS
 from logpipe.parsers.stream import Stream
 from logpipe.parsers.text import decode, lines
 from logpipe.parsers.times import DAY_MS, iso
@@ -76,6 +75,18 @@ class Recovery:
             self._next_try = time.monotonic() + _REST_SECONDS
             log.warning("cannot ask the store whether it has %s under another name: %s", as_text(origin.path), error)
 
+    def stored_as_text(self, point: Checkpoint) -> dict[str, Provisional]:
+        """The file's unparsed events, as provisional ones: they go unless the file gives them again."""
+        if not (point.unparsed and (name := point.state.get("fingerprint"))):
+            return {}
+        try:
+            self._store = self._store or self._open_store()
+            events = self._store.search(Query((UNPARSED,), Equals("log.file.fingerprint", name)), _MOST_HITS)
+            return {event["event.id"]: _as_provisional(event, event["log.offset"]) for event in events}
+        except StoreError as error:
+            log.warning("what was stored as text from %s stays beside its events: %s", point.name, error)
+            return {}
+
     def close(self) -> None:
         if self._store:
             self._store.close()
@@ -83,6 +94,11 @@ class Recovery:
 
 def has_events_of(store: Store, host: str) -> bool:
     return bool(list(store.search(Query(EVENT_DATASETS, Equals("host.name", host)), 1)))
+
+
+def _as_provisional(event: Fields, end: int) -> Provisional:
+    dataset = event["event.dataset"]
+    return Provisional(dataset, month_for(dataset, event["@timestamp"]), digest_of(event), end, is_due=True)
 
 
 class _FirstEvent(NamedTuple):
@@ -102,7 +118,7 @@ class _StoreLookup:
         self._origin = origin
         self._content = content
         self._context = origin.input.context(point.name, modified_ms)
-        self._form = tolerant(FORMATS[point.format])
+        self._form = tolerant(point.form)
 
     def run(self, until_ms: int | None) -> None:
         """Look the file up. With `until_ms`, do so only if its first record is older than that."""
@@ -199,7 +215,8 @@ class _StoreLookup:
             query = Query((first.dataset,), AllOf((Range("@timestamp", stamp, stamp), *there)))
             with closing(self._store.search(query, _MOST_HITS)) as events:
                 for event in events:
-                    names = stem(event["log.file.path"]), *earlier_names(self._point.name)
+                    path = event["log.file.path"]  # up to format 1, `.xz` and `.zst` stayed in a stem
+                    names = stem(path), path.rpartition("/")[2], *earlier_names(self._point.name)
                     name = next((each for each in names if self._id_of(first, each) == event["event.id"]), None)
                     if name and self._is_this_log(event, name):
                         self._point.name = name
@@ -230,9 +247,7 @@ class _StoreLookup:
             self._point.earlier_mtimes = [(tail.end_of_record(), context.mtime_ms)]
         for event in newest:
             if event["log.offset"] >= offset and tail.has_outgrown(event):
-                dataset = event["event.dataset"]
-                entry = Provisional(dataset, month_for(dataset, event["@timestamp"]), digest_of(event), offset, True)
-                self._point.provisional[event["event.id"]] = entry
+                self._point.provisional[event["event.id"]] = _as_provisional(event, offset)
         return offset
 
 
@@ -243,7 +258,7 @@ class _Tail:
         self._origin = origin
         self._context = context
         self._offset = offset
-        self._form = tolerant(FORMATS[point.format])
+        self._form = tolerant(point.form)
         stream = Stream(self._form, context, point.mark.start)
         stream.feed(content.read(stream.offset, max(min(offset - stream.offset, _PARSED_BEFORE_THE_TAIL), 0)))
         self._state = orjson.dumps(stream.state)

@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
-from logpipe.parsers.base import SNAPSHOT, Context, Record, unparsed
-from logpipe.parsers.registry import FORMATS
+from logpipe.parsers.base import SNAPSHOT, Context, Fields, Record, unparsed
+from logpipe.parsers.pastes import NO_PASTE
+from logpipe.parsers.registry import recognised_as_written
 from logpipe.parsers.stream import Stream, bytes_to_add
 from logpipe.parsers.text import lines
+from logpipe.parsers.times import iso
 from logpipe.sources.compact import Seen
 from logpipe.sources.content import CHUNK_BYTES, FileContent
+from logpipe.stores.base import Write
 from logpipe.tail.bad_records import tolerant
 from logpipe.tail.checkpoints import Checkpoint
-from logpipe.tail.documents import Origin, identified, timeless
+from logpipe.tail.documents import Origin, identified, month_for, time_of, timeless
+from logpipe.tail.identification import sample_of
 from logpipe.tail.inputs import Input
 
 
@@ -19,7 +24,7 @@ def records_again(
     content: FileContent, point: Checkpoint, context: Context, end: int, final: bool = False
 ) -> Iterator[list[Record]]:
     """The records before `end`, a chunk at a time."""
-    form = tolerant(FORMATS[point.format])
+    form = tolerant(point.form)
     stream = Stream(form, context, point.mark.start)
     position = point.mark.start
     while data := content.read(position, min(end - position, max(CHUNK_BYTES, bytes_to_add(len(stream.held))))):
@@ -33,6 +38,28 @@ def records_again(
 def has_rows(content: FileContent, point: Checkpoint, origin: Origin) -> bool:
     chunks = records_again(content, point, origin.input.context(point.name, point.mtime_ms), content.size(), final=True)
     return any(record.key != SNAPSHOT for records in chunks for record in records)
+
+
+def misread_events(content: FileContent, point: Checkpoint, origin: Origin, mtime_ms: int) -> Iterator[Write]:
+    """Deletions of what a paste or a file in UTF-16 gives only if it is parsed as it stands, as format 1 did."""
+    raw = content.before_recoding() or content
+    if raw is content and point.paste == NO_PASTE:
+        return
+    form = recognised_as_written(sample_of(raw, raw.start(), point.name), origin.input.config.format)
+    if form is None:
+        return
+
+    def events(of: FileContent, how: Checkpoint) -> Iterator[tuple[Record, str, Fields]]:
+        context = origin.input.context(point.name, mtime_ms)
+        chunks = records_again(of, replace(how, mtime_ms=mtime_ms), context, of.size(), final=True)
+        return identified(chain.from_iterable(chunks), origin)
+
+    right = Seen()
+    for _, id_, _ in events(content, point):
+        right.add(id_)
+    for record, id_, event in events(raw, replace(point, format=form.name, paste=NO_PASTE)):
+        if id_ not in right and (month := month_for(event["event.dataset"], iso(time_of(record)))):
+            yield Write("delete", event["event.dataset"], month, id_, b"")
 
 
 def ids_given(content: FileContent, point: Checkpoint, source: Input) -> Seen:

@@ -133,4 +133,5 @@ def _recognise(sample: Sample) -> bool:
     return False
 
 
-FORMAT = Format(DATASET, (DATASET, DELETION), _recognise, BatchParser)
+FORMAT = Format(DATASET, (DATASET, DELETION), _recognise, BatchParser, noise=r"[\d/: ]{19};[A-DF-Za-z];")
+"""The noise is the records of PBS other than a job's end."""

@@ -31,7 +31,7 @@ class LineParser(ABC):
         used = 0
         state = self._state
         for start, used, text in lines(data, final):
-            raw = as_text(data[start:used])
+            raw = as_text(data[start:used].rstrip() + b"\n" if self._context.is_paste else data[start:used])
             if not state and raw and (skipped := offset + start):  # APEL keeps a byte order mark, and a hole's NULs
                 raw = ("\ufeff" if skipped == len(BOM_UTF8) else "\0" * min(skipped, 100)) + raw
             state["begun"] = True

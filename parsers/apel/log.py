@@ -124,4 +124,4 @@ def _recognise(sample: Sample) -> bool:
     return any(match[8].startswith("apel.") or _OWN_TEXT.match(match[10] or "") for match in found)
 
 
-FORMAT = Format(DATASET, (DATASET,), _recognise, ApelLogParser)
+FORMAT = Format(DATASET, (DATASET,), _recognise, ApelLogParser, noise=r"[-\d :,.]{23} - [\w.]+ - [A-Z]+ - ?=*$")

@@ -136,7 +136,7 @@ def _osg_time(text: str) -> int:
 
 
 REGISTRIES = {
-    "results": Registry("gocdb", "DOWNTIME", ("meta",), _gocdb_entries, _gocdb_time),
+    **dict.fromkeys(("results", "ROOT"), Registry("gocdb", "DOWNTIME", ("meta",), _gocdb_entries, _gocdb_time)),
     "Downtimes": Registry(
         "osg", "Downtime", ("PastDowntimes", "CurrentDowntimes", "FutureDowntimes"), _osg_entries, _osg_time
     ),

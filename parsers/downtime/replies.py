@@ -16,7 +16,7 @@ DATASET = "downtime.declared"
 _START = re.compile(rb"(?>[ \t]|\xef\xbb\xbf)*+(?=<[?!\w])")
 _LATER_START = re.compile(rb"\n" + _START.pattern)
 _COMMENT = rb"<!--.*?(?:-->|\Z)"
-_ROOT = rb"(?:results|Downtimes)"
+_ROOT = rb"(?:results|ROOT|Downtimes)"
 # A reply ends with its root or, if it was cut off, where the next one starts.
 _END = re.compile(
     rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|%b|(?P<end></%b\s*+>|<%b(?:\s[^<>]*+(?<=/)|/)>)|(?P<next><\?xml\s)"
@@ -193,6 +193,8 @@ def _recognise(sample: Sample) -> bool:
     root = _FIRST_TAG.search(head)
     if root and root[1] == b"results":  # many programs use that name, and GOCDB does for all its replies
         return b"<DOWNTIME " in head or _NO_DOWNTIMES.fullmatch(head) is not None
+    if root and root[1] == b"ROOT":
+        return b"<DOWNTIME " in head
     return root is not None and root[1] == b"Downtimes"
 
 

@@ -6,11 +6,12 @@ from ..base import Context, Format, Parser, Sample, State
 from ..session import OutputKind, OutputKinds, SessionParser
 from . import ad_json, ad_text, autoformat, table
 from .ad_records import DATASET
-from .terminal import is_command
+from .terminal import ERROR_STACK, FAILURE, is_command
 
 _TITLE = " *-- (?i:Schedd|Submitter|Jobads|Userlog):"
 _NOT_OF_AN_AD = r'(?!\w++ = |  "|[{},]\r?\n)'
 """This passes quickly over the lines of ads, of which a file can have millions."""
+_NOISE = "|".join((_TITLE, FAILURE.pattern, ERROR_STACK.pattern, table.TOTALS_LINE.pattern))
 _KINDS = OutputKinds(
     {
         "table": OutputKind(table.CondorTableParser, f"{_NOT_OF_AN_AD}(?:{table.OWN_LINE})", _TITLE),
@@ -30,7 +31,7 @@ def _format(name: str, dataset: str, recognise: Callable[[Sample], bool], first:
     def parser(context: Context, state: State) -> Parser:
         return SessionParser(_KINDS, "autoformat" if autoformat.first_table(context) else first, context, state)
 
-    return Format(name, (dataset,), recognise, parser, open_ended=first != "json", listing=True)
+    return Format(name, (dataset,), recognise, parser, open_ended=first != "json", listing=True, noise=_NOISE)
 
 
 LONG_FORMAT = _format("htcondor.long", DATASET, ad_text.is_listing, "long")

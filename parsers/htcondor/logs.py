@@ -93,9 +93,13 @@ def blocks(data: bytes, final: bool, header: re.Pattern[str], terminator: str | 
     last_line = terminator
 
     def is_filler(line: str) -> bool:
+        line = line.lstrip(" ") if terminator else line
         return line != terminator and line not in _AD_ENDS.values() and not (header.match(line) or AD_START.match(line))
 
     for start, end, line in lines(data, final, is_filler):
+        if last_line == terminator and terminator and line[:1] == " ":  # a paste may be indented unevenly
+            bare = line.lstrip(" ")
+            line = bare if bare == terminator or (not head and header.match(bare)) else line
         if match := header.match(line):
             if body:
                 yield _block(block_start, start, head, body)

@@ -36,7 +36,7 @@ _STARTS_WITH_ID = re.compile(rf"\s*+{JOB_ID}\s", re.ASCII)
 _STARTS_AS_ROW = re.compile(rf"\s*+{JOB_ID}\s++\S++\s++(?:{DATE}|\?)", re.ASCII)
 _HAS_DATE = re.compile(rf"\s{DATE}\s", re.ASCII)
 _STAMP = re.compile(STAMP, re.ASCII)
-_TOTALS = re.compile(r" *+(?:Total for [^:]{1,200}: )?(?P<jobs>\d++) jobs;|All queues are empty")
+TOTALS_LINE = re.compile(r" *+(?:Total for [^:]{1,200}: )?(?P<jobs>\d++) jobs;|All queues are empty")
 _HELD = re.compile(r" (\d{1,9}) held")
 
 
@@ -92,7 +92,7 @@ class CondorTableParser:
         return bool(_VERDICT.match(line) or (self._table.get("view") != _ANALYSIS and _STARTS_WITH_ID.match(line)))
 
     def _is_beside_rows(self, line: str) -> bool:
-        is_known = is_noise(line) or any(pattern.match(line) for pattern in (TITLE, FAILURE, _TOTALS, _OWN_LINE))
+        is_known = is_noise(line) or any(pattern.match(line) for pattern in (TITLE, FAILURE, TOTALS_LINE, _OWN_LINE))
         return is_known or date_line(line, self._context.zone) is not None
 
     def _continues_reason(self, line: str) -> bool:
@@ -162,7 +162,7 @@ class CondorTableParser:
             return records
         if FAILURE.match(line):
             self._table["doubt"] = True
-        elif totals := _TOTALS.match(line):
+        elif totals := TOTALS_LINE.match(line):
             self._totals(totals)
         elif self._kind(self._table.get("view")) and is_command(line):
             return self._end_table() + self._listing.close()

@@ -1,13 +1,21 @@
 """IBM Spectrum LSF, Platform LSF and OpenLava: job reports, listings and lsb.acct."""
 
-from ..base import Format
+from ..base import ANY_TEXT, Format
 from ..fields import Field
 from . import acct, listings, reports
 from .job import ACCT_DATASET, JOB_DATASET
 
-REPORT = Format("lsf.report", (JOB_DATASET,), reports.recognise, reports.ReportParser, binary=True)
-LISTING = Format("lsf.listing", (JOB_DATASET,), listings.recognise, listings.parser, open_ended=True, listing=True)
-ACCT = Format("lsf.acct", (ACCT_DATASET,), acct.recognise, acct.AcctParser)
+REPORT = Format("lsf.report", (JOB_DATASET,), reports.recognise, reports.ReportParser, binary=True, noise=ANY_TEXT)
+LISTING = Format(
+    "lsf.listing",
+    (JOB_DATASET,),
+    listings.recognise,
+    listings.parser,
+    open_ended=True,
+    listing=True,
+    noise=listings.NOISE,
+)
+ACCT = Format("lsf.acct", (ACCT_DATASET,), acct.recognise, acct.AcctParser, noise=acct.OTHER_TYPE.pattern)
 
 # The report leads, since a job's own output can hold either of the others.
 FORMATS = (REPORT, LISTING, ACCT)

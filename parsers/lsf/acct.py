@@ -12,7 +12,7 @@ from .job import ACCT_DATASET, LsfJob, size_bytes
 
 _FINISH_LINE = re.compile(rb'\n"JOB_FINISH" +"[0-9]')
 _SCHEDULER_LINE = re.compile(rb'\n"(?:JOB_(?:NEW|START|START_ACCEPT|EXECUTE|STATUS2?|FINISH2|CLEAN)|MBD_START)" ')
-_OTHER_TYPE = re.compile(r'"(?!JOB_FINISH")[A-Z][A-Z0-9_]*"(?: +"[0-9]|$)')
+OTHER_TYPE = re.compile(r'"(?!JOB_FINISH")[A-Z][A-Z0-9_]*"(?: +"[0-9]|$)')
 _CELL = re.compile(r'"[^"]*(?:""[^"]*)*"|[^ ]+')
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 
@@ -70,7 +70,7 @@ class AcctParser:
 
     def _is_ignored(self, line: str) -> bool:
         if line.startswith('"'):
-            return _OTHER_TYPE.match(line) is not None
+            return OTHER_TYPE.match(line) is not None
         is_title = '"' not in line and not self._state.get("begun")
         return not line or is_title or is_prompt(line)
 

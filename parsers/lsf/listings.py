@@ -7,7 +7,7 @@ from itertools import islice
 from ..base import Context, Record, Sample, State, unparsed
 from ..listing import NEAR_THE_TOP, date_line, sampled_lines
 from ..session import OutputKind, OutputKinds, SessionParser
-from ..text import decode, is_prompt, lines
+from ..text import JSON_SYNTAX, decode, is_prompt, lines
 from . import json_listing, table
 from .answers import EMPTY_QUEUE, BjobsAnswers
 from .job import JOB_ID
@@ -26,6 +26,9 @@ _SUBMITTED = re.compile(rf"Job <{JOB_ID}> is submitted to ")
 _OTHER_OUTPUT = re.compile(r"Accounting information about jobs that are:")
 _SHORT_OUTPUT = re.compile(f"{table.OWN_LINE}|{json_listing.OWN_LINE}", re.ASCII)
 _SAMPLE_BYTES = 2**16
+_OF_BACCT = r"- |(?:Total|Average|Maximum|Minimum|Beginning|Scheduler) [\w ]+:"
+"""The conditions above the jobs, and the summary below them."""
+NOISE = "|".join((_NO_JOB.pattern, _SUBMITTED.pattern, _OF_BACCT, table.OWN_LINE, JSON_SYNTAX))
 
 
 def recognise(sample: Sample) -> bool:

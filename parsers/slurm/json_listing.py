@@ -9,7 +9,7 @@ import orjson
 
 from ..base import Context, Format, Record, Sample, State, present, unparsed
 from ..listing import FAILED, Listing, date_line
-from ..text import MAX_NESTING, decode, scan_json
+from ..text import JSON_SYNTAX, MAX_NESTING, decode, scan_json
 from .json_job import job_event, text
 from .squeue import DATASET
 from .terminal import BANNER, first_lines
@@ -199,4 +199,4 @@ def _recognise(sample: Sample) -> bool:
     return bool(has_jobs or has_none) and any(line.lstrip().startswith("{") for line in first_lines(sample))
 
 
-FORMAT = Format("slurm.json", (DATASET,), _recognise, SlurmJsonParser, listing=True)
+FORMAT = Format("slurm.json", (DATASET,), _recognise, SlurmJsonParser, listing=True, noise=JSON_SYNTAX)

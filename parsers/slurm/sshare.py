@@ -56,8 +56,10 @@ def _read(cells: Cells, _context: Context, table: State) -> ParsedRow:
     for name, number in _NUMBERS.items():
         if cells.get(name) and not number.fits(cells[name]) and not cells[name].endswith("+"):
             raise ValueError(f"its {name} is not a number")
-    depth = len(cells["ACCOUNT"]) - len(account)
-    user = cells.get("USER")
+    indent, user = len(cells["ACCOUNT"]) - len(account), cells.get("USER")
+    if account == "root" and not user:  # it has no indent of its own
+        table["margin"] = indent
+    depth = max(indent - table.get("margin", 0), 0)
     fields = {
         "event.action": "user_share" if user else "account_share",
         "slurm.account": account,

@@ -9,7 +9,7 @@ from ..text import lines
 from .columns import SlurmTool
 from .layout import TOOLS, TableLayout, check_columns, from_header, from_names
 from .sacct import SACCT, TIME_COLUMNS
-from .terminal import BANNER, FAILURE, first_lines, is_noise
+from .terminal import BANNER, FAILURE, NOISE, first_lines, is_noise
 
 _STARTS_WITH_ID = re.compile(r" *+[0-9]++(?:[_+.]\S*+)?(?:[\s,;]|$)")
 _NUMBER = re.compile(r"(?<!\S)[0-9]++(?:[._]\S++|:\d\d)?(?!\S)")
@@ -163,7 +163,13 @@ def _recognise(tool: SlurmTool, sample: Sample) -> bool:
 
 FORMATS = tuple(
     Format(
-        dataset, (dataset,), partial(_recognise, tool), partial(SlurmTableParser, tool), open_ended=True, listing=True
+        dataset,
+        (dataset,),
+        partial(_recognise, tool),
+        partial(SlurmTableParser, tool),
+        open_ended=True,
+        listing=True,
+        noise=NOISE,
     )
     for dataset, tool in TOOLS.items()
 )

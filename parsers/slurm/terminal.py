@@ -18,6 +18,7 @@ FAILURE = re.compile(
 
 # What `squeue -v` prints about its options, and the commands' lesser messages.
 _CHATTER = re.compile(r"\w++ *+= |\w++ *+=$|last_update_time=|-++$|(?:squeue|sshare|sacct): ")
+NOISE = "|".join((BANNER.pattern, FAILURE.pattern, _CHATTER.pattern))
 
 
 def is_noise(line: str) -> bool:

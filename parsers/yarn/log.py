@@ -2,7 +2,7 @@
 
 import re
 
-from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
+from ..base import ANY_TEXT, Context, Fields, Format, Record, Sample, State, present, unparsed
 from ..text import decode, lines, without_blank_lines
 from ..times import Clock, LogTimes, with_offset
 from . import dump, messages
@@ -166,4 +166,6 @@ def _recognise(sample: Sample) -> bool:
     return False
 
 
-FORMAT = Format("yarn.log", (dump.DATASET, messages.DATASET), _recognise, YarnLogParser, open_ended=True)
+FORMAT = Format(
+    "yarn.log", (dump.DATASET, messages.DATASET), _recognise, YarnLogParser, open_ended=True, noise=ANY_TEXT
+)

@@ -7,6 +7,7 @@ import pytest
 from logpipe.causes.model import Cluster, Pattern
 from logpipe.delivery.receipts import Destination
 from logpipe.delivery.spool import Revision
+from logpipe.parsers.pastes import Paste
 from logpipe.pipeline.health.heartbeats import InputHealth
 from logpipe.sources.spans import SpanHashes
 from logpipe.tail.checkpoints import Checkpoint, Provisional
@@ -14,7 +15,8 @@ from logpipe.tail.checkpoints import Checkpoint, Provisional
 STORED = {
     Checkpoint: "name format host timezone year destination mark offset state columns mtime_ms undated provisional "
     "inherited replacing events unparsed dropped dropped_provisionally ignored_bytes earlier_mtimes withdrawn "
-    "last_stored read_before",
+    "last_stored read_before paste recognition warning",
+    Paste: "margin has_syslog_prefix has_fences has_prose",
     SpanHashes: "start end head tail checksum",
     Provisional: "dataset month digest end is_due",
     Revision: "action dataset month id body owner replaces is_whole",

@@ -59,6 +59,7 @@ def _print_status(report: dict[str, Any]) -> None:
 
 
 def _row(file: "FileStatus") -> tuple[object, ...]:
-    remark = file.reason or (f"{file.unparsed:,} not understood" if file.unparsed else None)
+    unparsed = f"{file.unparsed:,} not understood" if file.unparsed else None
+    remark = "; ".join(filter(None, (file.reason or unparsed, file.warning)))
     progress = (file.events, file.offset, Size(file.lag_bytes)) if file.format else (None, None, None)
     return file.state, file.format, *progress, f"{file.path}: {remark}" if remark else file.path

@@ -87,6 +87,7 @@ def _print_summary(summary: IngestSummary) -> None:
     read = f"Read {counted(summary.counts['read'], 'new event')} from {counted(summary.files.total(), 'file')}"
     say(f"{read} into {summary.store}{': ' if outcomes else ''}{outcomes}.")
     _print_named("Kept as text (search event.dataset:logpipe.unparsed), in {}", summary.with_unparsed)
+    _print_named("Text that gives no event, in {}", summary.with_warning)
     _print_named("Skipped {}", summary.skipped)
     if summary.failed.count:
         say(f"Could not read {counted(summary.failed.count, 'path')}; the errors name each.")
@@ -121,6 +122,7 @@ def _as_json(summary: IngestSummary) -> dict[str, object]:
         "skipped": listed(summary.skipped),
         "failed": listed(summary.failed),
         "with_unparsed": listed(summary.with_unparsed),
+        "with_warning": listed(summary.with_warning),
         "hold_causes": [
             {"id": id_, "jobs": cause.jobs, "category": cause.category, "template": cause.template}
             for id_, cause in summary.top_causes()

@@ -43,6 +43,8 @@ class FileStatus:
     unparsed: int = 0
     dropped: int = 0
     ignored_bytes: int = 0
+    warning: str | None = None
+    """That some or all of its text gives no event."""
 
 
 class FileInspector:
@@ -86,7 +88,8 @@ class FileInspector:
             return FileStatus(source.name, "new", "not run yet", source.config.format)
         if last["problem"]:
             return FileStatus(source.name, "failed", f"{last['problem']} (at {last['time']})")
-        return FileStatus(source.name, "read", f"last run at {last['time']}", last.get("format"), events=last["events"])
+        when, label = f"last run at {last['time']}", last.get("format")
+        return FileStatus(source.name, "read", when, label, events=last["events"], warning=last.get("warning") or None)
 
     def _examine(self, found: Found, source: Input) -> FileStatus:
         try:
@@ -145,4 +148,4 @@ def _with_progress(
 ) -> FileStatus:
     label = FORMATS[point.format].label
     counts = point.events, point.unparsed, point.dropped, point.ignored_bytes
-    return FileStatus(as_text(path), state, reason, label, point.mark.end, lag, *counts)
+    return FileStatus(as_text(path), state, reason, label, point.mark.end, lag, *counts, point.warning or None)
