@@ -59,10 +59,11 @@ _DAEMONS = (
 _BY_DEFAULT = {each.process: re.compile(each.own_words) for each in _DAEMONS if each.own_words}
 _USUAL_NAME = re.compile(r"[A-Z][A-Za-z]+Log(?:\.|$)")
 _BANNER = re.compile(r"\*\* \S+ \((CONDOR_\w+)\) STARTING UP")
+_ACCESS_LEVEL = re.compile(r"access level (\w+)")
 _CONNECTION = re.compile(r"\(cid:([0-9]{1,20})\)")
 
 _OF_A_CONNECTION = ("htcondor.peer", "htcondor.auth_method", "htcondor.token_issuer", "user.dn", "user.name")
-_MAX_CONNECTIONS = 200
+_MAX_CLIENTS = 200
 _LONGEST_VALUE = 500
 _CONNECTION_MS = 300_000
 """A schedd numbers its connections anew when it starts, and an AuditLog does not show that."""
@@ -106,10 +107,22 @@ class DaemonParser(HeadedLineParser):
             event["event.action"] = "node_event"
         elif action == "job_held" and held and "job.id" not in event:
             event |= held
+        elif action == "authorization_failed" and "htcondor.reason" in event:
+            self._recall_reason(event)
         elif action == "daemon_start":
             self._clients.clear()
             if not self._is_known:
                 self._process = self._state["process"] = _started_in(text)
+
+    def _recall_reason(self, event: Fields) -> None:
+        """A daemon says only once why it denies a client, and after that refers to that line."""
+        reasons: dict[str, str] = self._state.setdefault("denials", {})
+        level = _ACCESS_LEVEL.search(event["message"])
+        client = f"{event.get('user.name')} {event.get('htcondor.peer')} {level and level[1]}"[:_LONGEST_VALUE]
+        if event["htcondor.reason"].startswith("cached result for "):
+            event["htcondor.reason"] = reasons.get(client, event["htcondor.reason"])
+        elif event["message"].startswith("PERMISSION DENIED to "):
+            _keep(reasons, client, event["htcondor.reason"][:_LONGEST_VALUE])
 
     def _name_client(self, connection: str, action: str, event: Fields, time_ms: int) -> None:
         """An audit names the client once for each connection, and then tells what it did."""
@@ -119,9 +132,7 @@ class DaemonParser(HeadedLineParser):
             self._clients.pop(connection, None)
         if action in ("connection", "token_presented", "authenticated"):
             client = client | {name: event[name][:_LONGEST_VALUE] for name in _OF_A_CONNECTION if name in event}
-            self._clients[connection] = since_ms, client
-            if len(self._clients) > _MAX_CONNECTIONS:
-                del self._clients[next(iter(self._clients))]
+            _keep(self._clients, connection, (since_ms, client))
         event |= client | event
 
     def _name_queue(self, event: Fields) -> None:
@@ -135,6 +146,12 @@ class DaemonParser(HeadedLineParser):
             self._state["host"] = host.lower()[:_LONGEST_VALUE]
         if "host" in self._state:
             event["job.submit_host"] = self._state["host"]
+
+
+def _keep(table: State, key: str, value: object) -> None:
+    table[key] = value
+    if len(table) > _MAX_CLIENTS:
+        del table[next(iter(table))]
 
 
 @lru_cache(maxsize=256)

@@ -54,6 +54,17 @@ def test_the_next_pilot_in_the_queue_of_a_ce_is_not_the_routed_job(pool):
     assert onward(pool) == [("htcondor", CE, "20.0", True)]
 
 
+def test_a_job_on_the_ce_names_the_pilot_that_it_came_from(each_pool):
+    each_pool.read({"EventLog": PILOT})
+    files = {"ce/AuditLog": ACCEPTED + NEXT_IN_QUEUE, "ce/JobRouterLog": ROUTED}
+    each_pool.read(files, machine=CE)
+    each_pool.read({"other/AuditLog": ACCEPTED}, machine="ce02.example.org")
+    for job_id in ("20.0", "21.0"):
+        origin = story_of(each_pool, job_id, CE)["origin"]
+        assert (origin["host"], origin["job_id"]) == (HOST, "7.0")
+    assert story_of(each_pool, "20.0", "ce02")["origin"] is None
+
+
 def test_a_pilot_is_followed_to_slurm(pool):
     pool.read({"EventLog": PILOT})
     in_slurm = handed_over("21.0", "08:00:45", f"batch slurm {CE}_9619_{CE}#21.0#1 slurm/20260310/555")

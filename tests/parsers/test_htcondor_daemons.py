@@ -156,6 +156,17 @@ def test_an_audit_gives_each_submission_the_client_of_its_own_connection():
     assert_chunking_is_invisible(ANY_DAEMON, data, range(0, len(data), 7), name="AuditLog")
 
 
+def test_a_repeated_denial_has_the_reason_of_that_client_s_first():
+    denial = "PERMISSION DENIED to {}@example.net from host 192.0.2.1 for command 1 (A), access level WRITE: reason: {}"
+    cached = "cached result for WRITE; see first case for the full reason"
+    data = log(denial.format("ann", "no ALLOW entry"), denial.format("bob", cached), denial.format("ann", cached))
+    assert [event["htcondor.reason"] for event in read(data, "SchedLog")] == [
+        "no ALLOW entry",
+        cached,
+        "no ALLOW entry",
+    ]
+
+
 def test_the_reason_that_dagman_gives_is_that_of_the_node_before():
     (held,) = (event for event in read(DAG, "a.dagman.out") if event["event.action"] == "job_held")
     assert (held["job.id"], held["htcondor.dag_node"]) == ("4.2", "fit_1")

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
-from logpipe.analysis.holds.model import GRIDMANAGER
+from logpipe.analysis.holds.model import GRIDMANAGER, USERLOG
 from logpipe.analysis.jobs.daemons import IN_CE_QUEUE, DaemonHosts, is_on_host
-from logpipe.analysis.jobs.finding import OF_JOBS, Job, as_jobs
+from logpipe.analysis.jobs.finding import OF_JOBS, Job, JobKey, as_jobs
 from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.parsers.base import Fields
 from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
@@ -20,6 +20,8 @@ from logpipe.stores.query import Equals
 from logpipe.stores.window import Window, milliseconds
 
 _MOST_STEPS = 4
+_HOUR_MS = 3_600_000
+_HANDED_OVER = Equals("event.action", "grid_submit")
 _SLACK_MS = 120_000
 """Clocks differ, and tables give times to the minute."""
 _LONGEST_LIFE_MS = 30 * DAY_MS
@@ -57,6 +59,39 @@ def onward_jobs(store: Store, jobs: Sequence[Job]) -> list[list[Job]]:
                 later.append(fitting[0])
                 last.append((fitting[0], first, later))
     return found
+
+
+def origins(store: Store, jobs: Sequence[Job]) -> list[Job | None]:
+    """For each job, the first one that led to it. Only a job that an HTCondor daemon names is traced back."""
+    traced = [job for job in jobs if any(event["event.dataset"] == DAEMONS for event in job.events)]
+    first: dict[tuple[JobKey, Window], Job] = {}
+    wanted = {(job.key, job.span) for job in traced}
+    for _ in range(_MOST_STEPS):
+        sources = [job for own in _jobs_by_id(store, _ids_of_sources(store, traced)).values() for job in own]
+        chains = sorted(zip(sources, onward_jobs(store, sources), strict=True), key=lambda chain: len(chain[1]))
+        found = {(later.key, later.span): job for job, chain in chains for later in chain}
+        found = {key: job for key, job in found.items() if key in wanted}
+        first |= found
+        traced = list(found.values())
+    return [first.get((job.key, job.span)) for job in jobs]
+
+
+def _ids_of_sources(store: Store, jobs: Sequence[Job]) -> set[str]:
+    """Those of the jobs, on any host, that went on under one of these jobs' ids."""
+    ids = {job.key.id for job in jobs}
+    starts = {min(milliseconds(event["@timestamp"]) for event in job.events) // _HOUR_MS for job in jobs}
+    hours = {hour + step for hour in starts for step in (-1, 0, 1)}
+    queries = [
+        *(where((DAEMONS,), one_of("htcondor.routed_job_id", some)) for some in batched(ids, VALUES_PER_QUERY)),
+        *(where((USERLOG,), _HANDED_OVER, Window(hour * _HOUR_MS, (hour + 1) * _HOUR_MS).on()) for hour in hours),
+    ]
+    return {
+        event["job.id"]
+        for query in queries
+        for event in store.select(query, ("job.id", "htcondor.routed_job_id", "htcondor.grid_job_id"))
+        if "job.id" in event
+        and (event.get("htcondor.routed_job_id") or event.get("htcondor.grid_job_id", "").rpartition(" ")[2]) in ids
+    }
 
 
 def _links(job: Job) -> Iterator[_Link]:

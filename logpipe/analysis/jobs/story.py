@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
 from logpipe.analysis.jobs.finding import Job, records_of
-from logpipe.analysis.jobs.onward import onward_jobs
+from logpipe.analysis.jobs.onward import onward_jobs, origins
 from logpipe.analysis.jobs.timeline import Step, timeline
 from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.outages.model import Incident
@@ -23,8 +23,10 @@ def stories(store: Store, config: Config, jobs: Sequence[Job], fold: bool = True
     incidents = _incidents_around(store, config, jobs)
     sites = CeSites(store)
     return [
-        _story(job, onward, sites, fold) | {"incidents": [_incident(each) for each in incidents if _hit(each, job)]}
-        for job, onward in zip(jobs, onward_jobs(store, jobs), strict=True)
+        _story(job, onward, sites, fold)
+        | {"origin": origin and _heading(origin, timeline(origin.events))}
+        | {"incidents": [_incident(each) for each in incidents if _hit(each, job)]}
+        for job, onward, origin in zip(jobs, onward_jobs(store, jobs), origins(store, jobs), strict=True)
     ]
 
 

@@ -26,6 +26,8 @@ def _lines(story: Fields) -> Iterator[str]:
     yield from wrapped("", _heading(story))
     if facts := [f"{label} {story[key]}" for key, label in _FACTS.items() if story[key]]:
         yield from wrapped("  ", ", ".join(facts))
+    if story["origin"]:
+        yield from wrapped("  ", f"It came from {_heading(story['origin'])}")
     for number, later in enumerate(story["onward"], 1):
         yield from wrapped(f"  [{number}] ", f"It went on as {_heading(later)}")
     for incident in story["incidents"]:

@@ -19,6 +19,7 @@ _CSV_FIELDS = (
     "job.status",
     "user.name",
     "hold.reason",
+    "htcondor.reason",
     "message",
 )
 
@@ -53,7 +54,7 @@ def _print_lines(hits: Iterable[Fields], names: Sequence[str] | None) -> int:
 
 def _line(hit: Fields) -> str:
     text = " ".join(hit.get("message", "").split())
-    reason = " ".join(hit.get("hold.reason", "").split())
+    reason = " ".join((hit.get("hold.reason") or hit.get("htcondor.reason", "")).split())
     where = hit.get("site.name") or hit.get("host.name", "-")
     cells = (
         hit["@timestamp"][:19] + "Z",
