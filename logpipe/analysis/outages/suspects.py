@@ -10,15 +10,26 @@ from statistics import fmean, median_low
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import ADS, USERLOG
-from logpipe.analysis.outages.model import DYING, HOUR_MS, PING_MS, UNACCEPTED, UNSTARTED, Thresholds, chains, grouped
+from logpipe.analysis.outages.model import (
+    DYING,
+    HOUR_MS,
+    MINUTE_MS,
+    PING_MS,
+    UNACCEPTED,
+    UNSTARTED,
+    Thresholds,
+    chains,
+    grouped,
+)
 from logpipe.analysis.outages.progress import AT_ANY_CE, Attempts
 from logpipe.parsers.times import DAY_MS
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import newest, where
+from logpipe.stores.lookups import VALUES_PER_QUERY, newest, one_of, where
 from logpipe.stores.query import FIRST, LAST, AnyOf, Equals, Every, Query
 from logpipe.stores.window import Window, milliseconds
 
 _ACCEPTED = where((USERLOG,), Equals("event.action", "grid_submit"), AT_ANY_CE)
+_QUEUED = where((USERLOG,), one_of("event.action", ("submit", "release")))
 _STARTED = where((USERLOG,), Equals("event.action", "execute"), AT_ANY_CE)
 _ENDED = AnyOf((Equals("event.dataset", ADS), Equals("event.action", "terminate")))
 _FAILED = where((USERLOG, ADS), _ENDED, Equals("job.status", "failed"), AT_ANY_CE)
@@ -132,9 +143,14 @@ class Suspects:
                 continue
             # A pilot factory works in cycles, so that pauses and rushes can be the rule.
             others = [*lengths[max(at - _NEIGHBOURS, 1) : at], *lengths[at + 1 : at + 1 + _NEIGHBOURS]]
-            submitted = where((USERLOG,), Equals("event.action", "submit"), Window(start_ms, end_ms - PING_MS).on())
-            is_unusual = len(others) < _NEIGHBOURS or lengths[at] >= 1.5 * median_low(others)
-            if is_unusual and self._store.count(submitted):
+            if len(others) >= _NEIGHBOURS and lengths[at] < 1.5 * median_low(others):
+                continue
+            came = _QUEUED.narrowed(Window(start_ms, end_ms - PING_MS).on())
+            if rate * lengths[at] < 2 * limits.min_jobs:  # only the rush is odd, so ask whether its jobs had waited
+                rushed = _ACCEPTED.narrowed(place).narrowed(Window(end_ms, end_ms + MINUTE_MS).on())
+                ids = {each.get("job.id", "") for each in self._store.search(rushed, VALUES_PER_QUERY)}
+                came = came.narrowed(one_of("job.id", ids))
+            if self._store.count(came):
                 yield Suspect(UNACCEPTED, place, start_ms, end_ms)
 
     def _unstarted(

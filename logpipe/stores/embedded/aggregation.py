@@ -51,6 +51,8 @@ def _key_maker(grouping: Grouping) -> Callable[[Any], Any]:
             return float(value)
         return None if isinstance(value, str) and not has_whole_value(value) else value
 
+    if isinstance(grouping, Every) and grouping.interval_ms % 60_000 == 0:  # a minute's dates then share one answer
+        return lambda date: date and key(date[:16] + "Z")
     return key
 
 
