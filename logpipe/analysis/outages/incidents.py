@@ -1,6 +1,7 @@
 """Finds the incidents in a store. A window chooses among them, and never changes one."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -58,18 +59,25 @@ def find_incidents(store: Store, causes: Causes, settings: OutagesConfig, window
     read = window.widened(context_ms * 3 // 2)
     attempts = Attempts(store, hosts)
     stalls = Stalls(store, attempts, limits)
+    stalled, searched, needed = None, read, read
     while True:
         failures, holds = read_failures(store, hosts, causes, limits, read)
         traffic = Traffic(store, hosts, attempts, failures)
-        # An open stall may have had no new job for as long as it takes to be given up.
-        since_ms, until_ms = _within(traffic.recorded, window.widened(limits.retire_after_ms).since_ms, read)
-        intervals = *read_downs(store, hosts, attempts, traffic, limits), *stalls.within(since_ms, until_ms)
+        if stalled is None or _within(traffic.recorded, _hull((searched, needed))) != _within(
+            traffic.recorded, searched
+        ):
+            # An open stall may have had no new job for as long as it takes to be given up.
+            since_ms = _hull((read, window.widened(limits.retire_after_ms))).since_ms
+            searched = Window(since_ms, read.until_ms)
+            stalled = stalls.within(*_within(traffic.recorded, searched))
+        intervals = *read_downs(store, hosts, attempts, traffic, limits), *map(copy, stalled)
         signals = [*(each for each in intervals if overlap(span_of([each]), read)), *failures]
         incidents = assemble(signals, traffic, limits)
         span = _grown(
             window, [*(each.span for each in incidents), *(each.seen.widened(limits.margin_ms) for each in stored)]
         )
-        if _hull((read, span.widened(context_ms))) == read:
+        needed = span.widened(context_ms)
+        if _hull((read, needed)) == read:
             break
         read = _hull((read, span.widened(context_ms * 3)))
         context_ms *= 2  # a fault of many weeks is then read a few times only
@@ -83,14 +91,13 @@ def find_incidents(store: Store, causes: Causes, settings: OutagesConfig, window
 
 def incidents_as_known_then(store: Store, causes: Causes, settings: OutagesConfig, window: Window) -> FoundIncidents:
     """The incidents as they stood at the window's end, from no later event. Downtimes are announced ahead."""
-    return find_incidents(as_of(store, window.until_ms, (DOWNTIMES,)), causes, settings, window)
+    return find_incidents(as_of(store, window.until_ms, (DOWNTIMES,)), causes, settings, Window(window.since_ms))
 
 
-def _within(recorded: tuple[int, int], since_ms: int | None, read: Window) -> tuple[int, int]:
-    """The part of the logs that lies in `read` or, if that is earlier, begins at `since_ms`."""
-    first_ms, last_ms = recorded
-    until_ms = min(last_ms + 1, read.until_ms or last_ms + 1)
-    return min(max(first_ms - HOUR_MS, min(since_ms or 0, read.since_ms or 0)), until_ms), until_ms
+def _within(recorded: tuple[int, int], window: Window) -> tuple[int, int]:
+    """The part of the window that the logs cover."""
+    until_ms = min(recorded[1] + 1, window.until_ms or recorded[1] + 1)
+    return min(max(recorded[0] - HOUR_MS, window.since_ms or 0), until_ms), until_ms
 
 
 def _grown(window: Window, spans: list[Window]) -> Window:
