@@ -19,7 +19,7 @@ _HEADER = (
     rf"[ \t]*+(?:(?=[\w \t,]{{0,4000}}?\b(?i:{_KEY_NAME})\b)|(?=ID,?[ \t]++[A-Z]\w*?[a-z]))"
     rf"(?:(?:[A-Z]|x509)\w*+,?+[ \t]*+){{1,{MAX_COLUMNS}}}+\r?$"
 )
-_COMMAND = r"condor_(?:q|history)\b.{0,4000}? -(?:af|autoformat)\b"
+_COMMAND = r"condor_(?:ce_)?(?:q|history)\b.{0,4000}? -(?:af|autoformat)\b"
 OWN_LINE = rf"{_HEADER}|(?:.{{0,200}}?[$#%>+] ?)?{_COMMAND}"
 """A header of attributes' names, or a command with `-af`."""
 
@@ -73,7 +73,7 @@ def _from_command(command: str) -> State:
         "labelled": "l" in flags,
         "unreadable": "n" in flags,
         "counted": any(pipe[:1] == ["uniq"] and any(map(re.compile("-[a-z]*c|--count").match, pipe)) for pipe in pipes),
-        "history": own[0] == "condor_history",
+        "history": own[0].endswith("history"),
         "partial": bool(is_of_some or tools & _DROP_ROWS),
     }
 
@@ -114,12 +114,13 @@ class AutoformatParser:
             return self._ads.boundary(offset, WORKED, self._ending())
         if is_command(line) or _OWN_LINE.match(line):
             table.clear()
-            table |= _from_command(line) or {"other": True}
+            table |= _from_command(line) or {"partial": True}
             return self._ads.boundary(offset)
         if self._ads.is_boundary(line):
             table.pop("repeats", None)
             return self._ads.boundary(offset, line, self._ending())
-        if is_noise(line) or ERROR_STACK.match(line) or (table.get("other") and "names" not in table):
+        is_of_another_command = table.get("partial") and "names" not in table and not _USUAL_REASON.match(line)
+        if is_noise(line) or ERROR_STACK.match(line) or is_of_another_command:
             return []
         try:
             times, values = self._read(line)
@@ -137,7 +138,7 @@ class AutoformatParser:
     def _read(self, line: str) -> tuple[int, dict[str, Value | None]]:
         """How many jobs the row stands for, and their values."""
         table, times = self._table, 1
-        if "names" not in table:  # the file was recognised by its hold reasons
+        if "names" not in table:  # nothing but their words shows that these are hold reasons
             first = line.split(None, 1)[0]
             table |= {"names": ["ID"] * bool(_ID.fullmatch(first)) + ["HoldReason"], "counted": first.isdigit()}
         if table.get("unreadable") or not table["names"]:

@@ -7,21 +7,22 @@ from ..session import OutputKind, OutputKinds, SessionParser
 from . import ad_json, ad_text, autoformat, table
 from .ad_records import DATASET
 from .terminal import ERROR_STACK, FAILURE, is_command
+from .verdicts import WORKINGS
 
 _TITLE = " *-- (?i:Schedd|Submitter|Jobads|Userlog):"
-_NOT_OF_AN_AD = r'(?!\w++ = |  "|[{},]\r?\n)'
-"""This passes quickly over the lines of ads, of which a file can have millions."""
-_NOISE = "|".join((_TITLE, FAILURE.pattern, ERROR_STACK.pattern, table.TOTALS_LINE.pattern))
+_NOT_A_USUAL_LINE = r'(?!\w++ = |  "|[{},]\r?\n| *+\d++\.\d++ )'
+"""This passes quickly over rows and the lines of ads, of which a file can have millions."""
+_NOISE = "|".join((_TITLE, FAILURE.pattern, ERROR_STACK.pattern, table.TOTALS_LINE.pattern, WORKINGS))
 _KINDS = OutputKinds(
     {
-        "table": OutputKind(table.CondorTableParser, f"{_NOT_OF_AN_AD}(?:{table.OWN_LINE})", _TITLE),
+        "table": OutputKind(table.CondorTableParser, f"{_NOT_A_USUAL_LINE}(?:{table.OWN_LINE})", _TITLE),
         "long": OutputKind(
             ad_text.TextAdParser,
             r'(?:ClusterId|ProcId|JobStatus) = \d++\s*?$|(?:GridResource|HoldReason) = "',
             rf"{_TITLE}|[A-Za-z_][\w.]*+ = ",
         ),
         "json": OutputKind(ad_json.JsonAdParser, r"\{[ \r]*+$", rf"{_TITLE}|\[$"),
-        "autoformat": OutputKind(autoformat.AutoformatParser, f"{_NOT_OF_AN_AD}(?:{autoformat.OWN_LINE})", _TITLE),
+        "autoformat": OutputKind(autoformat.AutoformatParser, f"{_NOT_A_USUAL_LINE}(?:{autoformat.OWN_LINE})", _TITLE),
     },
     is_command,
 )

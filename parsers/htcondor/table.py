@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 
 from ..base import Context, Fields, Record, Sample, State, TimeSource, unparsed
@@ -13,11 +13,11 @@ from .ads import schedd_fields, summary
 from .logs import STAMP, StampReader
 from .terminal import FAILURE, TITLE, content_lines, is_command, is_noise, unwrap
 from .verdicts import VERDICT, continues_verdict, read_verdict
-from .views import DATE, HEADER, JOB_ID, TableView, view_of
+from .views import DATE, HEADER, JOB_ID, TableView
 
 DATASET = "htcondor.queue"
 
-_ANALYSIS = "no_jobs"
+_ANALYSIS, _HISTORY = "no_jobs", "history"
 _JOBS = "ID OWNER SUBMITTED RUN_TIME ST PRI SIZE CMD"
 _STORED_VIEWS = {
     "jobs": _JOBS,
@@ -25,6 +25,7 @@ _STORED_VIEWS = {
     "coded_holds": "ID OWNER HELD_SINCE CODE/SUB HOLD_REASON",
 }
 """Version 0.1.0 kept these names in its state, in place of the header."""
+_JOBS_VIEW = TableView(_JOBS)
 _LONGEST_HEADER = 2000
 
 _ANALYSIS_STARTS = r"The Requirements expression for |(?P<of_all>(?:\S++: )?Analyzing matches for )"
@@ -40,6 +41,17 @@ TOTALS_LINE = re.compile(r" *+(?:Total for [^:]{1,200}: )?(?P<jobs>\d++) jobs;|A
 _HELD = re.compile(r" (\d{1,9}) held")
 
 
+@lru_cache(maxsize=64)
+def _view_of(header: str) -> TableView | None:
+    return None if header == _ANALYSIS else TableView(_STORED_VIEWS.get(header, header))
+
+
+def _kind(header: str | None) -> str:
+    """Empty for a table that shows the queue."""
+    view = _view_of(header or _JOBS)
+    return PARTIAL if view is None else _HISTORY if view.is_history else view.ending
+
+
 class CondorTableParser:
     """Parses tables and analyses. Each is a snapshot of a queue, or of a part of it, unless it is history."""
 
@@ -53,8 +65,7 @@ class CondorTableParser:
 
     @property
     def _view(self) -> TableView | None:
-        header = self._table.get("view", _ANALYSIS)
-        return None if header == _ANALYSIS else view_of(_STORED_VIEWS.get(header, header))
+        return _view_of(self._table.get("view", _ANALYSIS))
 
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         records: list[Record] = []
@@ -73,7 +84,7 @@ class CondorTableParser:
                 row = []
             if self._starts_row(line):
                 row_start, row = start, [line]
-            if not row or _VERDICT.match(line):
+            if not row or (self._table.get("view") != _ANALYSIS and _VERDICT.match(line)):
                 records += self._other_line(offset + start, end - start, line)
         if not final:
             return records, row_start if row else end
@@ -129,7 +140,7 @@ class CondorTableParser:
             return read_verdict(pieces)
         view = self._view
         try:
-            job = (view or view_of(_JOBS)).read(unwrap(pieces), partial(self._row_time, taken_ms, source))
+            job = (view or _JOBS_VIEW).read(unwrap(pieces), partial(self._row_time, taken_ms, source))
         except ValueError as error:
             raise error if view else ValueError("no column line is above the row") from None
         if "htcondor.dag_node" not in job:
@@ -164,25 +175,17 @@ class CondorTableParser:
             self._table["doubt"] = True
         elif totals := TOTALS_LINE.match(line):
             self._totals(totals)
-        elif self._kind(self._table.get("view")) and is_command(line):
+        elif _kind(self._table.get("view")) and is_command(line):
             return self._end_table() + self._listing.close()
         return []
 
-    @staticmethod
-    def _kind(header: str | None) -> str:
-        """Empty for a table that shows the queue."""
-        if header is None or header == _ANALYSIS:
-            return PARTIAL if header else ""
-        view = view_of(_STORED_VIEWS.get(header, header))
-        return "history" if view.is_history else view.ending
-
     def _start_view(self, offset: int, header: str) -> list[Record]:
         """A header with no title goes on with the listing above it, if that is of the same kind."""
-        kind, markers = self._kind(header), []
-        if ("view" in self._table or "answered" in self._table) and kind != self._kind(self._table.get("view")):
+        kind, markers = _kind(header), []
+        if ("view" in self._table or "answered" in self._table) and kind != _kind(self._table.get("view")):
             markers = self._end_table() + self._listing.close()
         self._table["view"] = header
-        if kind == "history":
+        if kind == _HISTORY:
             self._listing.abandon()
             return markers
         if "listing" not in self._state and "dated" in self._state:
@@ -229,7 +232,7 @@ class CondorTableParser:
         table = dict(self._table)
         self._table.clear()
         has_only_totals = table.get("jobs") and not (table.get("view") or table.get("has_rows"))
-        is_of_batches = self._kind(table.get("view")) == TOTALS
+        is_of_batches = _kind(table.get("view")) == TOTALS
         if (is_of_batches or (has_only_totals and "held" in table)) and "listing" in self._state:
             self._listing.describe({"snapshot.held": max(table.get("held", 0), table.get("held_in_rows", 0))})
             return self._listing.close(TOTALS)
@@ -238,5 +241,4 @@ class CondorTableParser:
 
 def recognise(sample: Sample) -> bool:
     lines_of_note = (line for line in content_lines(sample) if not _STARTS_AS_ROW.match(line))
-    starts = (TITLE, _HEADER, _VERDICT)
-    return any(start.match(line) for line in islice(lines_of_note, NEAR_THE_TOP) for start in starts)
+    return any(TITLE.match(line) or _OWN_LINE.match(line) for line in islice(lines_of_note, NEAR_THE_TOP))

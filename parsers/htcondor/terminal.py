@@ -13,7 +13,7 @@ FAILURE = re.compile(
     r" *+(?:-- (?:Failed to fetch|Parse error|Unsupported query)|Error: (?:Can't find|communication error))"
 )
 """condor_q had no answer, which is not the same as an empty queue."""
-_COMMAND = re.compile(r".{0,200}?[$#%>+] condor_(?:q|history)\b|==> .{1,4096} <==$")
+_COMMAND = re.compile(r".{0,200}?[$#%>+] condor_(?:ce_)?(?:q|history)\b|==> .{1,4096} <==$")
 ERROR_STACK = re.compile(r"[A-Z_]{2,20}:[0-9]{1,9}:")
 
 

@@ -7,6 +7,11 @@ from .ce import named_in
 from .terminal import unwrap
 
 VERDICT = r"[ \t]*+\d{1,10}\.\d{3,10}:[ \t]++(?:Request |Job |Run analysis )"
+WORKINGS = (
+    r"The Requirements expression |Job [\d.]+ defines |\S+ has the following attr|Last (?:successful|failed) match"
+    r"|\[\d+\] |\(|(?i:TARGET)\.|(?:Request\w+|DiskUsage|ImageSize|FileSystemDomain) = "
+)
+"""The lines in which an analysis shows how it came to its verdict."""
 
 _HOLD_REASON = "Hold reason:"
 _SUMMARY = "Run analysis"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 
 from ..base import Fields, present
 from ..headed import ANY_TEXT, MAX_COLUMNS, ONE_WORD, CellShape, RowCutter
@@ -62,6 +61,9 @@ class TableView:
         self.is_history = "COMPLETED" in names
         self.is_of_batches = "ID" not in names
         self.has_reasons = "HELD_SINCE" in names and not self.is_of_batches
+        self._readers = [_batch] if self.is_of_batches else [read for name, read in _READERS.items() if name in names]
+        if not set(names).isdisjoint((*_INTEGERS, *_SECONDS, "SIZE")):
+            self._readers.append(_figures)
         shows_queue = self.has_reasons or ("ST" in names and "RUNS" not in names)  # `-io` leaves out idle jobs
         self.ending = TOTALS if self.is_of_batches else "" if shows_queue else PARTIAL
         """That of its marker's `snapshot.dataset`."""
@@ -71,17 +73,12 @@ class TableView:
         cells = dict(zip(self._names, self._cutter.cells(row), strict=True))
         fields = _owner(cells)
         for name, field in _TIMES.items():
-            if numbers := _NUMBER.findall(cells.get(name, "")):
+            if name in cells and (numbers := _NUMBER.findall(cells[name])):
                 month, day, hour, minute = map(int, numbers)
                 fields[field] = iso(to_time((month, day, hour, minute, 0)))
-        if self.is_of_batches:
-            return present(fields | _batch(cells))
-        return present(fields | _job(cells) | _hold(cells) | _grid(cells) | worker_fields(cells.get("HOST(S)", "")))
-
-
-@lru_cache(maxsize=64)
-def view_of(header: str) -> TableView:
-    return TableView(header)
+        for read in self._readers:
+            fields |= read(cells)
+        return present(fields)
 
 
 def _owner(cells: Cells) -> Fields:
@@ -98,35 +95,51 @@ def _batch(cells: Cells) -> Fields:
 
 
 def _job(cells: Cells) -> Fields:
-    executable, *arguments = cells.get("CMD", "").split(None, MAX_PIECES) or [""]
-    implied = next((status for name, status in _STATUS_BY_COLUMN.items() if name in cells), None)
-    size = cells.get("SIZE", "").strip("?")
-    return {
-        "job.id": cells["ID"],
-        "job.status": _STATUSES.get(cells["ST"].upper(), "unknown") if "ST" in cells else implied,
-        "job.command": cells.get("CMD"),
-        "htcondor.size_mb": float(size) if size else None,
-        **{field: int(cells[name]) for name, field in _INTEGERS.items() if _INTEGER.fullmatch(cells.get(name, ""))},
-        **{
-            field: total_seconds(*parts)
-            for name, field in _SECONDS.items()
-            if (parts := _NUMBER.findall(cells.get(name, "")))
-        },
-        **pilot_fields(executable, arguments[:-1]),  # the terminal's width may have cut the last word
-    }
+    if "ST" in cells:
+        return {"job.id": cells["ID"], "job.status": _STATUSES.get(cells["ST"].upper(), "unknown")}
+    implied = (status for name, status in _STATUS_BY_COLUMN.items() if name in cells)
+    return {"job.id": cells["ID"], "job.status": next(implied, None)}
 
 
-def _hold(cells: Cells) -> Fields:
-    reason = cells.get("HOLD_REASON", "")
-    codes = zip(("hold.code", "hold.subcode"), cells.get("CODE/SUB", "").split("/"), strict=False)
-    return {"hold.reason": reason, **{name: int(code) for name, code in codes if code.strip("?")}, **named_in(reason)}
+def _command(cells: Cells) -> Fields:
+    executable, *arguments = cells["CMD"].split(None, MAX_PIECES) or [""]
+    # The terminal's width may have cut the last word.
+    return {"job.command": cells["CMD"], **pilot_fields(executable, arguments[:-1])}
+
+
+def _figures(cells: Cells) -> Fields:
+    fields: Fields = {}
+    for name, cell in cells.items():
+        if name in _INTEGERS and _INTEGER.fullmatch(cell):
+            fields[_INTEGERS[name]] = int(cell)
+        elif name in _SECONDS and (parts := _NUMBER.findall(cell)):
+            fields[_SECONDS[name]] = total_seconds(*parts)
+        elif name == "SIZE" and cell.strip("?"):
+            fields["htcondor.size_mb"] = float(cell)
+    return fields
+
+
+def _codes(cells: Cells) -> Fields:
+    codes = zip(("hold.code", "hold.subcode"), cells["CODE/SUB"].split("/"), strict=False)
+    return {name: int(code) for name, code in codes if code.strip("?")}
 
 
 def _grid(cells: Cells) -> Fields:
     """STATUS is the last known state at the CE. A hold there is copied, but a job that is idle there may be held."""
-    kind, _, manager = cells.get("GRID->MANAGER", "").partition("->")
+    kind, _, manager = cells["GRID->MANAGER"].partition("->")
     status, host = cells.get("STATUS", ""), cells.get("HOST", "")
     if len(f"{kind}->{manager} {host}") >= _GRID_COLUMNS_WIDTH:  # the host is cut short
         host = manager.partition(":")[0] if kind == "condor" and (host or ":" in manager) else ""
-    fields = {"htcondor.grid_status": status.strip("?"), "ce.host": endpoint(host).get("ce.host")} if kind else {}
+    fields = {"htcondor.grid_status": status.strip("?"), "ce.host": endpoint(host).get("ce.host")}
     return fields | ({"job.status": "held"} if status == "HELD" else {})
+
+
+_READERS: dict[str, Callable[[Cells], Fields]] = {
+    "ID": _job,
+    "CMD": _command,
+    "CODE/SUB": _codes,
+    "HOLD_REASON": lambda cells: {"hold.reason": cells["HOLD_REASON"], **named_in(cells["HOLD_REASON"])},
+    "HOST(S)": lambda cells: worker_fields(cells["HOST(S)"]),
+    "GRID->MANAGER": _grid,
+}
+"""By the column that each needs."""

@@ -146,6 +146,8 @@ def test_an_analysis_gives_its_verdicts():
         f'$ condor_q -af:jr HoldReason\n7.0 "{REASON}"\n',
         f"$ condor_q -af:jl HoldReason\nID = 7.0 HoldReason = {REASON}\n",
         f"7.0 {REASON}\n7.1 undefined\n",
+        f"$ cat held\n7.0 {REASON}\n",
+        f"ce% condor_ce_q -af ClusterId ProcId HoldReason\n7 0 {REASON}\n",
     ],
 )
 def test_chosen_attributes_are_read_by_the_header_or_the_command(data):
