@@ -53,7 +53,7 @@ class AcctParser:
             line = text.lstrip()
             place = offset + start, used - start, line
             record = None if self._is_ignored(line) else self._read(*place)
-            verdict = NOT_UTF8 if as_text(data[start:used]) is None else {}
+            verdict = NOT_UTF8 if as_text(data[start:used]) is None else _commented_out(line)
             if record := judged(record, ACCT_DATASET, place, verdict):
                 records.append(record)
         return records, used
@@ -73,6 +73,19 @@ class AcctParser:
             return OTHER_TYPE.match(line) is not None
         is_title = '"' not in line and not self._state.get("begun")
         return not line or is_title or is_prompt(line)
+
+
+def _commented_out(line: str) -> Fields:
+    """APEL knows no comments, so it loads such a job all the same."""
+    if not line.startswith("#"):
+        return {}
+    try:
+        job = _read_job(line.lstrip("# "))
+        event = job.event()
+    except (ValueError, IndexError):
+        return {}
+    _add_apel_fields(event, job)
+    return {name: value for name, value in event.items() if not name.startswith(("event.", "message"))}
 
 
 def _add_apel_fields(event: Fields, job: LsfJob) -> None:

@@ -112,7 +112,7 @@ class _Auditor:
         self._logged_sites = {site for site, _, _ in logs.logs}
         self._check = FileCheck(reader, stored.faulty_files)
         self._parser = ParserRun(reader, self._folders, logs, self._check, scope.now)
-        self._client = ClientRun(reader, self._parser, logs, scope.now)
+        self._client = ClientRun(reader, self._parser, logs, scope.now, scope.window)
         self._join = Join(reader, self._parser)
         accounts = GridAccounts(reader.grid_users, stored.is_user_named_beyond)
         self._losses = stack.enter_context(

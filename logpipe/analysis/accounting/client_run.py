@@ -6,7 +6,7 @@ from math import inf
 
 from logpipe.analysis.accounting.absence import DAILY_DELAY, delay_of
 from logpipe.analysis.accounting.parser_run import ParserRun, is_overruled
-from logpipe.analysis.accounting.periods import month_at
+from logpipe.analysis.accounting.periods import DAY, month_at
 from logpipe.analysis.accounting.reading import EventReader
 from logpipe.analysis.accounting.rows import Fault
 from logpipe.analysis.accounting.run_logs import ProgramLog, RunLogs
@@ -14,10 +14,13 @@ from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.totals import Basis, JobRecord
 from logpipe.apel_config.client import ClientCfg
 from logpipe.parsers.apel.log import CLIENT
+from logpipe.stores.window import Window
 
 STOPPING = ("negative_value", "end_before_start", "value_missing", "end_in_future")
 """The problems with which one batch line can stop the client."""
 
+_LONGEST_PAUSE = 3 * DAY
+"""A client that has not run for so long has stopped, even if no job waits: its timer may also write the jobs' lines."""
 _WRITING_DELAY = 300
 """A job that ended just before `apelparser` ran may not have been in its file yet."""
 
@@ -25,7 +28,7 @@ _WRITING_DELAY = 300
 class ClientRun:
     """Predicts from the job records and `client.cfg` what `apelclient` sends. Its log overrules the prediction."""
 
-    def __init__(self, reader: EventReader, parser: ParserRun, logs: RunLogs, now: int) -> None:
+    def __init__(self, reader: EventReader, parser: ParserRun, logs: RunLogs, now: int, window: Window) -> None:
         self.standing: list[Fault] = []
         """The faults that will cost every further job too."""
         self._files = reader.files
@@ -40,6 +43,13 @@ class ClientRun:
         for site in filter(reader.is_wanted, reader.sites):
             own = logs.of_site(site, CLIENT)
             self.standing += [log.failure for log in own if log.failure]
+            latest = max(own, key=lambda log: log.last_end, default=None)
+            if (
+                latest
+                and latest.stopped
+                and latest.last_end + _LONGEST_PAUSE < min(now, (window.until_ms or inf) / 1000)
+            ):
+                self.standing.append(latest.stopped)
             for client in site.clients:
                 for stop in () if is_overruled(client.path, own) else client.stops:
                     self._halt(site, client, Fault("client_misconfigured", site.name, stop.text, str(client.path)))

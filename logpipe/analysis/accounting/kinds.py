@@ -365,7 +365,7 @@ _LOGS = {
     ),
     "client_not_running": FindingKind(
         "critical",
-        "Lost so far: apelclient has not run since these jobs were loaded, over two days ago.",
+        "Lost so far: apelclient has not run for days, so it has sent no job since then.",
         f"Start its timer or cron job again. {_CATCH_UP} If it does run, ingest its newer logs.",
     ),
     "nothing_unloaded": FindingKind(

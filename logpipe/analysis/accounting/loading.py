@@ -31,13 +31,19 @@ from logpipe.parsers.apel.pbs import DELETION
 from logpipe.parsers.base import UNPARSED, Fields
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, one_of, where
-from logpipe.stores.query import AllOf, Condition, Equals
+from logpipe.stores.query import AllOf, AnyOf, Condition, Equals
 from logpipe.stores.window import Window
 
 MARGIN_MS = (rules.LATEST_END - rules.EARLIEST_END) * 1000
 
-_FAR_REACHING = one_of("apel.reach", (rules.REST_OF_FILE, rules.REST_OF_RUN, rules.ALL_JOBS, rules.OTHER_MONTHS))
+_FAR_REACHING = AnyOf(
+    (
+        one_of("apel.reach", (rules.REST_OF_FILE, rules.REST_OF_RUN, rules.ALL_JOBS, rules.OTHER_MONTHS)),
+        Equals("apel.problem", "negative_value"),  # release 0.1.0 stored no reach
+    )
+)
 _SAMPLE = 20
+"""So many jobs of a CE whose spec is invalid are enough to find one that joins."""
 
 
 class StoredRows:
@@ -56,6 +62,7 @@ class StoredRows:
         self.faulty_files: set[File] = set()
         self.suspect_buckets: set[int] = set()
         """Those with a line that could stop the client."""
+        self._files_in_window: float = inf
         self._store = store
         self._reader = reader
         self._asked = window
@@ -92,6 +99,8 @@ class StoredRows:
     def _read_lines(self, dataset: str, condition: Condition, most: int | None = None) -> None:
         line = self._reader.line
         for file, time, event in islice(self._events(dataset, condition), most):
+            if file.number >= self._files_in_window and event.get("apel.reach") == rules.REST_OF_FILE:
+                continue  # it costs only the lines of its own file
             row, short = line(file, time, event), event.get("apel.condor_id")
             key = short or bucket_key(row.job)
             file.lines += 1
@@ -134,6 +143,7 @@ class StoredRows:
             if file.dataset in (BLAH, BATCH) or (file.dataset == LSB_ACCT and file.site in self._lsf_sites):
                 self._coverage_of(file.site)
                 self.first_lines[file.site] = min(file.oldest, self.first_lines.get(file.site, inf))
+        self._files_in_window = len(self._reader.files)
         future_ms = (self._reader.now + rules.FUTURE_END) * 1000
         for dataset, side in self._beyond:
             present = side if side.until_ms else Window(side.since_ms, max(future_ms, side.since_ms or 0))

@@ -45,7 +45,7 @@ class EventReader:
         self.other_sites: set[str] = set()
         """Those that `only_site` keeps out."""
         self.first_lines: dict[str, tuple[str, int]] = {}
-        """For each CE id in lower case, the file name and offset at which APEL meets it."""
+        """For each CE id in lower case, the `reading_order` and offset at which APEL meets it."""
         self.grid_users: set[tuple[Site, str]] = set()
         """The accounts that blah lines name."""
         self.place: Callable[[File], None] = lambda file: None
@@ -83,8 +83,8 @@ class EventReader:
         offset = get("log.offset", 0)
         written = get("user.dn"), get("vo.name"), get("apel.vo_group"), get("apel.vo_role"), get("ce.id")
         owner = self._owners_as_written.get(written) or self._new_owner(written, get("ce.host", ""))
-        if (file.name, offset) < owner.first_line:
-            owner.first_line = file.name, offset
+        if (met := (file.reading_order, offset)) < owner.first_line:
+            owner.first_line = met
             self.first_lines[owner.ce_key] = min(owner.first_line, self.first_lines.get(owner.ce_key, _AFTER_ALL_LINES))
             owner.dn, owner.vo, owner.ce = get("user.dn", ""), get("vo.name", ""), get("ce.id", "")
         if user := get("user.name"):
@@ -129,6 +129,8 @@ class EventReader:
         file.fingerprint, file.oldest = fingerprint, time
         if dataset in (BLAH, BATCH, LSB_ACCT):
             self.place(file)
+        is_unread = file.unread is not None and not file.unread[0]
+        file.reading_order = "\0".join((str(is_unread), *file.order[1], "", file.order[2]))
         return file
 
     def _new_owner(self, written: tuple[str | None, ...], host: str) -> GridOwner:
@@ -143,14 +145,14 @@ class EventReader:
 
 def _batch_row(file: File, time: int, event: Fields) -> BatchLine:
     """The line as APEL's parser takes it with the file's `parser.cfg`."""
+    if event["event.time_source"] != "record" and "job.end_time" in event:
+        time = seconds(event["job.end_time"])
     if file.dataset == LSB_ACCT and "lsf.base_id" in event:
         event = _with_lsf_verdict(file, time, event)
     get = event.get
     job, system, problem = get("job.id", ""), get("apel.batch_type", ""), get("apel.problem", "")
     wall, cpu, factor = get("job.wall_seconds"), get("job.cpu_seconds"), get("apel.scaling_factor", 1.0)
     is_parsed = "apel.scaled_wall_seconds" in event
-    if "job.end_time" in event and event["event.time_source"] != "record":
-        time = seconds(event["job.end_time"])
     cores, start = get("job.cores", 0), get("job.start_time")
     row: BatchLine = _batch_line(
         (

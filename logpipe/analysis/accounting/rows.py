@@ -52,6 +52,8 @@ class File:
     parser: ParserCfg | None = None
     """The configuration by which APEL reads it."""
     order: Order = (False, (), "")
+    reading_order: str = ""
+    """The same among blah files, as text that is quick to compare. Files that APEL does not read come last."""
     unread: tuple[int, Fault] | None = None
     """The byte from which `parser.cfg` keeps APEL from reading it, and why."""
     system: str = ""
@@ -76,7 +78,7 @@ class GridOwner:
     ce_key: str
     """The CE id in lower case."""
     first_line: tuple[str, int]
-    """File name and offset. APEL keeps the spelling that it loads first."""
+    """A file's `reading_order` and an offset. APEL keeps the spelling that it loads first."""
 
     @property
     def is_htcondor_ce(self) -> bool:

@@ -133,7 +133,9 @@ def finish_check(audit: Audit, coverage: Coverage) -> NoReturn:
         "published_jobs": sum(total.jobs for total in audit.totals),
         "lost_jobs": sum(total.lost_jobs for total in audit.totals),
         "pending": sum(count for (status, _), count in counts.items() if status == "pending"),
-        "unverified": sum(count for (status, _), count in counts.items() if status == "unverified"),
+        "unverified": sum(
+            count for (status, name), count in counts.items() if status == "unverified" and KINDS[name].unit != "file"
+        ),
     }
     problems = [name + f" {counts['confirmed', name]:,}" * bool(counts["confirmed", name]) for name in names]
     problems += [f"{numbers['unverified']:,} unverified"] * bool(numbers["unverified"])

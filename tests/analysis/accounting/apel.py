@@ -15,6 +15,8 @@ def at(text):
 
 
 END = at("2026-03-10 12:00:00")
+SOON = END + 3 * DAY + HOUR
+"""The jobs are due, and a client that ran the day after their end has not stopped yet."""
 NOW = at("2026-09-01 00:00:00")
 
 

@@ -15,6 +15,7 @@ from tests.analysis.accounting.apel import (
     JOB,
     NOW,
     OTHER,
+    SOON,
     SPEC,
     at,
     batch,
@@ -65,8 +66,8 @@ def sge_site(lines, in_ms="false"):
     return site(blah("77"), lines, parser=parser_cfg(kind="SGE", more=f"ge_ms_timestamps = {in_ms}"))
 
 
-def logged(*runs, **more):
-    return site(files={"apel.log": "".join(runs)}, parser=parser_cfg(), **more)
+def logged(*runs, now=SOON, **more):
+    return site(files={"apel.log": "".join(runs)}, parser=parser_cfg(), now=now, **more)
 
 
 def in_gap(first, last):
@@ -134,7 +135,7 @@ CASES = {
     "client_not_running": (
         JOB,
         logged(client_log(EARLIER), parser_log()),
-        logged(client_log(EARLIER), parser_log(), now=END + 3 * DAY),
+        logged(client_log(EARLIER), parser_log(), now=END + DAY + HOUR),
     ),
     "nothing_unloaded": (
         JOB,
@@ -143,8 +144,8 @@ CASES = {
     ),
     "unloaded_too_few": (
         None,
-        two_jobs(files={"apel.log": parser_log(blah=2, batch=2) + client_log(records=1)}),
-        two_jobs(files={"apel.log": parser_log(blah=2, batch=2) + client_log(records=2)}),
+        two_jobs(files={"apel.log": parser_log(blah=2, batch=2) + client_log(records=1)}, now=SOON),
+        two_jobs(files={"apel.log": parser_log(blah=2, batch=2) + client_log(records=2)}, now=SOON),
     ),
     "parsed_too_few": (
         None,

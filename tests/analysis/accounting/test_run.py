@@ -6,6 +6,7 @@ import lzma
 import pytest
 
 from logpipe.analysis.accounting import periods
+from logpipe.stores.window import Window
 from tests.analysis.accounting.apel import (
     CE,
     DAY,
@@ -14,12 +15,14 @@ from tests.analysis.accounting.apel import (
     JOB,
     NOW,
     OTHER,
+    SOON,
     batch,
     blah,
     client_cfg,
     client_log,
     job_id,
     local_client,
+    lsb_acct,
     parser_cfg,
     parser_log,
     pbs,
@@ -139,6 +142,11 @@ def test_a_line_that_is_commented_out_still_counts(grid):
     assert grid.check().findings == {"value_refused": [JOB, OTHER]}
 
 
+def test_a_job_that_is_commented_out_in_lsb_acct_is_published(grid):
+    grid.read({"blah-1": blah("77") + blah("78"), "lsb.acct": lsb_acct() + "#" + lsb_acct(78, END + 1)}, unparsed=1)
+    assert outcome(grid.check()) == (2, 0, set())
+
+
 @pytest.mark.parametrize(
     ("name", "changes", "published"),
     [
@@ -241,8 +249,10 @@ def test_only_grid_usage_that_is_due_counts_as_lost(grid, blah_lines, batch_line
     assert (result.lost, len(alarms)) == (lost, lost)
 
 
-def with_log(grid, *runs, blah_line=None, batch_line=None, **table):
-    return grid(blah_line or blah(), batch_line or batch(), {"apel.log": "".join(runs)}, parser=parser_cfg(), **table)
+def with_log(grid, *runs, blah_line=None, batch_line=None, now=SOON, **table):
+    return grid(
+        blah_line or blah(), batch_line or batch(), {"apel.log": "".join(runs)}, parser=parser_cfg(), now=now, **table
+    )
 
 
 def test_a_figure_is_confirmed_once_both_programs_have_logged_its_jobs(each_grid):
@@ -309,3 +319,8 @@ def test_a_log_that_starts_long_after_a_job_says_nothing_against_it(grid):
 def test_a_window_after_the_clients_last_run_still_knows_that_it_has_stopped(each_grid):
     each_grid.read({"blah-1": blah(), "batch-1": batch(), "apel.log": client_log(END - 90 * DAY)})
     assert each_grid.check(window=MARCH).findings == {"client_not_running": [JOB]}
+
+
+def test_a_client_that_has_not_run_for_three_days_has_stopped_though_no_job_waits(grid):
+    assert outcome(with_log(grid, parser_log(), client_log(), now=END + 5 * DAY)) == (1, 0, {"client_not_running"})
+    assert grid.check(window=Window(until_ms=SOON * 1000)).findings == {}

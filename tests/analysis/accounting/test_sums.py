@@ -84,7 +84,9 @@ def test_an_id_that_two_ces_use_goes_to_the_ce_that_apel_met_last(grid):
     blahs = blah("5", END - 2 * HOUR, ce=first) + blah("77", END - 2 * HOUR, "/cms", second)
     blahs += blah("77", END + 5 * DAY, ce=first)
     batches = slurm("5") + slurm() + slurm(end=END + 6 * DAY)
-    result = grid(blahs, batches, client=client_cfg(f"{first},HEPSPEC,1", f"{second},HEPSPEC,1"))
+    unread = {"a-blah": blah("77", END - 2 * HOUR, "/cms", second)}
+    client = client_cfg(f"{first},HEPSPEC,1", f"{second},HEPSPEC,1")
+    result = grid(blahs, batches, unread, client=client, parser=parser_cfg(kind="SLURM"))
     assert (result.findings, columns(result, "vo", "jobs")) == ({"wrong_owner": ["77"]}, [("atlas", 1), ("cms", 2)])
 
 
