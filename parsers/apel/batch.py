@@ -19,7 +19,7 @@ DATASET = "apel.batch"
 # HTCondor comes last because a damaged Slurm line resembles it too.
 _TYPES = {kind.name: kind for kind in (PBS, SGE, SLURM, HTCONDOR)}
 _SACCT_HEADER = re.compile(r"(?:^|\|)JobID(?:Raw)?(?:\||$)", re.IGNORECASE)
-_SHORT_CONDOR_LINE = re.compile(r"[^\s|]++\|[^\s|]*+(?:\|-?[0-9]++){4}")
+_SHORT_CONDOR_LINE = re.compile(r"[^\s|]++\|[^\s|]*+(?:\|-?[0-9]++){3}\|\|?-?[0-9]")
 
 
 class BatchParser(LineParser):
@@ -63,6 +63,10 @@ class BatchParser(LineParser):
     def judge(self, raw: str, line: str, event: Fields | None) -> Fields:
         if event is None:
             return self._stray(raw)
+        if "apel.scaled_wall_seconds" in event:
+            if raw.removesuffix("\n") == line:
+                return {}
+            del event["apel.scaled_wall_seconds"], event["apel.scaled_cpu_seconds"]
         assert self._kind
         try:
             row = self._kind.as_apel(raw, self._context)

@@ -4,6 +4,7 @@ import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 from operator import itemgetter
+from typing import Any
 
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
 from ..text import MAX_PIECES, is_prompt
@@ -44,6 +45,8 @@ class BlahParser(LineParser):
 
     def __init__(self, context: Context, state: State) -> None:
         super().__init__(context, state)
+        self._usual: tuple[Any, ...] | None = None
+        """The required values of the line that was just read, if it is in the usual form, which APEL reads alike."""
         # A file repeats a few CEs and FQANs on every line.
         self._ce_fields = lru_cache(maxsize=16)(ce_fields)
         self._vo_fields = lru_cache(maxsize=256)(_vo_fields)
@@ -56,7 +59,13 @@ class BlahParser(LineParser):
         self._state["started"] = True
         if line.count(_OPENING) > 1:
             return unparsed(offset, size, line, "two blah lines have run together")
-        values, fqans = _read_items(line)
+        usual = "\\" not in line and _USUAL.fullmatch(line)
+        values: Values
+        if usual:
+            values, fqans = usual.group(1, 2, 4, 5, 6, 7, 8, 9), usual[3].split('" "userFQAN=')
+        else:
+            values, fqans = _in_any_order(line)
+        self._usual = values[:6] if usual and not usual[1].endswith("Z") else None
         try:
             time_ms = None if values[0] is None else _time(values[0])
         except ValueError as error:
@@ -89,6 +98,10 @@ class BlahParser(LineParser):
         return event
 
     def judge(self, raw: str, line: str, event: Fields | None) -> Fields:
+        if event and self._usual and raw.removesuffix("\n") == line and "job.id" in event:
+            if fault := _refusal(self._usual):
+                mark(event, *fault)
+            return {}
         fields = {} if event is None else event
         try:
             values, time_ms = _as_apel(raw)
@@ -141,15 +154,8 @@ def _refusal(values: tuple[str, ...]) -> tuple[str, str] | None:
     return None
 
 
-def _read_items(line: str) -> tuple[Values, list[str]]:
-    """The values, and every FQAN. An item that was cut short is left out."""
-    usual = "\\" not in line and _USUAL.fullmatch(line)
-    if not usual:
-        return _in_any_order(line)
-    return usual.group(1, 2, 4, 5, 6, 7, 8, 9), usual[3].split('" "userFQAN=')
-
-
 def _in_any_order(line: str) -> tuple[Values, list[str]]:
+    """The values, and every FQAN. An item that was cut short is left out."""
     _, *parts = _BEFORE_VALUE.split('" ' + line, MAX_PIECES)
     keys, values = parts[::2], parts[1::2]
     if last := _LAST_VALUE.fullmatch(values.pop()):

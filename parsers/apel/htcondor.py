@@ -7,10 +7,10 @@ from functools import lru_cache
 from ..base import Context, Fields, State
 from ..text import finite, storable
 from ..times import iso
-from .common import condor_id
+from .common import condor_id, queued_at
 from .rules import NULLS
 from .usage import BatchType, Usage, columns_at, columns_of
-from .verdict import DroppedLineError, EventRow, mark
+from .verdict import DroppedLineError, EventRow, add_if_usual, mark
 
 # An undefined attribute takes its column with it. The two epochs show whether the others are still in place.
 _INTEGER = r"([+-]?[0-9]{1,15}+)"  # as KiB, this still fits 64 bits in bytes
@@ -49,16 +49,18 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage:
         fields["job.memory_max_bytes"] = resident * 1024
     if virtual >= 0:
         fields["apel.memory_virtual_bytes"] = virtual * 1024
+    scale: float | None = None if factor else 1.0
     if factor:
         with suppress(ValueError):
-            fields["apel.scaling_factor"] = _factor(factor)
-        for seconds in (wall, cpu):
-            storable(int(seconds * fields.get("apel.scaling_factor", 1)))
-    elif 0 < virtual <= _MOST_CORES and virtual < resident:
+            scale = fields["apel.scaling_factor"] = _factor(factor)
+    scaled = storable(int(wall * (scale or 0))), storable(int(cpu * (scale or 0)))
+    if not factor and 0 < virtual <= _MOST_CORES and virtual < resident:
         # One size is missing, so the cores have moved to the second size, and a whole factor to the cores.
         del fields["job.memory_max_bytes"], fields["apel.memory_virtual_bytes"]
         fields["job.cores"] = virtual
         mark(fields, "batch_malformed", f"a memory column is missing, so APEL reads {cores} for its {virtual} cores")
+    elif scale and start <= end and resident >= 0 and virtual >= 0:
+        add_if_usual(fields, end - min(start, queued_at(job_id) or end), *scaled)
     return end * 1000, fields
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ..base import Context, State
 from ..text import MAX_PIECES, storable
 from .usage import BatchType, Usage, add_durations, add_memory, add_times, columns_of, duration, integer, names
-from .verdict import DroppedLineError, EventRow, clock_seconds, read
+from .verdict import DroppedLineError, EventRow, add_if_usual, clock_seconds, read
 
 DELETION = "apel.deletion"
 """A job that is deleted while it waits gets no `E` record, and is no loss."""
@@ -18,6 +18,10 @@ _BEFORE_KEY = re.compile(r"\s(?=[\w.-]++=)")
 _USER = re.compile(r"[; ]user=(\S*)")
 _MEMORY = re.compile(r"(-?[0-9]{1,18})([kmgt]?b)", re.IGNORECASE | re.ASCII)
 _BYTES = {"b": 1, "kb": 1024, "mb": 1024**2, "gb": 1024**3, "tb": 1024**4}
+_USUAL_KEYS = (*(f"resources_used.{key}" for key in ("walltime", "cput", "mem", "vmem")), "exec_host")
+_USUAL = re.compile(
+    r"(?:\d+(?::\d\d:\d\d)? ){2}(?:\d{1,15}kb ){2}(?:[^\s/+]+/(?:0-)?\d{1,4}(?:\+|$))+(?<!\+)", re.ASCII
+)
 _SLOTS = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})|\*([0-9]{1,9}))?")
 
 
@@ -27,7 +31,7 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage | None:
         return None, {"event.dataset": DELETION, "event.action": "job_deleted", "job.id": job_id}
     if kind != "E":
         return None
-    values = _values(rest)
+    values, is_plain = _values(rest)
     start, end = _time(values.get("start", "")), _time(values.get("end", ""))
     if not end:
         raise ValueError("a finished job has no end")
@@ -47,14 +51,18 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage | None:
     if (status := integer(values.get("Exit_status", ""))) is not None:
         fields["apel.exit_status"] = status
     add_durations(fields, wall, cpu)
+    is_usual = is_plain and user and group and _USUAL.fullmatch(" ".join([values.get(key, "") for key in _USUAL_KEYS]))
+    if is_usual and start and wall is not None and cpu is not None:
+        add_if_usual(fields, (end - start) / 1000, int(wall), int(cpu))
     return end, fields
 
 
-def _values(text: str) -> dict[str, str]:
+def _values(text: str) -> tuple[dict[str, str], bool]:
+    """The pairs, and whether no value holds a space or a semicolon."""
     try:
-        return _pairs(text)
-    except ValueError:  # a value holds a space
-        return dict(item.rstrip().split("=", 1) for item in _BEFORE_KEY.split(text, MAX_PIECES) if "=" in item)
+        return _pairs(text), ";" not in text
+    except ValueError:
+        return dict(item.rstrip().split("=", 1) for item in _BEFORE_KEY.split(text, MAX_PIECES) if "=" in item), False
 
 
 def _pairs(text: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ import re
 
 from ..base import Context, State
 from ..text import finite
+from .rules import BIGINT_LIMIT
 from .usage import (
     INTEGER,
     NUMBER,
@@ -18,7 +19,7 @@ from .usage import (
     names,
     number,
 )
-from .verdict import DroppedLineError, EventRow, read
+from .verdict import DroppedLineError, EventRow, add_if_usual, read
 
 _START = r"(?:[^:]*+:){5}[0-9]++:[^:]*+:[^:]*+:(?:[0-9]{1,15}:){3}"
 _ANY = "[^:]*+"
@@ -28,15 +29,17 @@ _CAPTURED = {  # counted from 1, as in accounting(5)
     **dict.fromkeys((9, 10, 11), "([0-9]{1,15}+)"),
     # If one of these is no number, the line still matches and its group is None.
     **dict.fromkeys((13, 35), f"(?:({INTEGER})(?![^:])|{_ANY})"),
-    **dict.fromkeys((14, 37, 43), f"(?:({NUMBER})(?![^:])|{_ANY})"),
+    **dict.fromkeys((36, 42), f"({_ANY})"),
+    **dict.fromkeys((14, 37, 38, 43), f"(?:({NUMBER})(?![^:])|{_ANY})"),
 }
 _LINE = re.compile(":".join(_CAPTURED.get(column, _ANY) for column in range(1, 44)) + ".*")
-_TASK = re.compile(r"(?:[^:]*+:){35}([0-9]++):(?:[^:]*+:){5}([^:]*+):")
 _FIRST_EPOCH_IN_MS = 10**11
+_MOST_GB_SECONDS = BIGINT_LIMIT // 2**20
 
 
 def _read(match: re.Match[str], context: Context, state: State) -> Usage:
-    queue, host, group, user, name, job_id, submit, start, ended, status, elapsed, slots, used, peak = match.groups()
+    queue, host, group, user, name, job_id, submit, start, ended, status, *usage = match.groups()
+    elapsed, slots, task, used, memory, parallel_task, peak = usage
     if not (elapsed and used and slots):
         raise ValueError("a number is unreadable")
     wall, cpu, cores, end = number(elapsed), number(used), int(slots), _time(ended)
@@ -53,8 +56,10 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage:
     add_durations(fields, wall, cpu)
     if int(ended) >= _FIRST_EPOCH_IN_MS:
         fields["apel.stamps_in_ms"] = True
-    if (task := _TASK.match(match.string)) and (task[1] != "0" or task[2] != "NONE"):
-        fields["apel.task"] = task[1] if task[2] == "NONE" else f"{task[1]}/{task[2]}"
+    elif memory and virtual is not None and virtual >= 0 and 0 <= float(memory) < _MOST_GB_SECONDS and int(start):
+        add_if_usual(fields, int(ended) - int(start), round(wall), round(cpu))
+    if (task, parallel_task) != ("0", "NONE"):
+        fields["apel.task"] = task if task and parallel_task == "NONE" else f"{task}/{parallel_task}"
     return end or None, fields
 
 

@@ -20,7 +20,7 @@ from .usage import (
     integer,
     names,
 )
-from .verdict import DroppedLineError, EventRow, clock_seconds, read
+from .verdict import DroppedLineError, EventRow, add_if_usual, clock_seconds, read
 
 _STAMP = r"\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d"
 _TIME = rf"(?:({_STAMP})|Unknown|None)"
@@ -30,6 +30,9 @@ _LINE = re.compile(
 _RESEMBLES = re.compile(rf"\d[^\s|]*+\|(?:[^|]*+\|){{1,5}}(?:{_STAMP}|Unknown|None)")
 _MEMORY = re.compile(r"([0-9]{1,18}(?:\.[0-9]+)?)([KMGTP]?)")
 _KIB = {"": 1 / 1024, "K": 1, "M": 1024, "G": 1024**2, "T": 1024**3, "P": 1024**4}
+_CLOCK, _SIZE = r"(?:\d{1,3}-)?\d\d:\d\d:\d\d", r"(?:\d{1,9}(?:\.\d+)?[KMG])?"
+_USUAL = re.compile(rf"{_CLOCK} (?:\d+|{_CLOCK}|\d\d:\d\d\.\d{{3}}) \d+ \d{{1,6}} {_SIZE} {_SIZE}", re.ASCII)
+"""The elapsed time, the CPU time, the cores, the nodes and the two sizes."""
 _WHOLE_STAMP = re.compile(_STAMP, re.ASCII)
 _STATUS = {
     "COMPLETED": "completed",
@@ -57,6 +60,9 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage:
     fields["apel.state"] = outcome
     fields["apel.cpu_is_allocation"] = ":" not in used
     add_durations(fields, wall, cpu)
+    is_usual = outcome in SLURM_STATES and _USUAL.fullmatch(f"{elapsed} {used} {cpus} {hosts} {rss} {vm}")
+    if is_usual and start and end and began <= ended and end - start == wall * 1000:
+        add_if_usual(fields, wall, int(wall), round(cpu))
     if "." in job_id:
         fields["event.action"] = "job_step"
     return end, fields

@@ -90,6 +90,26 @@ def refusal(row: EventRow) -> tuple[str, str] | None:
     return None
 
 
+def add_if_usual(event: Fields, seconds: float, wall: int, cpu: int) -> None:
+    """Spare a line in the usual form its second reading, which would double its cost, if its values are usual too.
+
+    `seconds` is how long before its end the job began, and the durations are as APEL stores them.
+    """
+    get = event.get
+    job, queue = get("job.id", ""), get("job.queue", "-")
+    if (
+        0 <= seconds < rules.LATEST_END
+        and 0 <= wall < rules.INT_LIMIT
+        and 0 <= cpu < rules.INT_LIMIT
+        and 0 <= get("job.cores", 0) < rules.INT_LIMIT
+        and len(job) <= rules.LONGEST_ID
+        and max(len(get("user.name", "")), len(get("group.name", "")), len(queue)) <= rules.LONGEST_ACCOUNT
+        and queue.lower() not in rules.NULLS
+        and job.lower() not in rules.NULLS
+    ):
+        event["apel.scaled_wall_seconds"], event["apel.scaled_cpu_seconds"] = wall, cpu
+
+
 def add_row(event: Fields, row: EventRow) -> None:
     """Note what APEL stores, where the event's own fields do not say it, and what that leads to."""
     start, end = row.start or 0, row.end or 0

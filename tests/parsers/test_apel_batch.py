@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 
@@ -411,3 +413,13 @@ def test_a_restart_at_any_byte_changes_nothing():
 @given(damaged(MIXED))
 def test_damaged_input_never_raises_and_reads_the_same_in_pieces(case):
     assert_chunking_is_invisible(FORMAT, *case)
+
+
+@pytest.mark.parametrize(
+    "text", [*LINES.values(), pbs({"exec_host": "wn1/0-3+wn2/4", "resources_used.cput": "1:02:03"})]
+)
+def test_the_short_way_for_usual_lines_gives_what_the_second_reading_gives(text):
+    odd = ["", "0", "-5", "None", "1.5", "x" * 21, "2147483648", "12:30", "01:02.500", "1-02:03:04", "0b", "3-1"]
+    words = list(re.finditer(r"(?<=[|=/:])[^|=/: ]*", text))
+    changed = "".join(f"{text[: word.start()]}{value}{text[word.end() :]}\n" for word in words for value in odd)
+    assert events(FORMAT, f"{text}\n{changed}") == events(FORMAT, f"{text}\n{changed}".replace("\n", "\r\n"))

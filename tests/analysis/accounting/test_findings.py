@@ -264,7 +264,7 @@ def test_the_fault_raises_its_finding_alone_and_names_a_place_in_a_file(grid, na
     assert result.findings == {name: [job] if job else []}
     for case in result.cases[name]:
         before = Path(case["file"]).read_bytes()[: case["offset"]]
-        assert before == b"" or before.endswith(b"\n")
+        assert before in (b"", "\ufeff".encode()) or before.endswith(b"\n")
 
 
 @pytest.mark.parametrize("name", CASES)
