@@ -66,6 +66,8 @@ class ClientCfg:
     include_vos: frozenset[str] | None
     exclude_vos: frozenset[str]
     sends_summaries: bool
+    sends_xml: bool
+    """Then it does not check the job records that it writes, and the server rejects their message instead."""
     names_benchmarks: bool
     """It writes messages of version 0.4, in which the server accepts only the known benchmarks."""
     gap: tuple[float, float]
@@ -104,6 +106,7 @@ def read_client_cfg(path: Path) -> ClientCfg:
         include_vos=include,
         exclude_vos=exclude or frozenset(),
         sends_summaries=ini.flag("unloader", "send_summaries"),
+        sends_xml=ini.flag("unloader", "send_ur"),
         names_benchmarks=ini.flag("unloader", "dict_benchmark_type"),
         gap=_gap(ini),
         stops=tuple(ini.stops),

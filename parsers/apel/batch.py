@@ -72,8 +72,8 @@ class BatchParser(LineParser):
             row = self._kind.as_apel(raw, self._context)
             if row is None:
                 raise DroppedLineError("APEL takes it for no finished job")
-            if row.job and "job.id" not in event:
-                event["job.id"] = row.job
+            if event["event.action"] == "malformed_record":  # APEL joins or sums it by these
+                event |= present({"job.id": event.get("job.id", row.job), "group.name": row.group})
             add_row(event, row)
         except DroppedLineError as error:
             if "apel.problem" not in event:

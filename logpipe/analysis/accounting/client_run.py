@@ -57,7 +57,8 @@ class ClientRun:
     def look_for_halt(self, job: JobRecord) -> None:
         """Call it for each job that could stop the client, before any call of `send`."""
         row, client = job.batch, job.spec.client
-        if self._by_the_log(job)[0]:
+        is_unchecked = client is not None and client.sends_xml and row.problem != "negative_value"
+        if self._by_the_log(job)[0] and not is_unchecked:
             return
         summaries = client is not None and client.sends_summaries
         is_unloaded = job.is_published and (client is None or client.gap[0] < row.end <= client.gap[1])

@@ -134,7 +134,7 @@ class EventReader:
         return file
 
     def _new_owner(self, written: tuple[str | None, ...], host: str) -> GridOwner:
-        dn, vo, _, _, ce = texts = [text or "" for text in written]
+        dn, vo, _, _, ce = texts = [(text or "").rstrip(" ") for text in written]
         key = tuple(text.lower() for text in texts)
         if key not in self._owners:
             self._owners[key] = GridOwner(len(self.owners), dn, vo, ce, host, ce.lower(), _AFTER_ALL_LINES)

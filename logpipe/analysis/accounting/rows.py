@@ -215,7 +215,7 @@ def nearest(rows: Sequence[R], time: int) -> R | None:
 
 def short_id(job: str) -> str:
     """What the batch system itself calls the job of an APEL line."""
-    return condor_id(job) or job.lower()
+    return condor_id(job := job.rstrip(" ")) or job.lower()
 
 
 def bucket_key(job: str) -> str:

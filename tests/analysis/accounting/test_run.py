@@ -142,6 +142,23 @@ def test_a_line_that_is_commented_out_still_counts(grid):
     assert grid.check().findings == {"value_refused": [JOB, OTHER]}
 
 
+def test_spaces_at_the_end_of_an_id_or_a_ce_make_no_difference(grid):
+    assert outcome(grid("".join(blah(f"{job} ", ce=f"{CE} ") for job in JOBS), "".join(map(batch, JOBS)))) == (
+        3,
+        0,
+        set(),
+    )
+
+
+def test_a_malformed_line_that_apel_loads_is_a_local_job_of_its_group(grid):
+    result = grid(blah("77"), sge() + sge("x").replace("pilots", "physics"), client=local_client())
+    assert [(total["vo"], total["jobs"]) for total in result.totals] == [("atlas", 1), ("physics", 1)]
+
+
+def test_a_pbs_line_whose_date_is_damaged_is_published(grid):
+    assert grid(blah("77.pbs") + blah("78.pbs"), pbs() + pbs("78.pbs")[11:]).published == 2
+
+
 def test_a_job_that_is_commented_out_in_lsb_acct_is_published(grid):
     grid.read({"blah-1": blah("77") + blah("78"), "lsb.acct": lsb_acct() + "#" + lsb_acct(78, END + 1)}, unparsed=1)
     assert outcome(grid.check()) == (2, 0, set())
@@ -324,3 +341,10 @@ def test_a_window_after_the_clients_last_run_still_knows_that_it_has_stopped(eac
 def test_a_client_that_has_not_run_for_three_days_has_stopped_though_no_job_waits(grid):
     assert outcome(with_log(grid, parser_log(), client_log(), now=END + 5 * DAY)) == (1, 0, {"client_not_running"})
     assert grid.check(window=Window(until_ms=SOON * 1000)).findings == {}
+
+
+def test_the_log_cannot_clear_a_job_record_that_only_the_server_checks(grid):
+    client, line = client_cfg(unloader="send_ur = true"), batch(start=END + 1)
+    assert set(with_log(grid, parser_log(), client_log(), batch_line=line, client=client).findings) == {
+        "end_before_start"
+    }
