@@ -32,7 +32,7 @@ _OTHER_ARCHIVES = {b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"PK\x03\x04"
 
 
 class FileOnDisk(NamedTuple):
-    """A file that `apelparser` opens."""
+    """A file in APEL's folders whose name fits."""
 
     path: str
     dataset: str
@@ -50,6 +50,8 @@ class _Listing:
 
     is_here: bool
     files: list[FileOnDisk] = field(default_factory=list)
+    below: list[FileOnDisk] = field(default_factory=list)
+    """Those in subfolders that APEL does not look into."""
     by_head: dict[tuple[bool, int], FileOnDisk] = field(default_factory=dict)
 
 
@@ -64,6 +66,9 @@ class Folders:
 
     def on_disk(self, parser: ParserCfg) -> list[FileOnDisk]:
         return self._listings[parser.path].files
+
+    def passed_over(self, parser: ParserCfg) -> list[FileOnDisk]:
+        return self._listings[parser.path].below
 
     def is_listed(self, file: File) -> bool:
         """Whether what is on disk speaks for this file, even by its absence."""
@@ -117,6 +122,9 @@ class Folders:
         for folder in folders if listing.is_here else ():
             for path in self._paths(folder):
                 try:
+                    if _depth(folder, path) and not folder.subdirs:
+                        listing.below.append(_found(folder, path))
+                        continue
                     found, head = self._look_at(site, folder, path)
                 except OSError as error:
                     self.left_out.append(f"{as_text(path)}, which cannot be read: {error.strerror}")
@@ -134,14 +142,11 @@ class Folders:
 
         for parent, _, names in os.walk(folder.path, onerror=note):
             yield from filter(os.path.isfile, (f"{parent}/{name}" for name in names if folder.names.match(name)))
-            if not folder.subdirs:
-                return
 
     def _look_at(self, site: Site, folder: Folder, path: str) -> tuple[FileOnDisk, bytes]:
-        text = as_text(path)
+        found = _found(folder, path)
+        text, mtime = found.path, found.mtime
         with io.FileIO(path) as file:
-            mtime = os.fstat(file.fileno()).st_mtime
-            found = FileOnDisk(text, folder.dataset, _order(folder.dataset, text), mtime, 0, None)
             try:
                 content = FileContent(file, max_expansion=inf)
             except InputError:
@@ -152,6 +157,11 @@ class Folders:
             elif (offset := _bad_byte(content, content.size() if mtime >= self._since else _HEAD_BYTES)) is not None:
                 crash = Fault("not_utf8", site.name, "it holds a byte that is not UTF-8", text, offset)
             return found._replace(size=content.size(), crash=crash), head
+
+
+def _found(folder: Folder, path: str) -> FileOnDisk:
+    text = as_text(path)
+    return FileOnDisk(text, folder.dataset, _order(folder.dataset, text), Path(path).stat().st_mtime, 0, None)
 
 
 def _bad_byte(content: FileContent, end: int) -> int | None:

@@ -397,7 +397,7 @@ _DOUBTS = {
     ),
     "file_not_ingested": FindingKind(
         "warning",
-        "APEL reads these files, and the store lacks them.",
+        "These files lie in or below APEL's folders, and the store lacks them.",
         "Run this with your usual --config, --data-dir, --es and --timezone.",
         unit="file",
     ),

@@ -143,7 +143,9 @@ class ParserRun:
     def _note_stored_crash(self, file: File, stop: FileStop) -> None:
         if REACH[stop.fault.finding] != REST_OF_RUN or file.unread or self._is_read_past(file, stop):
             return
-        is_listed = self._folders.is_listed(file)
+        is_listed, log = self._folders.is_listed(file), self._logs.of_parser(file)
+        if not is_listed and log and not log.failure and log.last_good_start > stop.time + DAILY_DELAY:
+            return  # the file must be gone, since a whole run has passed it
         left = (event.get("apel.problem") for _, event in events_on_disk(file.path, file.dataset))
         if not is_listed or stop.fault.finding in left:
             key = file.site, file.parser.path if file.parser else None, "" if is_listed else file.host

@@ -26,7 +26,9 @@ def files_not_ingested(store: Store, reader: EventReader, folders: Folders, stor
     """Those whose first job the store lacks, which leaves out the copies of stored files."""
     known, since = {file.path for file in reader.files}, (stored.window.since_ms or 0) / 1000
     for site in filter(reader.is_wanted, reader.sites):
-        for found in (found for parser in site.parsers for found in folders.on_disk(parser)):
+        for found in (
+            found for parser in site.parsers for found in (*folders.on_disk(parser), *folders.passed_over(parser))
+        ):
             if found.path in known or not since <= found.mtime < reader.now - _READING_DELAY:
                 continue
             events = events_on_disk(found.path, found.dataset, _HEAD_BYTES)

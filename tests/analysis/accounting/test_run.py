@@ -348,3 +348,9 @@ def test_the_log_cannot_clear_a_job_record_that_only_the_server_checks(grid):
     assert set(with_log(grid, parser_log(), client_log(), batch_line=line, client=client).findings) == {
         "end_before_start"
     }
+
+
+def test_a_crash_on_another_host_is_over_once_its_log_shows_a_whole_run(grid):
+    log = parser_log(END + 3 * DAY, None, None)
+    result = grid(BLAHS, files={"batch-1": batch(user=LATIN), "batch-2": batch(OTHER) + batch(JOBS[2]), "log": log})
+    assert outcome(result) == (2, 1, {"not_utf8"})

@@ -28,3 +28,14 @@ def test_lines_without_a_verdict_are_not_ok_until_the_advised_command_has_read_t
     logpipe(*shlex.split(line.partition("again: logpipe ")[2].partition("; otherwise")[0]), *store, "--timezone", "UTC")
     assert "1 job published" in logpipe("accounting", *flags, "--check").stdout
     assert len(logpipe("search", *store, "--json", f'job.id:"{JOB}"').stdout.splitlines()) == 2
+
+
+def test_files_in_a_subfolder_that_neither_apel_nor_ingest_reads_are_named(grid):
+    on_disk = {
+        "march/blah-2": blah(OTHER),
+        "march/batch-2": batch(OTHER),
+        "old/batch-1": batch(),
+        "old/batch-3": b"\xff",
+    }
+    result = grid(blah(), batch(), on_disk=on_disk, parser=parser_cfg())
+    assert (result.findings, result.unverified) == ({}, {"file_not_ingested": ["batch-2", "blah-2"]})
