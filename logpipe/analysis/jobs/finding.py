@@ -153,7 +153,7 @@ def _key(event: Fields, hosts: SubmitHosts, daemons: DaemonHosts) -> tuple[JobKe
     if system == "htcondor":
         host = (daemons if event["event.dataset"] == DAEMONS else hosts).of(event)
         return JobKey(system, host, job_id, is_in_ce_queue(event)), True
-    if event["event.action"] == "job_step":
+    if event.get("event.action", "") == "job_step":
         job_id = job_id.partition(".")[0]
     stated = event.get("slurm.cluster") or event.get("job.submit_host")
     return JobKey(system, (stated or event["host.name"]).lower(), job_id), bool(stated)

@@ -57,7 +57,7 @@ class Step:
 
 
 def timeline(events: list[Fields], fold: bool = True) -> list[Step]:
-    told = [event for event in events if not (fold and event["event.action"] == _REPEAT)] or events
+    told = [event for event in events if not (fold and event.get("event.action", "") == _REPEAT)] or events
     # A log's wrong clock gives a job its status only where no right one does.
     future = iso(future_ms())
     has_present = any(_time(event) < future for event in told)
@@ -91,7 +91,7 @@ def _order(event: Fields) -> tuple[str, bool, str, int]:
 
 
 def _step(event: Fields, fold: bool, is_misdated: bool) -> Step:
-    dataset, action = event["event.dataset"], event["event.action"]
+    dataset, action = event["event.dataset"], event.get("event.action", "")
     if "snapshot.time" in event:
         action = "listed"
     elif is_of_a_run(event):

@@ -7,10 +7,11 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import chain
 from statistics import median_low
 from typing import NamedTuple
 
-from logpipe.analysis.holds.model import USERLOG
+from logpipe.analysis.holds.model import ADS, USERLOG
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.outages.bursts import MIN_SURPRISE
 from logpipe.analysis.outages.model import (
@@ -79,6 +80,7 @@ class Stalls:
         self._attempts = attempts
         self._limits = limits
         self._suspects = Suspects(store, attempts, limits)
+        self._has_events = cache(lambda day: newest(store, where((USERLOG, ADS), _day(day).on())) is not None)
 
     def within(self, since_ms: int, until_ms: int) -> list[Signal]:
         found: list[Signal] = []
@@ -91,7 +93,7 @@ class Stalls:
         return [max(run, key=lambda each: each.last_ms - each.start_ms) for own in same for run in chains(own, 0)]
 
     def _on_day(self, place: Condition, day: int) -> list[Attempt]:
-        return self._attempts.at(place, Window(day * DAY_MS, (day + 1) * DAY_MS))
+        return self._attempts.at(place, _day(day)) if self._has_events(day) else []
 
     def _judge(self, suspect: Suspect, on_day: Callable[[int], list[Attempt]]) -> Iterator[Signal]:
         """Read the days around it only if its own jobs give a reason."""
@@ -101,7 +103,7 @@ class Stalls:
             return
         reach_ms = limits.baseline_ms * (1 if kind == DYING else _HABIT)
         days = range(max(suspect.start_ms - reach_ms, 0) // DAY_MS, (suspect.last_ms + reach_ms) // DAY_MS + 1)
-        distinct = {(job.host, job.job_id, job.first_ms): job for day in days for job in on_day(day)}
+        distinct = {(job.host, job.job_id, job.first_ms): job for job in chain(jobs, *map(on_day, days))}
         jobs = _at(suspect.place, list(distinct.values()))
         signals = self._deaths(jobs, span) if kind == DYING else self._waits_in_vain(kind, jobs, span)
         for same in grouped(signals, lambda each: each.start_ms).values():
@@ -308,3 +310,7 @@ def _signals(kind: str, jobs: list[Attempt], pause: _Pause, usual_ms: int | None
             jobs=len(own),
             usual_wait_ms=usual_ms,
         )
+
+
+def _day(number: int) -> Window:
+    return Window(number * DAY_MS, (number + 1) * DAY_MS)
