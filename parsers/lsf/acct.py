@@ -53,7 +53,7 @@ class AcctParser:
             line = text.lstrip()
             place = offset + start, used - start, line
             record = None if self._is_ignored(line) else self._read(*place)
-            verdict = NOT_UTF8 if as_text(data[start:used]) is None else _commented_out(line)
+            verdict = NOT_UTF8 if as_text(data[start:used]) is None else _commented_out(line, self._memory_unit)
             if record := judged(record, ACCT_DATASET, place, verdict):
                 records.append(record)
         return records, used
@@ -75,12 +75,12 @@ class AcctParser:
         return not line or is_title or is_prompt(line)
 
 
-def _commented_out(line: str) -> Fields:
+def _commented_out(line: str, memory_unit: str | None) -> Fields:
     """APEL knows no comments, so it loads such a job all the same."""
     if not line.startswith("#"):
         return {}
     try:
-        job = _read_job(line.lstrip("# "))
+        job = _read_job(line.lstrip("# "), memory_unit)
         event = job.event()
     except (ValueError, IndexError):
         return {}
