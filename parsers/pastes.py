@@ -5,6 +5,7 @@ What was added is turned into blanks at the end of its line. A parser then sees 
 
 import re
 from collections.abc import Iterator
+from io import BytesIO
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -30,9 +31,9 @@ class Paste(NamedTuple):
 
     def undo(self, data: bytes, in_fence: bool = False) -> bytes:
         """The same lines without what was added, each as long as before."""
-        margin, lines = self.margin.encode(), data.split(b"\n")
-        for index, line in enumerate(lines):
-            text = line.removesuffix(b"\r")
+        margin, clean = self.margin.encode(), BytesIO()
+        for line in BytesIO(data):
+            text = line.rstrip(b"\r\n")
             is_fence = self.has_fences and _FENCE.match(text) is not None
             in_fence ^= is_fence
             if is_fence or (self.has_prose and not in_fence) or margin.startswith(text.rstrip()):
@@ -41,8 +42,8 @@ class Paste(NamedTuple):
                 rest = text.removeprefix(margin)
                 if self.has_syslog_prefix and (prefix := _SYSLOG.match(rest) or _JOURNAL_NOTE.match(rest)):
                     rest = rest[prefix.end() :]
-            lines[index] = rest.ljust(len(text)) + line[len(text) :]
-        return b"\n".join(lines)
+            clean.write(rest.ljust(len(text)) + line[len(text) :])
+        return clean.getvalue()
 
 
 NO_PASTE = Paste()

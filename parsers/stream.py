@@ -24,6 +24,7 @@ _MAX_UNTIMED_BYTES = 2**16
 _LINE_WITH_DIGIT = re.compile(rb"^[^\n\d]*+\d[^\n]*+", re.MULTILINE)
 _COMMENT_OR_COMMAND = re.compile(r"#|==> .* <==$|[a-z_]{2,30} --?[A-Za-z]")
 _JUDGED_BYTES = 4096
+_MOST_COUNTED = 1000
 
 
 def bytes_to_add(held: int) -> int:
@@ -97,7 +98,7 @@ class Stream:
         """What the user should know of the text so far: that some or all of it gives no event. Empty if nothing."""
         if skipped := self.state.get("skipped"):
             amount, first = skipped
-            lines = "1 line was" if amount == 1 else f"{amount:,} lines were"
+            lines = "1 line was" if amount == 1 else f"{amount:,}{' or more' * (amount == _MOST_COUNTED)} lines were"
             return f"{lines} skipped as no part of {self.form.label}, first at byte {first}"
         return "" if self.state.get("has_events") else f"it was read as {self.form.label}, and gives no event"
 
@@ -131,6 +132,8 @@ class Stream:
     def _note_skipped(self, data: bytes, start: int, end: int, offset: int) -> None:
         """Count the lines that start in a stretch that no record covers, unless they are known noise."""
         for match in _LINE_WITH_DIGIT.finditer(data, start or int(self.state.get("in_line", False)), end):
+            if self.state.get("skipped", [0])[0] == _MOST_COUNTED:
+                return
             line = decode(match[0][:_JUDGED_BYTES]).strip()
             if not ((self.form.noise and re.match(self.form.noise, line)) or is_common_noise(line)):
                 self.state.setdefault("skipped", [0, offset + match.start()])[0] += 1

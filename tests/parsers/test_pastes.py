@@ -104,6 +104,10 @@ def test_text_that_no_record_covers_is_a_warning():
     assert warning(data) == warning(data, step=5) == wanted
 
 
+def test_the_count_of_skipped_lines_has_a_limit():
+    assert warning(table(0) + b"\n$ seq\n" + b"line 1\n" * 1500).startswith("1,000 or more lines were skipped")
+
+
 def test_known_noise_is_no_warning():
     assert warning(b"# saved on 10 March\n[zoe@ap1 ~]$ condor_q -l 12.0\n" + date_line(10) + LONG_ADS(0)) == ""
     assert warning(table(taken=10)) == "", "an empty queue is an answer"
