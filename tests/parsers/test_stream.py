@@ -2,6 +2,7 @@ import pytest
 
 from logpipe.parsers import stream
 from logpipe.parsers.registry import FORMATS
+from tests.support.logs import USERLOG
 from tests.support.parsing import MTIME, assert_chunking_is_invisible, events
 
 BATCH = FORMATS["apel.batch"]
@@ -32,9 +33,9 @@ def test_with_no_neighbour_it_takes_the_mtime():
 
 
 def test_a_byte_order_mark_changes_nothing_wherever_it_is_cut():
-    data = job(1, 1773100800).encode()
-    assert events(BATCH, b"\xef\xbb\xbf" + data) == events(BATCH, data)
-    assert_chunking_is_invisible(BATCH, b"\xef\xbb\xbf" + data)
+    form, data = FORMATS["htcondor.userlog"], USERLOG(0)
+    assert events(form, b"\xef\xbb\xbf" + data) == events(form, data)
+    assert_chunking_is_invisible(form, b"\xef\xbb\xbf" + data)
 
 
 @pytest.mark.parametrize("ending", ["\n" + job(2, 1773100860), ""])
