@@ -49,7 +49,13 @@ def store(pool, dataset, times, host=HOST, **fields):
 
 
 def dumps(pool, times, **more):
-    store(pool, "yarn.queue", times, **{"yarn.dump.source": "periodic", "yarn.queue.name": "root"}, **more)
+    store(
+        pool,
+        "yarn.queue",
+        times,
+        **{"yarn.dump.source": "periodic", "yarn.queue.name": "root", "message": "Name: root, Weight: 1.0"},
+        **more,
+    )
 
 
 def dated(clock, text=""):

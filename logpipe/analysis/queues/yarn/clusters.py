@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from logpipe.analysis.queues.model import Queue, Source
-from logpipe.analysis.queues.yarn.dumps import CLUSTER, ROOTS, Arrivals, ClusterLog, Dump
-from logpipe.analysis.queues.yarn.history import History, trace_back
-from logpipe.analysis.queues.yarn.verdicts import Judge, Verdict
+from logpipe.analysis.queues.yarn.dumps import CLUSTER, ROOTS, ApplicationArrivals, ClusterLog, Dump
+from logpipe.analysis.queues.yarn.history import QueueHistory, trace_back
+from logpipe.analysis.queues.yarn.verdicts import Judge, QueueVerdict
 from logpipe.analysis.queues.yarn.wording import Explainer
 from logpipe.analysis.sites import site_in
 from logpipe.config.tables import QueuesConfig
@@ -30,12 +30,12 @@ def yarn_sources(store: Store, window: Window, site: str | None, settings: Queue
 
 def _queues(log: ClusterLog, dump: Dump, settings: QueuesConfig) -> list[Queue]:
     refusals = log.refusals(dump.time_ms)
-    histories = [History(leaf, dump, refusals) for leaf in dump.leaves()]
+    histories = [QueueHistory(leaf, dump, refusals) for leaf in dump.leaves()]
     trace_back(log, dump, histories)
     starts = [spell.before_ms or spell.since_ms for history in histories for spell in history.spells.values()]
-    arrivals = log.arrivals(min(starts), dump.time_ms) if starts else Arrivals(())
+    arrivals = log.arrivals(min(starts), dump.time_ms) if starts else ApplicationArrivals(())
     verdicts = list(map(Judge(dump, arrivals, settings.starved_critical_after * 1000).verdict, histories))
-    kept_waiting: dict[str, list[Verdict]] = defaultdict(list)
+    kept_waiting: dict[str, list[QueueVerdict]] = defaultdict(list)
     for verdict in verdicts:
         if verdict.severity != "ok" and verdict.findings.keys() != {"max_running_apps"}:
             for holder in verdict.holders:
@@ -45,7 +45,7 @@ def _queues(log: ClusterLog, dump: Dump, settings: QueuesConfig) -> list[Queue]:
     return [_queue(verdict, kept_waiting[verdict.leaf.name], explainer) for verdict in verdicts]
 
 
-def _queue(verdict: Verdict, kept_waiting: list[Verdict], explainer: Explainer) -> Queue:
+def _queue(verdict: QueueVerdict, kept_waiting: list[QueueVerdict], explainer: Explainer) -> Queue:
     leaf, cap = verdict.leaf, verdict.wait and verdict.wait.cap
     key = kept_waiting[0].key if kept_waiting and not verdict.findings else verdict.key
     return Queue(

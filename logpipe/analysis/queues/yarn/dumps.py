@@ -67,7 +67,7 @@ class Refusals:
     """The queues whose caps left no room."""
 
 
-class Arrivals:
+class ApplicationArrivals:
     """The applications that each leaf has accepted lately. It is empty unless the ResourceManager's log is read."""
 
     def __init__(self, events: Iterable[Fields]) -> None:
@@ -120,8 +120,8 @@ class ClusterLog:
             last.setdefault(event["yarn.node.host"], event)
         return [event["job.id"] for event in last.values() if event["event.action"] == "reservation_made"]
 
-    def arrivals(self, since_ms: int, until_ms: int) -> Arrivals:
-        return Arrivals(self._messages(since_ms, until_ms, "application_accepted"))
+    def arrivals(self, since_ms: int, until_ms: int) -> ApplicationArrivals:
+        return ApplicationArrivals(self._messages(since_ms, until_ms, "application_accepted"))
 
     def _queues(self, window: Window, names: Collection[str]) -> Generator[Fields, None, None]:
         named = [one_of(NAME, names)] if 0 < len(names) <= _MOST_NAMES else []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
-from logpipe.analysis.queues.yarn.dumps import LONGEST_GAP_MS, Arrivals, ClusterLog, Dump, Refusals, lineage
+from logpipe.analysis.queues.yarn.dumps import LONGEST_GAP_MS, ApplicationArrivals, ClusterLog, Dump, Refusals, lineage
 from logpipe.parsers.yarn.resources import MEMORY
 from logpipe.parsers.yarn.waits import QueueState, Wait, find_wait
 
@@ -48,7 +48,7 @@ class Moment(NamedTuple):
     waiting_masters: int
 
 
-class History:
+class QueueHistory:
     """One leaf's states in the latest dump, and as much of their past as has been read."""
 
     def __init__(self, leaf: QueueState, dump: Dump, refusals: Refusals) -> None:
@@ -87,7 +87,7 @@ class History:
                 spell.before_ms, spell.has_start = dump.time_ms, is_adjacent
         self._later_usage = leaf.usage if leaf else self._later_usage
 
-    def is_stuck(self, arrivals: Arrivals) -> bool:
+    def is_stuck(self, arrivals: ApplicationArrivals) -> bool:
         """Whether some request is not being served. Successive dumps may also catch different jobs as they start."""
         least, still = self.moments[0].wanted, self.moments[:1]
         for newer, older in pairwise(self.moments):
@@ -100,13 +100,13 @@ class History:
         amounts = Counter(each.wanted for each in self.moments if not each.waiting_masters)
         return len(self.moments) == _RECENT_DUMPS and amounts[least] > _RECENT_DUMPS / 2
 
-    def is_served(self, arrivals: Arrivals) -> bool:
+    def is_served(self, arrivals: ApplicationArrivals) -> bool:
         """Whether a small backlog keeps being worked off."""
         is_large = all(each.wanted > self.leaf.fair_share.get(MEMORY, 0) / 4 for each in self.moments[:_FEWEST_DUMPS])
         moves = any(self._moved(older, newer, arrivals) for newer, older in pairwise(self.moments))
         return moves and not is_large and not self.is_stuck(arrivals)
 
-    def _moved(self, older: Moment, newer: Moment, arrivals: Arrivals) -> bool:
+    def _moved(self, older: Moment, newer: Moment, arrivals: ApplicationArrivals) -> bool:
         arrived = len(arrivals.users(self.leaf.name, older.time_ms, newer.time_ms))
         some_finished = older.applications + arrived > newer.applications
         return some_finished or newer.wanted < older.wanted or newer.used > older.used
@@ -150,7 +150,7 @@ def _moment(dump: Dump, leaf: QueueState, wait: Wait) -> Moment:
     return Moment(dump.time_ms, wait.wanted[MEMORY], leaf.usage[MEMORY], applications, leaf.waiting_masters)
 
 
-def trace_back(log: ClusterLog, latest: Dump, histories: list[History]) -> None:
+def trace_back(log: ClusterLog, latest: Dump, histories: list[QueueHistory]) -> None:
     """Read earlier dumps until the start of every spell is known."""
     cursor_ms, read = latest.time_ms, 0
     if not (histories := _untraced(histories)):
@@ -167,7 +167,9 @@ def trace_back(log: ClusterLog, latest: Dump, histories: list[History]) -> None:
         _sample_back(log, latest, cursor_ms, (latest.time_ms - cursor_ms) // read, histories)
 
 
-def _sample_back(log: ClusterLog, latest: Dump, cursor_ms: int, interval_ms: int, histories: list[History]) -> None:
+def _sample_back(
+    log: ClusterLog, latest: Dump, cursor_ms: int, interval_ms: int, histories: list[QueueHistory]
+) -> None:
     """Go back in growing strides. Where one passes a spell's start, halve it until the start is found."""
     retries = _dumps_within(_EVENTS_READ_TO_FIND_STARTS, latest)
     too_far_ms = cursor_ms
@@ -191,16 +193,16 @@ def _dumps_within(events: int, latest: Dump) -> int:
     return max(events // len(latest.queues), _FEWEST_DUMPS)
 
 
-def _extended(histories: list[History], dump: Dump, is_adjacent: bool) -> list[History]:
+def _extended(histories: list[QueueHistory], dump: Dump, is_adjacent: bool) -> list[QueueHistory]:
     """Those that still go on."""
     for history in histories:
         history.extend(dump, is_adjacent)
     return _untraced(histories)
 
 
-def _untraced(histories: list[History]) -> list[History]:
+def _untraced(histories: list[QueueHistory]) -> list[QueueHistory]:
     return [history for history in histories if not history.is_traced]
 
 
-def _names(histories: list[History]) -> set[str]:
+def _names(histories: list[QueueHistory]) -> set[str]:
     return {name for history in histories for name in lineage(history.leaf.name)}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from heapq import nlargest
 
 from logpipe.analysis.queues.model import Severity
-from logpipe.analysis.queues.yarn.dumps import Arrivals, Dump, lineage
-from logpipe.analysis.queues.yarn.history import STARVED, History, Spell
+from logpipe.analysis.queues.yarn.dumps import ApplicationArrivals, Dump, lineage
+from logpipe.analysis.queues.yarn.history import STARVED, QueueHistory, Spell
 from logpipe.parsers.yarn.resources import MEMORY, Resource
 from logpipe.parsers.yarn.waits import QueueState, Wait
 
@@ -19,7 +19,7 @@ _NAMED_HOLDERS = 2
 
 
 @dataclass(frozen=True)
-class Verdict:
+class QueueVerdict:
     """What was found about one leaf."""
 
     leaf: QueueState
@@ -37,7 +37,7 @@ class Verdict:
 class Judge:
     """Gives the verdicts on the leaves of one dump."""
 
-    def __init__(self, dump: Dump, arrivals: Arrivals, critical_after_ms: float) -> None:
+    def __init__(self, dump: Dump, arrivals: ApplicationArrivals, critical_after_ms: float) -> None:
         self._dump, self._arrivals, self._critical_after_ms = dump, arrivals, critical_after_ms
         self._root = dump.queues["root"]
         self._leaves_under: dict[str, list[QueueState]] = defaultdict(list)
@@ -46,7 +46,7 @@ class Judge:
                 self._leaves_under[name].append(leaf)
         self._furthest_over: dict[tuple[str, str], list[QueueState]] = {}
 
-    def verdict(self, history: History) -> Verdict:
+    def verdict(self, history: QueueHistory) -> QueueVerdict:
         leaf, wait = history.leaf, history.wait
         findings: dict[str, Spell] = {state: spell for state, spell in history.spells.items() if state != "waiting"}
         waiting, key, holders = history.spells.get("waiting"), MEMORY, []
@@ -60,9 +60,9 @@ class Judge:
                 key = wait.scarce or key
                 holders = self._holders(key, "root", leaf)
         since = min(findings.values(), key=lambda spell: spell.since_ms, default=waiting)
-        return Verdict(leaf, wait, findings, since, self._severity(findings), key, holders)
+        return QueueVerdict(leaf, wait, findings, since, self._severity(findings), key, holders)
 
-    def _settled(self, history: History, wait: Wait, waiting: Spell, states: dict[str, Spell]) -> dict[str, Spell]:
+    def _settled(self, history: QueueHistory, wait: Wait, waiting: Spell, states: dict[str, Spell]) -> dict[str, Spell]:
         """With the cause that only a standstill shows, and without starvation where that is not the cause."""
         leaf, cause = history.leaf, None
         is_mostly_free = self._is_mostly_free(wait.wanted)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from logpipe.analysis.queues.yarn.dumps import Arrivals, Dump
+from logpipe.analysis.queues.yarn.dumps import ApplicationArrivals, Dump
 from logpipe.analysis.queues.yarn.history import Spell
-from logpipe.analysis.queues.yarn.verdicts import Verdict
+from logpipe.analysis.queues.yarn.verdicts import QueueVerdict
 from logpipe.parsers.yarn.resources import MEMORY, VCORES
 from logpipe.parsers.yarn.waits import QueueState, Wait
 from logpipe.phrases import counted, listed, minute, spoken
@@ -28,10 +28,10 @@ class Explainer:
     """Writes the `why` of each leaf in one dump."""
 
     dump: Dump
-    arrivals: Arrivals
+    arrivals: ApplicationArrivals
     reservations: list[str]
 
-    def why(self, verdict: Verdict, kept_waiting: list[Verdict]) -> str:
+    def why(self, verdict: QueueVerdict, kept_waiting: list[QueueVerdict]) -> str:
         """`kept_waiting` are the troubled leaves of whose resource this one has more than its share."""
         words = list(self._own_wait(verdict, verdict.since)) if verdict.since else []
         for key in sorted({other.key for other in kept_waiting}):
@@ -40,7 +40,7 @@ class Explainer:
             words.append(f"holds {_holding(verdict.leaf, key)} while {_some(names)} {verb} for {_name(key)}")
         return "; ".join(words)
 
-    def _own_wait(self, verdict: Verdict, since: Spell) -> Iterator[str]:
+    def _own_wait(self, verdict: QueueVerdict, since: Spell) -> Iterator[str]:
         leaf, wait, key, findings = verdict.leaf, verdict.wait, verdict.key, verdict.findings
         for state, spell in findings.items():
             yield f"{_finding(state, verdict)} {_lasting(spell, self.dump.time_ms)}"
@@ -125,7 +125,7 @@ def _some(names: list[str]) -> str:
     return listed([*distinct[:_MOST_NAMES], counted(rest, "other")] if rest > 0 else distinct)
 
 
-def _finding(state: str, verdict: Verdict) -> str:
+def _finding(state: str, verdict: QueueVerdict) -> str:
     if state == "capped_by" and verdict.wait and (cap := verdict.wait.cap):
         is_own = cap.queue is verdict.leaf
         return "capped by its own MaxShare" if is_own else f"capped by the MaxShare of {cap.queue.name}"
