@@ -119,7 +119,7 @@ def _malformed(kind: BatchType, line: str) -> Fields:
             "apel.condor_id": condor_id(job_id),
             "user.name": user,
             "apel.problem": "batch_malformed",
-            "job.wall_seconds": 0 if kind is HTCONDOR and NEVER_RAN.match(line) else None,
+            "apel.never_ran": True if kind is HTCONDOR and NEVER_RAN.match(line) else None,
         }
     )
 

@@ -24,6 +24,7 @@ FIELDS = (
     Field("apel.start_seconds", "long", "The job's start as APEL reads it, if that differs; Unix time."),
     Field("apel.processors", "long", "The cores that APEL counts, if that is not `job.cores`."),
     Field("apel.nodes", "long", "The nodes that APEL counts, if that is not `job.nodes`."),
+    Field("apel.never_ran", "boolean", "A malformed HTCondor line starts with a wall time and CPU times of 0."),
     Field("apel.task", "keyword", "SGE's array task, then `/` and the task of a parallel job if there is one."),
     Field("apel.stamps_in_ms", "boolean", "SGE's times are milliseconds, which needs `ge_ms_timestamps`."),
     Field("apel.memory_virtual_bytes", "long", "Peak virtual memory."),

@@ -147,16 +147,28 @@ class Folders:
         found = _found(folder, path)
         text, mtime = found.path, found.mtime
         with io.FileIO(path) as file:
+            magic = file.read(8)
+            if kind := next((name for start, name in _OTHER_ARCHIVES.items() if magic.startswith(start)), None):
+                return found._replace(crash=_other_archive(site, kind, text)), b""
             try:
-                content = FileContent(file, max_expansion=inf)
+                content = FileContent(file, max_expansion=inf, recode=False)
             except InputError:
                 return found._replace(crash=Fault("bad_archive", site.name, "the archive is cut or damaged", text)), b""
-            head, crash = content.read(0, _HEAD_BYTES), None
-            if kind := next((name for magic, name in _OTHER_ARCHIVES.items() if head.startswith(magic)), None):
-                crash = Fault("bad_archive", site.name, f"it is a {kind} archive, which APEL reads as text", text)
-            elif (offset := _bad_byte(content, content.size() if mtime >= self._since else _HEAD_BYTES)) is not None:
-                crash = Fault("not_utf8", site.name, "it holds a byte that is not UTF-8", text, offset)
-            return found._replace(size=content.size(), crash=crash), head
+            crash = None
+            if (offset := _bad_byte(content, content.size() if mtime >= self._since else _HEAD_BYTES)) is not None:
+                crash = Fault("not_utf8", site.name, "it holds a byte that is not UTF-8", text, offset or None)
+            return found._replace(size=content.size(), crash=crash), content.read(0, _HEAD_BYTES)
+
+
+def archive_by_name(file: File) -> Fault | None:
+    """For a file in APEL's folder on another host: logpipe reads more kinds of archive than APEL does."""
+    kind = {".xz": "xz", ".zst": "zstd"}.get(Path(file.name).suffix)
+    is_in_folder = kind and file.parser and _depth(_folder_of(file.parser, file.dataset), file.path) is not None
+    return _other_archive(file.site, kind, file.path) if kind and is_in_folder and not file.unread else None
+
+
+def _other_archive(site: Site, kind: str, path: str) -> Fault:
+    return Fault("bad_archive", site.name, f"it is packed with {kind}, which APEL reads as text", path)
 
 
 def _found(folder: Folder, path: str) -> FileOnDisk:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from logpipe.analysis.accounting.absence import DAILY_DELAY
 from logpipe.analysis.accounting.blocks import FileCheck, FileStop
-from logpipe.analysis.accounting.folders import Folders, events_on_disk
+from logpipe.analysis.accounting.folders import Folders, archive_by_name, events_on_disk
 from logpipe.analysis.accounting.reading import EventReader
 from logpipe.analysis.accounting.rows import BLAH, BatchLine, BlahLine, Fault, File, Line, Order
 from logpipe.analysis.accounting.run_logs import Parse, ProgramLog, RunLogs
@@ -56,12 +56,15 @@ class ParserRun:
             self._read_settings(site)
         for file, stop in check.stops.items():
             self._note_stored_crash(file, stop)
+        for file in reader.files:
+            if (crash := archive_by_name(file)) and not folders.is_listed(file):
+                self._note_crash(file, crash, file.host)
         self.standing += [fault for _, fault in self._crashes.values()]
 
     def unreadable(self) -> Iterator[tuple[Site, bool, Fault]]:
         """The files whose lines the store cannot have, each with whether it is a blah file."""
         for (site, _, _), (order, fault) in self._crashes.items():
-            if fault.offset is None or all(file.path != fault.path for file in self._files):
+            if all(file.path != fault.path for file in self._files):
                 yield site, not order[0], fault
 
     def load(self, row: Line) -> Line | None:
@@ -136,7 +139,7 @@ class ParserRun:
     def _crash_in(self, path: str, crash: Fault) -> Fault | None:
         """The store knows the line of a bad byte, and whether APEL gives the file up before it gets there."""
         for file, stop in self._check.stops.items():
-            if file.path == path and crash.offset is not None and stop.read_up_to <= crash.offset:
+            if file.path == path and stop.read_up_to <= (crash.offset or 0) and crash.finding == "not_utf8":
                 return stop.fault if stop.fault.finding == "not_utf8" and not self._is_read_past(file, stop) else None
         return crash
 
@@ -148,8 +151,12 @@ class ParserRun:
             return  # the file must be gone, since a whole run has passed it
         left = (event.get("apel.problem") for _, event in events_on_disk(file.path, file.dataset))
         if not is_listed or stop.fault.finding in left:
-            key = file.site, file.parser.path if file.parser else None, "" if is_listed else file.host
-            self._crashes[key] = min(self._crashes.get(key, (file.order, stop.fault)), (file.order, stop.fault))
+            self._note_crash(file, stop.fault, "" if is_listed else file.host)
+
+    def _note_crash(self, file: File, crash: Fault, host: str) -> None:
+        key = file.site, file.parser.path if file.parser else None, host
+        if key not in self._crashes or file.order < self._crashes[key][0]:
+            self._crashes[key] = file.order, crash
 
     def _is_read_past(self, file: File, stop: FileStop) -> bool:
         log = self._logs.of_parser(file)

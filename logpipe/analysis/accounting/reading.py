@@ -187,6 +187,8 @@ def _batch_row(file: File, time: int, event: Fields) -> BatchLine:
     parser = file.parser
     if file.dataset == DELETION:
         return row._replace(problem="deleted", wall=0)
+    if "apel.never_ran" in event:
+        row = row._replace(wall=0)
     if system in NEED_PARALLEL or (parser and parser.batch_type != system):
         return _as_configured(row, parser, "apel.stamps_in_ms" in event)
     return row

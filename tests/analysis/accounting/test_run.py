@@ -102,6 +102,24 @@ def test_a_file_that_nobody_can_read_costs_its_own_jobs_and_those_that_follow(gr
     assert (result.published, list(result.findings.values())) == (1, [JOBS[1:]])
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "is_here"),
+    [
+        ("batch-2.xz", lzma.compress(batch(OTHER).encode()), True),
+        ("batch-2.xz", lzma.compress(batch(OTHER).encode()), False),
+        ("batch-2", batch(OTHER).encode("utf-16"), True),
+    ],
+    ids=["xz", "xz on another host", "UTF-16"],
+)
+def test_apel_crashes_on_a_file_that_only_logpipe_can_read(grid, name, content, is_here):
+    grid.read({"apel/blah-1": BLAHS, "apel/batch-1": batch(), f"apel/{name}": content, "apel/batch-3": batch(JOBS[2])})
+    folder = grid.folder / "apel"
+    if not is_here:
+        folder.rename(grid.folder / "gone")
+    result = grid.check(grid.table(parser=parser_cfg(folder=folder)))
+    assert (result.published, list(result.findings.values())) == (1, [JOBS[1:]])
+
+
 def test_a_crash_is_over_once_its_file_is_moved_away(grid):
     grid.read({"blah-1": BLAHS, "batch-1": batch() + batch(OTHER, user=LATIN), "batch-2": batch(JOBS[2])})
     (grid.folder / "batch-1").unlink()
