@@ -17,7 +17,7 @@ from .views import JOB_ID
 _KEY_NAME = r"ClusterId|JobStatus|HoldReason(?:Code)?|GridResource|GlobalJobId"
 _HEADER = (
     rf"[ \t]*+(?:(?=[\w \t,]{{0,4000}}?\b(?i:{_KEY_NAME})\b)|(?=ID,?[ \t]++[A-Z]\w*?[a-z]))"
-    rf"(?:(?:[A-Z]|x509)\w*+,?+[ \t]*+){{1,{MAX_COLUMNS}}}+\r?$"
+    rf"(?>(?:[A-Z]|x509)\w*+,?+[ \t]*+){{1,{MAX_COLUMNS}}}+\r?$"
 )
 _COMMAND = r"condor_(?:ce_)?(?:q|history)\b.{0,4000}? -(?:af|autoformat)\b"
 OWN_LINE = rf"{_HEADER}|(?:.{{0,200}}?[$#%>+] ?)?{_COMMAND}"

@@ -15,7 +15,7 @@ _SEPARATOR = r"[ \t,;|^:@#]"
 _NAMES = rf"(?:[A-Z_%]++{_SEPARATOR}++){{0,{MAX_COLUMNS}}}?"
 _HEADER = (
     rf"(?={_NAMES}JOBID\b)(?={_NAMES}(?:STAT|QUEUE|FROM_HOST|JOB_NAME|PEND_REASON|MAX_MEM)\b)"
-    rf"(?!{_NAMES}(?:PARTITION|NAME|ST|STATE|PSUSP)\b)(?:[A-Z_%]++{_SEPARATOR}*+){{2,{MAX_COLUMNS}}}+\r?$"
+    rf"(?!{_NAMES}(?:PARTITION|NAME|ST|STATE|PSUSP)\b)(?>[A-Z_%]++{_SEPARATOR}*+){{2,{MAX_COLUMNS}}}+\r?$"
 )
 """Slurm's tables and that of `bhist` have some of the same names."""
 _USUAL_ROW = rf"{JOB_ID} ++\S++ ++(?:PEND|RUN|DONE|EXIT|[PUS]SUSP) .{{0,4000}}?(?:[a-z] +\d\d? |/\d\d-)\d\d:\d\d"

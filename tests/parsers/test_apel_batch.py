@@ -100,6 +100,7 @@ def finished(text, batch_type):
 
 NAMED = {"job.name": "pilot", "group.name": "atlas", "job.queue": "grid"}
 LINES = {"HTCondor": condor(), "SLURM": slurm(), "PBS": pbs(), "SGE": sge()}
+PIPELINE_SAMPLES = {"20260310": f"{pbs()}\n{pbs(kind='D')}\n"}
 MIXED = "title\n" + "".join(f"{text[:70]}\n{text}\n{text[:9]}\n" for text in LINES.values())
 
 

@@ -9,6 +9,7 @@ PARALLEL = "Parser will retrieve per-processor accounting information."
 LOG = parser_log(END, blah=(5, 2), batch="(1406, 'too long')", options=(PARALLEL,)) + client_log(
     crash="DataError: 1264"
 )
+PIPELINE_SAMPLES = {"apelclient.log": client_log(records=7)}
 
 
 def facts(text, **options):

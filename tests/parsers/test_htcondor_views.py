@@ -43,6 +43,7 @@ CHOSEN = f""" ID      JobStatus GridResource     HoldReason
    7.0   5         condor ce1 ce1:9 {REASON}
    7.1   2         undefined        undefined
 """
+PIPELINE_SAMPLES = {"chosen.txt": CHOSEN}
 AD = 'Args = "x"\nClusterId = 3\nJobStatus = 1\nProcId = 0\n\n'
 OUTPUTS = {
     "condor_q -nobatch": TITLE + JOBS,

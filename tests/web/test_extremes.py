@@ -116,7 +116,7 @@ def test_text_stays_text_in_every_place_that_shows_any(example, view, monkeypatc
         monkeypatch.setattr(limits, name, 2)  # more of the same only takes longer
     tab = view(page_of(rewritten(fullest(example()), HOSTILE)), 360)
     assert_only_text(tab)
-    for part in ("header", "#silent", "#summary", "#timeline", "#incidents", "#causes", "#queues", "#accounting"):
+    for part in ("header", "#gaps", "#summary", "#timeline", "#incidents", "#causes", "#queues", "#accounting"):
         assert MARKUP + r"\u202e\x1b\x00" in tab.text_content(part)
 
 
