@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
@@ -223,6 +224,7 @@ def bucket_key(job: str) -> str:
     return short_id(job).partition("[")[0]
 
 
+@lru_cache(maxsize=256)
 def short_name(host: str) -> str:
     return host.rpartition("@")[2].partition(".")[0].lower()
 

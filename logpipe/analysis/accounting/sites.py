@@ -82,6 +82,10 @@ class Site:
             found.setdefault(spec.ce.lower(), []).append(spec)
         return found
 
+    @cached_property
+    def has_rival_specs(self) -> bool:
+        return len(self._specs_by_ce) < len(self.specs)
+
     def specs_for(self, ce: str, end: int) -> list[Spec]:
         """Those in force, with APEL's choice first: the first of the type that sorts last. `ce` is in lower case."""
         if not self.has_specs:

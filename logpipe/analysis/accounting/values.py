@@ -17,7 +17,8 @@ def oddities(jobs: list[JobRecord]) -> Iterator[tuple[JobRecord, str, str]]:
             yield job, "step_published", ""
         elif job.batch.has_end:
             yield from _of_values(job)
-            yield from _of_join(job)
+            if job.site.has_rival_specs or (job.blah and job.blah.time != job.batch.end):
+                yield from _of_join(job)
     if len(jobs) > 1:
         runs = sorted((job for job in jobs if job.is_published), key=lambda job: (job.batch.task, job.batch.end))
         twice = {id(job): job for pair in pairwise(runs) if _are_one_run(*pair) for job in pair}
