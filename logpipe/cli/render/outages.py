@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from logpipe.analysis.coverage.gaps import Coverage
+from logpipe.analysis.coverage.sources import CONDOR_ADS, EVENT_LOG
 from logpipe.analysis.outages.report import Data, declared_in_words
 from logpipe.analysis.outages.zones import WrongZone
 from logpipe.cli.coverage import nothing_found
@@ -41,6 +42,8 @@ def finish_check(incidents: Sequence[Data], zones: Sequence[WrongZone], coverage
         text = f"{counted(len(current), 'open incident')}: {nagios.first_few(list(map(_in_brief, current)))}"
     else:
         status, text = nagios.Status.OK, "no open incident"
+        if {each.kind for each in coverage.sources}.isdisjoint((EVENT_LOG, CONDOR_ADS)):
+            text += " that a GridmanagerLog can show; collect the EventLog too"
     text += "".join(f"; the time zone of {each.host} looks wrong" for each in zones)
     numbers = {"open": len(current), "undeclared": unexpected, "holds": sum(len(each["holds"]) for each in current)}
     nagios.finish("outages", status, text, numbers, coverage)
