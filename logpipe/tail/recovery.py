@@ -262,12 +262,14 @@ class _Tail:
         stream = Stream(self._form, context, point.mark.start)
         stream.feed(content.read(stream.offset, max(min(offset - stream.offset, _PARSED_BEFORE_THE_TAIL), 0)))
         self._state = orjson.dumps(stream.state)
+        self._held = bytes(stream.held) if stream.offset + len(stream.held) == offset else b""
+        """What the parser has yet to take in of the text before the record, such as a date line."""
         self._data = content.read(offset, _TAIL_BYTES)
         self._line_ends = [end for _, end, _ in lines(self._data[:_TRIED_LINES_BYTES], final=False)]
 
     def end_of_record(self) -> int:
         """The offset up to which the file has to be read for the parser to give the record."""
-        ends = (end for end in self._line_ends if self._stream(self._context).feed(self._data[:end]))
+        ends = (end for end in self._line_ends if self._records(self._context, end, final=False))
         return self._offset + next(ends, len(self._data))
 
     def ids(self) -> set[str]:
@@ -289,7 +291,8 @@ class _Tail:
         return b"\n" in rest and any(id_ in self._ids(context, cut) for cut in cuts if cut < len(self._data))
 
     def _ids(self, context: Context, size: int) -> set[str]:
-        return {id_ for _, id_, _ in identified(self._stream(context).feed(self._data[:size], True), self._origin)}
+        return {id_ for _, id_, _ in identified(self._records(context, size, final=True), self._origin)}
 
-    def _stream(self, context: Context) -> Stream:
-        return Stream(self._form, context, self._offset, orjson.loads(self._state))
+    def _records(self, context: Context, size: int, *, final: bool) -> list[Record]:
+        stream = Stream(self._form, context, self._offset - len(self._held), orjson.loads(self._state))
+        return [each for each in stream.feed(self._held + self._data[:size], final) if each.offset >= self._offset]

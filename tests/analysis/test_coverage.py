@@ -100,7 +100,7 @@ def test_a_log_is_judged_by_its_own_pauses_at_that_time_of_day(each_pool):
     store(each_pool, "htcondor.gridmanager", range(noon - 240 * MINUTE, noon + 1, 6 * MINUTE))
     assert missing(each_pool, OUTAGES, noon + 14 * MINUTE) == []
     (gap,) = missing(each_pool, OUTAGES, noon + 30 * MINUTE)
-    assert gap.startswith(f"nothing from the GridmanagerLog of {HOST} since 2026-03-14 12:00 UTC (30 min)")
+    assert gap.startswith(f"nothing from the GridmanagerLog of {HOST} since 2026-03-14 12:00 UTC;")
 
 
 @pytest.mark.parametrize(

@@ -378,8 +378,8 @@ def test_a_dump_that_lacks_queues_gives_way_to_the_one_before(pool):
 def test_the_start_of_a_long_wait_is_found_from_a_sample_of_the_dumps(each_pool, monkeypatch, fed, is_open):
     read(each_pool, [FED] * fed + [STARVED] * 400)
     monkeypatch.setattr(history, "_EVENTS_READ_IN_TURN", 30)
-    looked_at, extend = [], history.History.extend
-    monkeypatch.setattr(history.History, "extend", lambda *args: looked_at.append(extend(*args)))
+    looked_at, extend = [], history.QueueHistory.extend
+    monkeypatch.setattr(history.QueueHistory, "extend", lambda *args: looked_at.append(extend(*args)))
     queue = queues(each_pool)[A]
     assert (queue.severity, since(queue)) == ("critical", {(iso(START + fed * STEP), is_open)})
     assert len(looked_at) < 50

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import tarfile
+import time
 from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
@@ -180,6 +181,7 @@ def test_what_was_read_with_redaction_off_is_scrubbed_and_not_read_again(logpipe
     for piece in ("03/10/26 10:00:05 [41] ran load --password swordfish\n", "and failed\n"):
         with log.open("a") as file:
             file.write(piece)
+        time.sleep(0.1)  # or the file may change within the same tick of its clock, and its end is read again
         logpipe("ingest", logs, env={"LOGPIPE_PRIVACY__REDACT_SECRETS": "false"})
     logpipe("scrub")
     again = logpipe("ingest", "--json", logs)

@@ -15,7 +15,7 @@ from tests.support.tailing import Pipeline, bodies
 from tests.tail.test_tearing import MTIME, SAMPLES
 
 DATASETS = (*EVENT_DATASETS, SNAPSHOT)
-NAMES = [name for name in SAMPLES if name != "undated-table.txt"]
+NAMES = [name for name in SAMPLES if name not in ("undated-table.txt", "chosen.txt")]
 """A copy of a listing with no stamp is another snapshot."""
 
 

@@ -12,7 +12,7 @@ from logpipe.analysis.sites import CeSites, SiteFilter
 from logpipe.config.tables import Config
 from logpipe.config.values import did_you_mean
 from logpipe.parsers.base import Fields
-from logpipe.phrases import counted, listed, minute, spoken
+from logpipe.phrases import counted, listed, minute
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import distinct_values, newest, where
@@ -179,7 +179,7 @@ def _open_sources(
             when = minute(milliseconds(source.failure["@timestamp"]))
             yield f"the command that writes {source.failure['log.file.path']} on {source.host} failed at {when} UTC"
         else:
-            since = f"{minute(source.newest_ms)} UTC ({spoken(age_ms)})"
+            since = f"{minute(source.newest_ms)} UTC"
             yield f"nothing from the {whose} since {since}; check that it is still written and collected"
 
 

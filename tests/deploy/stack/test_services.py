@@ -170,7 +170,8 @@ def test_the_agent_stores_the_examples_and_correlate_finds_their_incidents(host,
         eventually(lambda: host.is_healthy("agent"))
         eventually(lambda: is_caught_up(json.loads(host.run("agent", ["logpipe", "status", "--json"]))), 240)
     request(host, elastic, "POST", "/logpipe-*/_refresh")
-    assert len(json.loads(host.run("agent", ["logpipe", "outages", "--json"]))["incidents"]) == 2
+    answer = host.run("agent", ["logpipe", "outages", "--json"])  # after the warnings that the examples are old
+    assert len(json.loads(answer[answer.index("{") :])["incidents"]) == 2
 
     with running(host, "correlate", log := tmp_path / "correlate.log"):
         eventually(lambda: "written" in log.read_text() or "error" in log.read_text(), 240)
