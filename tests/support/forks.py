@@ -120,24 +120,32 @@ def _serve():
     """Fork for each request, and reply with the fork's id, and later its status. Only a fork returns."""
     requests = socket.socket(fileno=os.dup(0))
     running = {}
+    ended, wake = socket.socketpair()  # some builds of Python have no `pidfd_open`
+    wake.setblocking(False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(wake.fileno())
     while True:
-        for ready in select.select([requests, *running], [], [])[0]:
-            if ready is not requests:
-                pid, replies = running.pop(ready)
-                os.write(replies, b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-                os.close(replies)
-                os.close(ready)
+        for ready in select.select([requests, ended], [], [])[0]:
+            if ready is ended:
+                ended.recv(4096)
+                while running and (child := os.waitpid(-1, os.WNOHANG))[0]:
+                    replies = running.pop(child[0])
+                    os.write(replies, b"%d" % os.waitstatus_to_exitcode(child[1]))
+                    os.close(replies)
                 continue
             request, files, _, _ = socket.recv_fds(requests, _LONGEST_REQUEST, _MOST_FILES)
             if not request:
-                for pid, _ in running.values():
+                for pid in running:
                     os.kill(pid, signal.SIGKILL)
                 os._exit(0)
             replies, *streams = files
             if not (pid := os.fork()):
-                requests.close()
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                for own in (requests, ended, wake):
+                    own.close()
                 return streams, json.loads(request)
-            running[os.pidfd_open(pid)] = pid, replies
+            running[pid] = replies
             os.write(replies, b"%d" % pid)
             for stream in streams:
                 os.close(stream)
