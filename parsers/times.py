@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from .base import Context, State
 
+MINUTE_MS = 60_000
+HOUR_MS = 3_600_000
 DAY_MS = 86_400_000
 END_MS = 253_402_300_800_000
 """The end of the year 9999. All stored times lie from 0 to just before it."""

@@ -23,6 +23,10 @@ def milliseconds(timestamp: str) -> int:
     return (datetime.fromisoformat(timestamp) - _EPOCH) // _MILLISECOND
 
 
+def event_ms(event: Fields) -> int:
+    return milliseconds(event["@timestamp"])
+
+
 def future_ms(skew_ms: int = CLOCK_SKEW_MS) -> int:
     """Where the future starts. A stamp from then on is wrong, and never counts as the newest of anything."""
     return time.time_ns() // 10**6 + skew_ms

@@ -12,6 +12,7 @@ from logpipe.analysis.sites import CeSites, SiteFilter
 from logpipe.config.tables import Config
 from logpipe.config.values import did_you_mean
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import HOUR_MS
 from logpipe.phrases import counted, listed, minute
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
@@ -162,8 +163,8 @@ def _open_sources(
     subject: Subject, judged: list[StoredSource], sources: list[StoredSource], at_ms: int, retire_ms: int
 ) -> Iterator[str]:
     """A source that has been quiet for `retire_ms` is taken to be retired, as long as another one is fresh."""
-    fresh = [each for each in sources if each.kind in subject.shown_by and not (each.is_stale or each.failure)]
     able = [each for each in sources if each.kind in subject.shown_by]
+    fresh = [each for each in able if not (each.is_stale or each.failure)]
     told: list[StoredSource] = []
     for source in sorted(judged, key=lambda each: -each.newest_ms):
         age_ms = at_ms - source.newest_ms
@@ -235,7 +236,7 @@ def _site(store: Store, site: SiteFilter, events: Query, at_ms: int) -> tuple[in
     own = events.narrowed(site.on("site.name"))
     last = newest(store, own)
     if last is None or ("ce.host" in last and not site.has(CeSites(store).of(last), last["ce.host"])):
-        recent = events.narrowed(Window(max(at_ms - 3_600_000, 0)).on())
+        recent = events.narrowed(Window(max(at_ms - HOUR_MS, 0)).on())
         hint = did_you_mean(site.name or "", distinct_values(store, recent, "site.name", _SUGGESTED_SITES))
         return None, [f"no job is known to go to the site {site.name}{hint or '; map its CEs under [sites]'}"]
     last_ms = milliseconds(last["@timestamp"])

@@ -11,17 +11,15 @@ from logpipe.analysis.queues.yarn.dumps import ROOTS
 from logpipe.analysis.series import Series, series_of
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.listing import FAILED, HOLDS_ONLY, PARTIAL, TOTALS
-from logpipe.parsers.times import DAY_MS, iso
+from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import having, newest, newest_of_each, one_of, where
 from logpipe.stores.query import FIRST, LAST, Equals, Every, Exists, Not, Query
-from logpipe.stores.window import Window, milliseconds
+from logpipe.stores.window import Window, event_ms
 
-_MINUTE_MS = 60_000
-_HOUR_MS = 60 * _MINUTE_MS
-_LEAST_LIMIT_MS = 5 * _MINUTE_MS
-_LEAST_LOG_LIMIT_MS = 15 * _MINUTE_MS
-_LIMIT_WITHOUT_RHYTHM_MS = _HOUR_MS
+_LEAST_LIMIT_MS = 5 * MINUTE_MS
+_LEAST_LOG_LIMIT_MS = 15 * MINUTE_MS
+_LIMIT_WITHOUT_RHYTHM_MS = HOUR_MS
 _LONGEST_LIMIT_MS = 4 * DAY_MS
 """A long weekend."""
 _HISTORY_MS = 8 * DAY_MS
@@ -98,14 +96,14 @@ def find_sources(store: Store, kind: SourceKind, before: Window, at_ms: int, spa
     """The sources of that kind, less those that ended more than `span_ms` before the newest."""
     query = kind.query.narrowed(before.on())
     if last := newest(store, query):
-        recent = Window(max(_time(last) - span_ms, 0), before.until_ms)
+        recent = Window(max(event_ms(last) - span_ms, 0), before.until_ms)
         if kind.owner_field:
             yield from _snapshots(store, kind, kind.owner_field, recent, at_ms)
             return
         for event in newest_of_each(store, kind.query.narrowed(recent.on()), "host.name"):
             host, site = event["host.name"], event.get("observer.site")
-            is_stale = is_too_quiet(store, query.narrowed(Equals("host.name", host)), _time(event), at_ms)
-            yield StoredSource(kind, host, site, None, None, _time(event), is_stale)
+            is_stale = is_too_quiet(store, query.narrowed(Equals("host.name", host)), event_ms(event), at_ms)
+            yield StoredSource(kind, host, site, None, None, event_ms(event), is_stale)
 
 
 def is_too_quiet(store: Store, log: Query, newest_ms: int, at_ms: int) -> bool:
@@ -119,9 +117,9 @@ def is_too_quiet(store: Store, log: Query, newest_ms: int, at_ms: int) -> bool:
     pauses = [
         end_ms - start_ms
         for (_, start_ms), (end_ms, _) in pairwise(spans)
-        if known_ms < DAY_MS or (at_ms - start_ms + _HOUR_MS) % DAY_MS <= end_ms - start_ms + 2 * _HOUR_MS
+        if known_ms < DAY_MS or (at_ms - start_ms + HOUR_MS) % DAY_MS <= end_ms - start_ms + 2 * HOUR_MS
     ]
-    return age_ms > max(2 * max(pauses, default=0), _LIMIT_WITHOUT_RHYTHM_MS if known_ms < _HOUR_MS else 0)
+    return age_ms > max(2 * max(pauses, default=0), _LIMIT_WITHOUT_RHYTHM_MS if known_ms < HOUR_MS else 0)
 
 
 def _snapshots(store: Store, kind: SourceKind, field: str, recent: Window, at_ms: int) -> Iterator[StoredSource]:
@@ -144,7 +142,7 @@ def _snapshots(store: Store, kind: SourceKind, field: str, recent: Window, at_ms
             series,
             time_ms,
             is_stale,
-            failure if failure and _time(failure) >= last_good_ms else None,
+            failure if failure and event_ms(failure) >= last_good_ms else None,
         )
 
 
@@ -155,7 +153,7 @@ def _failures(store: Store, kind: SourceKind, recent: Window) -> dict[tuple[str,
 
 
 def _times(store: Store, query: Query, series: Series) -> list[int]:
-    return [_time(each) for each in store.search(query, _RECENT_SNAPSHOTS) if series_of(each[_PATH]) == series]
+    return [event_ms(each) for each in store.search(query, _RECENT_SNAPSHOTS) if series_of(each[_PATH]) == series]
 
 
 def _is_overdue(age_ms: int, times: Callable[[], list[int]]) -> bool:
@@ -165,7 +163,3 @@ def _is_overdue(age_ms: int, times: Callable[[], list[int]]) -> bool:
     gaps = sorted(gap for newer, older in pairwise(times()) if (gap := newer - older) > _SAME_RUN_MS)
     limit_ms = _MISSED_SNAPSHOTS * gaps[len(gaps) * 9 // 10] if len(gaps) > 1 else _LIMIT_WITHOUT_RHYTHM_MS
     return age_ms > min(limit_ms, _LONGEST_LIMIT_MS)
-
-
-def _time(event: Fields) -> int:
-    return milliseconds(event["@timestamp"])

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from logpipe.analysis.holds.history import Sighting
 from logpipe.analysis.holds.model import GRIDMANAGER, SOURCES, TABLES
+from logpipe.parsers.times import MINUTE_MS
 
 Group = list[Sighting]
 """The sightings of one hold, the one with the best time first."""
@@ -14,7 +15,6 @@ _SLACK_MS = 30_000
 """Daemons stamp one hold some seconds apart."""
 _REPEAT_MS = 10_000
 """Two daemons may each log one hold."""
-_MINUTE_MS = 60_000
 _UPDATE_DELAY_MS = 90_000
 """A gridmanager logs a hold when it next talks to its schedd."""
 
@@ -40,7 +40,7 @@ def _start(group: Group) -> int:
 
 def _nearest(sighting: Sighting, groups: list[Group]) -> Group | None:
     earliest = sighting.time_ms - (_UPDATE_DELAY_MS if sighting.dataset == GRIDMANAGER else 0)
-    latest = sighting.time_ms + (_MINUTE_MS - 1 if sighting.dataset == TABLES else 0)
+    latest = sighting.time_ms + (MINUTE_MS - 1 if sighting.dataset == TABLES else 0)
     near = groups[
         bisect_left(groups, earliest - _SLACK_MS, key=_start) : bisect_right(groups, latest + _SLACK_MS, key=_start)
     ]

@@ -14,7 +14,7 @@ from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.series import NUMBERED_WORD, Series, series_of
 from logpipe.analysis.sites import SITE_FIELDS, CeSites
 from logpipe.parsers.base import Fields, present
-from logpipe.parsers.times import DAY_MS, iso
+from logpipe.parsers.times import DAY_MS, HOUR_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, where
 from logpipe.stores.query import FIRST, LAST, Equals, Every, Grouping, OneOf
@@ -31,14 +31,11 @@ Clock = tuple[str, *tuple[Series, ...]]
 _FILE = "log.file.fingerprint"
 _MAX_FILTERS = 200
 """A word that comes with more numbers than this counts files or tells the time."""
-_FILE = "log.file.fingerprint"
-_MAX_FILTERS = 200
-"""A word that comes with more numbers than this counts files or tells the time."""
 _OWNER_COLUMN = 14
 _SLACK_MS = 90_000
 """Tables give times to the minute, and daemons stamp one submission some seconds apart."""
 _ZONE_STEP_MS = 1_800_000
-_WIDEST_ZONE_MS = 14 * 3_600_000
+WIDEST_ZONE_MS = 14 * HOUR_MS
 _REQUEUE_MS = 7 * DAY_MS
 """Slurm gives a job a new submit time when it is requeued."""
 
@@ -227,7 +224,7 @@ def _is_another_job(stated: _Seen, before: list[_Seen]) -> bool:
         return user is not None and any(each.fields.get("user.name", user) != user for each in before)
     if any(each.clock == stated.clock for each in before):
         return True
-    return all(zone_shift_ms(gap) is None for gap in gaps) if gaps else age_ms > _WIDEST_ZONE_MS
+    return all(zone_shift_ms(gap) is None for gap in gaps) if gaps else age_ms > WIDEST_ZONE_MS
 
 
 def clock_of(event: Fields) -> Clock:
@@ -241,7 +238,7 @@ def _clock(dataset: str, series: Series) -> Clock:
 def zone_shift_ms(gap_ms: int) -> int | None:
     """The difference between time zones that explains a gap between two times of one event, if there is one."""
     shift_ms = round(gap_ms / _ZONE_STEP_MS) * _ZONE_STEP_MS
-    return shift_ms if abs(shift_ms) <= _WIDEST_ZONE_MS and abs(gap_ms - shift_ms) <= _SLACK_MS else None
+    return shift_ms if abs(shift_ms) <= WIDEST_ZONE_MS and abs(gap_ms - shift_ms) <= _SLACK_MS else None
 
 
 def _best(seen: list[_Seen], field: str, time_ms: int) -> str | None:

@@ -13,14 +13,13 @@ from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.parsers.base import Fields
 from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
 from logpipe.parsers.htcondor.daemons import SCHEDD
-from logpipe.parsers.times import DAY_MS
+from logpipe.parsers.times import DAY_MS, HOUR_MS
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest_of_each, one_of, where
 from logpipe.stores.query import Equals
 from logpipe.stores.window import Window, milliseconds
 
 _MOST_STEPS = 4
-_HOUR_MS = 3_600_000
 _HANDED_OVER = Equals("event.action", "grid_submit")
 _SLACK_MS = 120_000
 """Clocks differ, and tables give times to the minute."""
@@ -79,11 +78,11 @@ def origins(store: Store, jobs: Sequence[Job]) -> list[Job | None]:
 def _ids_of_sources(store: Store, jobs: Sequence[Job]) -> set[str]:
     """Those of the jobs, on any host, that went on under one of these jobs' ids."""
     ids = {job.key.id for job in jobs}
-    starts = {min(milliseconds(event["@timestamp"]) for event in job.events) // _HOUR_MS for job in jobs}
+    starts = {min(milliseconds(event["@timestamp"]) for event in job.events) // HOUR_MS for job in jobs}
     hours = {hour + step for hour in starts for step in (-1, 0, 1)}
     queries = [
         *(where((DAEMONS,), one_of("htcondor.routed_job_id", some)) for some in batched(ids, VALUES_PER_QUERY)),
-        *(where((USERLOG,), _HANDED_OVER, Window(hour * _HOUR_MS, (hour + 1) * _HOUR_MS).on()) for hour in hours),
+        *(where((USERLOG,), _HANDED_OVER, Window(hour * HOUR_MS, (hour + 1) * HOUR_MS).on()) for hour in hours),
     ]
     return {
         event["job.id"]

@@ -8,8 +8,9 @@ from statistics import fmean, median_low
 from typing import NamedTuple
 
 from logpipe.analysis.outages.failures import is_unnamed, is_vague, may_be_one_mistake
-from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Signal, Thresholds, bounds, chains, jobs_in, span_of
+from logpipe.analysis.outages.model import Signal, Thresholds, bounds, chains, jobs_in, span_of
 from logpipe.analysis.outages.traffic import Traffic
+from logpipe.parsers.times import HOUR_MS, MINUTE_MS
 
 _MIN_HOURS_AROUND = 2
 """Fewer say nothing about the usual rate."""

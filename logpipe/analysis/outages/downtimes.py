@@ -14,11 +14,11 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from logpipe.analysis.outages.model import HOUR_MS, MINUTE_MS, Downtime, Incident, grouped, overlap
+from logpipe.analysis.outages.model import Downtime, Incident, grouped, overlap
 from logpipe.parsers.base import SNAPSHOT, Fields, present
 from logpipe.parsers.downtime.reach import without_dates
 from logpipe.parsers.downtime.replies import DATASET
-from logpipe.parsers.times import iso
+from logpipe.parsers.times import HOUR_MS, MINUTE_MS, iso
 from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where

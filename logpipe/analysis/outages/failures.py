@@ -13,7 +13,6 @@ from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import (
     CONNECTION,
-    MINUTE_MS,
     PING_MS,
     Signal,
     Thresholds,
@@ -28,6 +27,7 @@ from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
 from logpipe.causes.rules import OTHER
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import MINUTE_MS
 from logpipe.stores.base import Store, order_of
 from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Equals, Exists, Not

@@ -13,7 +13,7 @@ from logpipe.analysis.outages.daemon_errors import daemon_errors
 from logpipe.analysis.outages.downs import read_downs
 from logpipe.analysis.outages.downtimes import add_downtimes
 from logpipe.analysis.outages.failures import read_failures
-from logpipe.analysis.outages.model import HOUR_MS, Incident, Thresholds, grouped, overlap, span_of
+from logpipe.analysis.outages.model import Incident, Thresholds, grouped, overlap, span_of
 from logpipe.analysis.outages.progress import Attempts
 from logpipe.analysis.outages.stalls import Stalls
 from logpipe.analysis.outages.traffic import Traffic
@@ -22,6 +22,7 @@ from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import digest
 from logpipe.config.tables import OutagesConfig
 from logpipe.parsers.downtime.replies import DATASET as DOWNTIMES
+from logpipe.parsers.times import HOUR_MS
 from logpipe.schema import INCIDENT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import where

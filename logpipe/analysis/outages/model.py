@@ -9,14 +9,13 @@ from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.model import Cause
 from logpipe.config.tables import OutagesConfig
+from logpipe.parsers.times import HOUR_MS, MINUTE_MS
 from logpipe.stores.window import Window
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
 Scope = Literal["ce", "submit_host"]
 
-MINUTE_MS = 60_000
-HOUR_MS = 60 * MINUTE_MS
 PING_MS = 6 * MINUTE_MS
 """A gridmanager asks each CE every five minutes, so one change reaches its log over about this long."""
 _ONSET_MS = 6 * HOUR_MS

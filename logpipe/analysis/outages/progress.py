@@ -8,11 +8,10 @@ from itertools import chain
 from logpipe.analysis.holds.history import is_of_a_run
 from logpipe.analysis.holds.model import ADS, USERLOG
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
-from logpipe.analysis.outages.model import MINUTE_MS
 from logpipe.analysis.series import SAME_RUN_MS
 from logpipe.analysis.sites import SITE_FIELDS, CeSites
 from logpipe.parsers.base import SNAPSHOT, Fields
-from logpipe.parsers.times import DAY_MS
+from logpipe.parsers.times import DAY_MS, MINUTE_MS
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, newest_of_each, one_of, where
 from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Query

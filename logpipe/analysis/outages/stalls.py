@@ -17,8 +17,6 @@ from logpipe.analysis.outages.bursts import MIN_SURPRISE
 from logpipe.analysis.outages.model import (
     CONNECTION,
     DYING,
-    HOUR_MS,
-    MINUTE_MS,
     PING_MS,
     UNACCEPTED,
     UNSTARTED,
@@ -32,7 +30,7 @@ from logpipe.analysis.outages.model import (
 )
 from logpipe.analysis.outages.progress import AT_ANY_CE, ENDS, Attempt, Attempts
 from logpipe.analysis.outages.suspects import Suspect, Suspects, by_place
-from logpipe.parsers.times import DAY_MS
+from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, where
 from logpipe.stores.query import Condition, Equals, Not

@@ -10,19 +10,9 @@ from statistics import fmean, median_low
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import ADS, USERLOG
-from logpipe.analysis.outages.model import (
-    DYING,
-    HOUR_MS,
-    MINUTE_MS,
-    PING_MS,
-    UNACCEPTED,
-    UNSTARTED,
-    Thresholds,
-    chains,
-    grouped,
-)
+from logpipe.analysis.outages.model import DYING, PING_MS, UNACCEPTED, UNSTARTED, Thresholds, chains, grouped
 from logpipe.analysis.outages.progress import AT_ANY_CE, Attempts
-from logpipe.parsers.times import DAY_MS
+from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, newest, one_of, where
 from logpipe.stores.query import FIRST, LAST, AnyOf, Equals, Every, Query

@@ -8,16 +8,16 @@ from statistics import median_low
 
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, SOURCES, USERLOG
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
-from logpipe.analysis.outages.model import CONNECTION, DOWN, HOUR_MS, PING_MS, Incident, Signal, jobs_in, span_of
+from logpipe.analysis.outages.model import CONNECTION, DOWN, PING_MS, Incident, Signal, jobs_in, span_of
 from logpipe.analysis.outages.progress import AT_ANY_CE, Attempts, going_by
-from logpipe.parsers.base import SNAPSHOT, Fields
+from logpipe.parsers.base import SNAPSHOT
 from logpipe.parsers.downtime import replies
-from logpipe.parsers.times import DAY_MS
+from logpipe.parsers.times import DAY_MS, HOUR_MS
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, newest_of_each, one_of, where
 from logpipe.stores.query import AllOf, Condition, Equals, Exists, Not, Query
-from logpipe.stores.window import ALWAYS, Window, credible, milliseconds
+from logpipe.stores.window import ALWAYS, Window, credible, event_ms, milliseconds
 
 _RECENT_MS = 6 * HOUR_MS
 _HANDED_OVER = Equals("htcondor.gm_state", "GM_SUBMIT_SAVE")
@@ -93,7 +93,7 @@ class Traffic:
         """When a GridmanagerLog saw each job accepted. It seldom names the CE, so this includes other CEs' jobs."""
         lines = self._store.select(where((GRIDMANAGER,), _HANDED_OVER, Exists("job.id"), span.on()), _SUCCESS_FIELDS)
         return {
-            (host, line["job.id"]): _time(line)
+            (host, line["job.id"]): event_ms(line)
             for line in lines
             if (host := self._hosts.of(line)) in hosts and (not ces or line.get("ce.host") in (None, *ces))
         }
@@ -139,10 +139,10 @@ class Traffic:
         latest = newest(self._store, query.narrowed(span.on()))
         since_ms, step_ms = span.since_ms or 0, HOUR_MS
         # A store answers newest first, so look in steps that grow.
-        while latest and since_ms <= _time(latest):
-            step = Window(since_ms, min(since_ms + step_ms, _time(latest) + 1))
+        while latest and since_ms <= event_ms(latest):
+            step = Window(since_ms, min(since_ms + step_ms, event_ms(latest) + 1))
             events = self._store.select(query.narrowed(step.on()), HOST_FIELDS)
-            if times := [_time(event) for event in events if self._hosts.of(event) == host]:
+            if times := [event_ms(event) for event in events if self._hosts.of(event) == host]:
                 return min(times)
             since_ms, step_ms = since_ms + step_ms, step_ms * 2
         return None
@@ -153,19 +153,19 @@ class Traffic:
         latest = newest(
             self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs, ALWAYS.so_far().on(), _NOT_A_REGISTRY)
         )
-        return _time(latest) if latest else self.recorded[1]
+        return event_ms(latest) if latest else self.recorded[1]
 
     @cached_property
     def recorded(self) -> tuple[int, int]:
         """From about the first HTCondor event to the last, of those whose time can be true."""
         events = where(SOURCES, credible().on())
         latest = newest(self._store, events) or newest(self._store, where(SOURCES))
-        last_ms = _time(latest) if latest else 0
+        last_ms = event_ms(latest) if latest else 0
         empty_until_ms, first_ms = 0, last_ms
         while first_ms - empty_until_ms > HOUR_MS // 4:
             middle_ms = (empty_until_ms + first_ms) // 2
             if earlier := newest(self._store, events.narrowed(Window(until_ms=middle_ms).on())):
-                first_ms = _time(earlier)
+                first_ms = event_ms(earlier)
             else:
                 empty_until_ms = middle_ms
         return first_ms, last_ms
@@ -188,7 +188,3 @@ class Traffic:
 def _queries(span: Window, ce: Condition) -> Iterator[Query]:
     yield where((USERLOG,), one_of("event.action", ("grid_submit", "execute")), ce, span.on())
     yield where((ADS,), Window(span.since_ms).on(), span.on(_START), ce, Not(Equals("job.status", "held")))
-
-
-def _time(event: Fields) -> int:
-    return milliseconds(event["@timestamp"])

@@ -6,22 +6,13 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, USERLOG
-from logpipe.analysis.jobs.facts import zone_shift_ms
+from logpipe.analysis.jobs.facts import WIDEST_ZONE_MS, zone_shift_ms
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.downtimes import DowntimeReader
-from logpipe.analysis.outages.model import (
-    HOUR_MS,
-    MINUTE_MS,
-    PING_MS,
-    Incident,
-    Signal,
-    Thresholds,
-    chains,
-    grouped,
-    jobs_in,
-)
+from logpipe.analysis.outages.model import PING_MS, Incident, Signal, Thresholds, chains, grouped, jobs_in
 from logpipe.analysis.outages.progress import AD_LISTINGS
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import HOUR_MS, MINUTE_MS
 from logpipe.phrases import spoken
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest_of_each, one_of, where
@@ -29,7 +20,6 @@ from logpipe.stores.query import Equals, Exists, Phrase, Query, Range
 from logpipe.stores.window import Window, milliseconds
 
 _STEP_MS = 30 * MINUTE_MS
-_WIDEST_MS = 14 * HOUR_MS
 _SLACK_MS = 20_000
 """It is tight, because an EventLog's first job can also just happen to come hours after its header."""
 _SAMPLE = 200
@@ -104,7 +94,7 @@ def _by_epoch(store: Store, hosts: SubmitHosts, window: Window) -> Iterator[Wron
         # An EventLog's header has the epoch time at which its first event made the file.
         own = Equals("host.name", header["host.name"]), Equals(_FILE, header.get(_FILE, ""))
         time_ms = milliseconds(header["@timestamp"])
-        near = Window(time_ms, time_ms).widened(_WIDEST_MS + _SLACK_MS).on()
+        near = Window(time_ms, time_ms).widened(WIDEST_ZONE_MS + _SLACK_MS).on()
         events = store.search(where((USERLOG,), *own, near, Range("log.offset", 1, 2000)))
         if first := min(events, key=lambda each: each["log.offset"], default=None):
             shift_ms = _zone_shift([milliseconds(first["@timestamp"]) - time_ms])
@@ -167,7 +157,7 @@ def _shift_between(ones: list[Incident], others: list[Incident], margin_ms: int)
         shift_ms = round((other.start_ms - one.start_ms) / HOUR_MS) * HOUR_MS
         gaps = [other.start_ms - one.start_ms, *([] if one.is_open else [other.last_ms - one.last_ms])]
         error_ms = max(abs(gap - shift_ms) for gap in gaps)
-        if error_ms <= margin_ms and abs(shift_ms) <= _WIDEST_MS:
+        if error_ms <= margin_ms and abs(shift_ms) <= WIDEST_ZONE_MS:
             votes[shift_ms] += 1
             if error_ms <= PING_MS and not one.is_open and one.last_ms - one.start_ms >= _STEP_MS:
                 exact.add(shift_ms)

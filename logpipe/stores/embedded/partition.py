@@ -12,11 +12,11 @@ from operator import itemgetter
 
 import orjson
 
+from logpipe.parsers.times import MINUTE_MS
 from logpipe.stores.embedded import terms
 from logpipe.stores.lookups import batched
 from logpipe.stores.months import OTHER
 
-MINUTE_MS = 60_000
 SERIAL_BITS = 31
 LAST_SERIAL = (1 << SERIAL_BITS) - 1
 _PAGE_ROWS = 500

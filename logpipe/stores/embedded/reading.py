@@ -9,10 +9,10 @@ from typing import Any
 import orjson
 
 from logpipe.parsers.base import Fields
-from logpipe.parsers.times import iso
+from logpipe.parsers.times import MINUTE_MS, iso
 from logpipe.stores.base import order_of
 from logpipe.stores.embedded.matching import matcher
-from logpipe.stores.embedded.partition import LAST_SERIAL, MINUTE_MS, SERIAL_BITS, Partition, as_json, first_key
+from logpipe.stores.embedded.partition import LAST_SERIAL, SERIAL_BITS, Partition, as_json, first_key
 from logpipe.stores.embedded.planning import ALL_DOCUMENTS, EVERYTHING, Plan, byte_filter
 from logpipe.stores.lookups import batched
 from logpipe.stores.window import milliseconds
