@@ -82,6 +82,19 @@ class Outcome(NamedTuple):
     reason: str = ""
 
 
+class MonthVersion(NamedTuple):
+    """What one dataset holds in one month, as values that change whenever its documents do."""
+
+    stamp: str
+    """While it stays the same, so do the hours. It is far cheaper to get than they are."""
+    hours: dict[int, str]
+    """The version of each hour that has documents, by its start in milliseconds."""
+
+
+Versions = dict[tuple[str, str], MonthVersion]
+"""By dataset and month."""
+
+
 class Store(Protocol):
     """Keeps documents and finds them again. Its methods raise `StoreError` or one of its kinds.
 
