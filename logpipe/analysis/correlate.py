@@ -6,10 +6,10 @@ from functools import cached_property
 
 from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.accounting.stored import store_accounting
-from logpipe.analysis.holds.report import hold_row
 from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.incidents import FoundIncidents, find_incidents
-from logpipe.analysis.outages.report import incident_row
+from logpipe.analysis.outages.report import Data, describe
+from logpipe.analysis.row_fields import hold_row, incident_row
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.rules import Rules
 from logpipe.config.tables import Config
@@ -33,6 +33,11 @@ class Round:
         """The incidents and the distinct holds, in a span that cuts no incident off from its holds."""
         return find_incidents(self.store, self.causes, self.config.outages, self.window)
 
+    @cached_property
+    def described(self) -> dict[str, Data]:
+        """The document of each incident, by its id."""
+        return {each.id: describe(each, self.found, self.causes.rules) for each in self.found.incidents}
+
 
 def _write_catalogue(run: Round) -> Changes:
     _ = run.found  # finding holds adds the signatures that no agent has sent
@@ -40,20 +45,14 @@ def _write_catalogue(run: Round) -> Changes:
 
 
 def _write_holds(run: Round) -> Changes:
-    marks = {hold.id: {"incident.id": each.id} for each in run.found.incidents for hold in each.holds}
-    rows = (hold_row(hold) | marks.get(hold.id, {}) for hold in run.found.holds)
+    caused_by = {hold.id: run.described[each.id] for each in run.found.incidents for hold in each.holds}
+    rows = (hold_row(hold, caused_by.get(hold.id)) for hold in run.found.holds)
     return reconcile(run.store, HOLD, rows, run.found.span, monthly=True)
 
 
 def _write_incidents(run: Round) -> Changes:
     """After the holds: if the run is cut short, the old rows still tell the next one which holds to revise."""
-    return reconcile(
-        run.store,
-        INCIDENT,
-        (incident_row(each, run.found.traffic) for each in run.found.incidents),
-        run.found.span,
-        monthly=False,
-    )
+    return reconcile(run.store, INCIDENT, map(incident_row, run.described.values()), run.found.span, monthly=False)
 
 
 def _write_downtimes(run: Round) -> Changes:

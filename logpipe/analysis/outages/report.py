@@ -1,4 +1,4 @@
-"""An incident in words and as plain data for `logpipe outages`, and as a row of the store."""
+"""An incident in words and as plain data for `logpipe outages`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,13 +22,9 @@ from logpipe.analysis.outages.model import (
     jobs_in,
     times_down,
 )
-from logpipe.analysis.outages.traffic import Traffic
 from logpipe.causes.rules import Rules
-from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 from logpipe.phrases import counted, minute, period, spoken
-
-ROW_VERSION = 1
 
 Data = dict[str, Any]
 
@@ -92,36 +88,6 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
             for hold in incident.holds
         ],
     }
-
-
-def incident_row(incident: Incident, traffic: Traffic) -> Fields:
-    cause = next((signals[0].cause for signals in _by_cause(incident) if signals[0].cause), None)
-    is_ce = incident.scope == "ce"
-    row = {
-        "@timestamp": iso(incident.start_ms),
-        "event.id": incident.id,
-        "event.action": "incident",
-        "message": _verdict(incident) + (" (declared)" if incident.declared else ""),
-        "ce.host": incident.subject if is_ce else None,
-        "job.submit_host": None if is_ce else incident.subject,
-        "site.name": incident.sites[0] if len(incident.sites) == 1 else None,
-        "incident.id": incident.id,
-        "incident.version": ROW_VERSION,
-        "incident.scope": incident.scope,
-        "incident.subject": incident.subject,
-        "incident.start": iso(incident.start_ms),
-        "incident.end": None if incident.is_open else iso(incident.last_ms),
-        "incident.last_seen": iso(incident.last_ms),
-        "incident.duration_seconds": (incident.last_ms - incident.start_ms) / 1000,
-        "incident.open": incident.is_open,
-        "incident.declared": incident.declared,
-        "incident.signals": _shown_by(incident),
-        "incident.holds": len(incident.holds) or (None if traffic.hosts_without_holds(incident) else 0),
-        "incident.submit_hosts": incident.hosts,
-        "incident.ces": incident.ces or None,
-        "incident.sites": incident.sites or None,
-    }
-    return present(row) | (cause.fields() if cause else {})
 
 
 def _shown_by(incident: Incident) -> list[str]:
