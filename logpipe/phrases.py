@@ -17,6 +17,12 @@ def listed(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
+def first_few(findings: Sequence[object], named: int = 3) -> str:
+    """Such as `a; b; c; and 4 more`."""
+    rest = f"; and {len(findings) - named:,} more" if len(findings) > named else ""
+    return "; ".join(map(str, findings[:named])) + rest
+
+
 def shortened(text: str, length: int) -> str:
     """Cut out the middle of a longer text, since an error ends with its cause and a path with its file."""
     kept = (length - 3) // 2

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import closing
+from datetime import UTC
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import LOGS
@@ -15,7 +16,9 @@ from logpipe.parsers.times import DAY_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.embedded.matching import matcher
 from logpipe.stores.lookups import batched, one_of, where
+from logpipe.stores.lucene.parser import parse_query
 from logpipe.stores.query import AllOf, AnyOf, Condition, Every, Exists, Not, Query, Value, field_type
+from logpipe.stores.window import Window
 
 _CE = "ce.host"
 _IDS_PER_CONDITION = 50_000
@@ -68,6 +71,11 @@ class Search:
         fits = matcher(test)
         events = (event for event in self._strays if fits({_CE: self._ces.get(event["event.id"])}))
         return AnyOf((test, *map(_exactly, batched(events, _IDS_PER_CONDITION))))
+
+
+def query_of(text: str, window: Window, now_ms: int) -> Query:
+    """Times that state no offset are UTC."""
+    return parse_query(text, since_ms=window.since_ms, until_ms=window.until_ms, zone=UTC, now_ms=now_ms)
 
 
 def _strays(store: Store, query: Query) -> tuple[list[Fields], dict[str, str]]:

@@ -5,13 +5,11 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from logpipe.cli.render.nagios import first_few
 from logpipe.cli.render.terminal import wrapped
 from logpipe.phrases import minute
 
 if TYPE_CHECKING:
-    from logpipe.analysis.coverage.gaps import Coverage, Subject
-    from logpipe.analysis.queues.future import FutureSnapshot
+    from logpipe.analysis.coverage.gaps import Coverage
     from logpipe.config.tables import Config
     from logpipe.stores.base import Store
     from logpipe.stores.window import Window
@@ -21,20 +19,17 @@ log = logging.getLogger(__name__)
 _NAMED_GAPS = 10
 
 
-def coverage_now(
-    store: "Store", config: "Config", subject: "Subject", window: "Window", site: str | None
-) -> "Coverage":
-    from logpipe.analysis.coverage.gaps import find_coverage
-
-    return find_coverage(store, config, subject, window, site, time.time_ns() // 10**6)
-
-
 def warn_of_gaps(coverage: "Coverage") -> None:
     """For an answer that does not say so itself."""
     for gap in _first(coverage.gaps):
         log.warning("this may be incomplete: %s", gap)
     for source in coverage.silent:
         log.warning("silent source, so this may be incomplete: %s", source)
+
+
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        log.warning("%s", warning)
 
 
 def name_silent_sources(store: "Store", config: "Config", window: "Window") -> None:
@@ -55,12 +50,6 @@ def nothing_found(noun: str, coverage: "Coverage") -> Iterator[str]:
     yield from wrapped("", f"Unknown: there may be {noun}.{read}{':' * bool(read)}")
     for gap in _first(coverage.missing):
         yield from wrapped("  - ", gap)
-
-
-def name_future_snapshots(snapshots: Sequence["FutureSnapshot"]) -> None:
-    if snapshots:
-        advice = "a snapshot from the future does not count as the latest; check the clock and the time zone"
-        log.warning("%s: %s", advice, first_few(snapshots))
 
 
 def _first(gaps: Sequence[str]) -> list[str]:

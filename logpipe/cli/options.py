@@ -1,10 +1,8 @@
 """The flags that commands share, and the settings that they add up to."""
 
 import logging
-import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from datetime import UTC
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
@@ -17,8 +15,6 @@ from logpipe.errors import UsageError
 if TYPE_CHECKING:
     from logpipe.config.tables import Config
     from logpipe.stores.base import Store
-    from logpipe.stores.query import Query
-    from logpipe.stores.window import Window
     from logpipe.tail.inputs import Input
 
 
@@ -135,41 +131,3 @@ def inputs_of(
     directory = DataDir(config)
     host = directory.default_host()
     return [resolve(each, host, directory.path) for each in choose_inputs(config, paths or (), flags, apel)]
-
-
-def with_apel_flags(
-    config: "Config", client_cfg: Path | None, parser_cfg: Path | None, site: str | None = None
-) -> "Config":
-    """The flags make the first `[[accounting]]` table. What else their site's own table sets still holds."""
-    if not (client_cfg or parser_cfg):
-        return config
-    from logpipe.analysis.accounting.sites import configured_sites
-    from logpipe.config.loading import with_flags
-    from logpipe.config.tables import AccountingConfig
-
-    flags = {"site": site, "client_cfg": client_cfg, "parser_cfg": parser_cfg}
-    blank = AccountingConfig()
-    names = configured_sites([with_flags(blank, flags)])[0].names
-    own = next((table for table in config.accounting if names & configured_sites([table])[0].names), blank)
-    others = (table for table in config.accounting if table is not own)
-    return config.model_copy(update={"accounting": (with_flags(own, flags), *others)})
-
-
-def window_of(since: str | None, until: str | None) -> "Window":
-    """Times that state no offset are UTC, as are all times in the output."""
-    from logpipe.stores.lucene.moments import parse_moment
-    from logpipe.stores.window import Window
-
-    now_ms = time.time_ns() // 10**6
-    since_ms = parse_moment(since, zone=UTC, now_ms=now_ms) if since else None
-    until_ms = parse_moment(until, zone=UTC, now_ms=now_ms, end=True) if until else None
-    if since_ms is not None and until_ms is not None and since_ms > until_ms:
-        raise UsageError(f"--since {since} is later than --until {until}")
-    return Window(since_ms, until_ms)
-
-
-def query_of(text: str, since: str | None, until: str | None) -> "Query":
-    from logpipe.stores.lucene.parser import parse_query
-
-    since_ms, until_ms = window_of(since, until)
-    return parse_query(text, since_ms=since_ms, until_ms=until_ms, zone=UTC, now_ms=time.time_ns() // 10**6)

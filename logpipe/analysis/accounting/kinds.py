@@ -1,6 +1,10 @@
 """Every finding: how grave it is, what APEL does, and what to change. The names are part of the interface."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
+
+from logpipe.config.values import did_you_mean
+from logpipe.errors import UsageError
 
 Severity = Literal["critical", "warning", "info"]
 """Usage is lost; usage is miscounted; the totals are as meant."""
@@ -468,3 +472,13 @@ KINDS: dict[str, FindingKind] = (
 
 SPEC_FINDINGS = ("spec_numbering_gap", "ce_id_mismatch", "missing_spec")
 """Those that a line in client.cfg mends."""
+
+
+def finding_names(given: Sequence[str]) -> tuple[str, ...]:
+    """What `--finding` gives. None stands for all."""
+    names = [name.strip().lower().replace("-", "_") for each in given for name in each.split(",")]
+    for name in names:
+        if name not in KINDS and name != "all":
+            hint = did_you_mean(name, KINDS) or f"; there are {', '.join(KINDS)}"
+            raise UsageError(f"--finding: none is named {name!r}{hint}")
+    return () if "all" in names else tuple(names)

@@ -1,14 +1,18 @@
 """Times as APEL has them: whole seconds since 1970, and UTC months."""
 
+import re
 import time
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from logpipe.errors import UsageError
 from logpipe.parsers.times import iso
 from logpipe.stores.window import Window
 
 HOUR = 3600
 DAY = 86_400
+
+_MONTH = re.compile(r"(19[7-9][0-9]|2[0-9]{3})[-./]?(0?[1-9]|1[0-2])")
 
 Month = tuple[int, int]
 """Year and month."""
@@ -58,3 +62,13 @@ def whole_months(window: Window) -> Window:
 
 def is_zone_offset(difference: int) -> bool:
     return difference != 0 and difference % 1800 == 0 and abs(difference) <= 14 * HOUR
+
+
+def named_month(month: str, now: int) -> Window:
+    """What `--month` gives."""
+    this = month_at(now)
+    if named := {"this": this, "last": month_at(start_of(this) - 1)}.get(month.lower()):
+        return window_of(named)
+    if match := _MONTH.fullmatch(month.strip()):
+        return window_of((int(match[1]), int(match[2])))
+    raise UsageError(f"--month: {month!r} is not a month such as 2026-03, this or last")

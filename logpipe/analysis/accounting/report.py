@@ -20,6 +20,33 @@ def within_64_bits(seconds: int) -> int:
     return max(-(2**63), min(seconds, 2**63 - 1))
 
 
+def streamed_document(audit: Audit) -> Data:
+    """What `--json` prints, with an iterator for each list that can be long."""
+    confirmed, changes = raised(audit, "confirmed"), config_changes(audit)
+    details = {
+        name: {
+            "severity": KINDS[name].severity,
+            "effect": KINDS[name].effect,
+            "fix": KINDS[name].fix,
+            "config_changes": iter([{"site": site, "change": change} for site, change in changes.get(name, ())]),
+            "count": audit.findings.counts["confirmed", name],
+            "faults": faults(audit, name),
+            "cases": cases(audit, "confirmed", name),
+        }
+        for name in confirmed
+    }
+    return {
+        "findings": {name: audit.findings.jobs("confirmed", name) for name in sorted(confirmed)},
+        "summaries": (summary(total) for total in audit.totals if total.jobs),
+        "totals": map(balance, audit.totals),
+        "details": details,
+        "pending": {name: cases(audit, "pending", name) for name in raised(audit, "pending")},
+        "unverified": {name: cases(audit, "unverified", name) for name in raised(audit, "unverified")},
+        "left_out": iter(audit.left_out),
+        "warnings": iter(audit.warnings),
+    }
+
+
 def summary(total: Total) -> Data:
     """What APEL's server will show. Normalised times are HS06-seconds."""
     return {

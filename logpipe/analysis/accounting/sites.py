@@ -11,7 +11,8 @@ from pathlib import Path
 from logpipe.analysis.accounting.periods import DAY
 from logpipe.apel_config.client import Benchmark, ClientCfg, ManualSpec, read_client_cfg
 from logpipe.apel_config.parser import ParserCfg, read_parser_cfg
-from logpipe.config.tables import AccountingConfig
+from logpipe.config.loading import with_flags
+from logpipe.config.tables import AccountingConfig, Config
 from logpipe.errors import UsageError
 from logpipe.parsers.apel.blah import ce_fields
 
@@ -178,3 +179,18 @@ def _end_of_dated_specs(table: AccountingConfig, ce: str) -> float:
 
 def _midnight(day: date | None, default: float) -> float:
     return default if day is None else (day - date(1970, 1, 1)).days * DAY
+
+
+def with_apel_flags(
+    config: Config, client_cfg: Path | None, parser_cfg: Path | None, site: str | None = None
+) -> Config:
+    """The flags make the first `[[accounting]]` table. What else their site's own table sets still holds."""
+    if not (client_cfg or parser_cfg):
+        return config
+
+    flags = {"site": site, "client_cfg": client_cfg, "parser_cfg": parser_cfg}
+    blank = AccountingConfig()
+    names = configured_sites([with_flags(blank, flags)])[0].names
+    own = next((table for table in config.accounting if names & configured_sites([table])[0].names), blank)
+    others = (table for table in config.accounting if table is not own)
+    return config.model_copy(update={"accounting": (with_flags(own, flags), *others)})

@@ -1,7 +1,7 @@
 """Snapshots that are dated in the future. No analysis takes one for the present, and none keeps quiet about it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from logpipe.analysis.series import series_of
 from logpipe.analysis.sites import site_in
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.times import DAY_MS, iso
+from logpipe.phrases import first_few
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Query
@@ -55,6 +56,11 @@ def future_snapshots(
 ) -> list[FutureSnapshot]:
     """Those within the window. `site` does not narrow HTCondor's, since any schedd may have a site's jobs."""
     return [each for system in systems for each in _of_system(store, window, site, system)]
+
+
+def future_warnings(snapshots: Sequence[FutureSnapshot]) -> list[str]:
+    advice = "a snapshot from the future does not count as the latest; check the clock and the time zone"
+    return [f"{advice}: {first_few(snapshots)}"] if snapshots else []
 
 
 def _of_system(store: Store, window: Window, site: str | None, system: System) -> Iterator[FutureSnapshot]:

@@ -1,7 +1,7 @@
 """The queues of every schedd and cluster that has a snapshot."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.holds.model import ADS, TABLES
@@ -19,6 +19,7 @@ from logpipe.analysis.queues.yarn.clusters import yarn_sources
 from logpipe.analysis.sites import SiteFilter
 from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
 from logpipe.stores.window import Window, milliseconds
 
@@ -42,6 +43,17 @@ def with_gaps_of(coverage: Coverage, sources: Sequence[Source], future: Sequence
     if not sources and coverage.reach_ms is not None:
         gaps.append("no snapshot of a queue matches --since, --until or --site")
     return coverage.lacking(*gaps)
+
+
+def queues_document(sources: Sequence[Source], future: Sequence[FutureSnapshot], at_ms: int) -> Fields:
+    """As plain data, with ages counted up to `at_ms`."""
+    queues, snapshots = [], []
+    for source in sources:
+        about = {"system": source.system, "source": source.name, "snapshot_time": iso(source.time_ms)}
+        queues += [about | asdict(queue) for queue in source.queues]
+        age_seconds = max(at_ms - source.time_ms, 0) // 1000
+        snapshots.append(about | {"age_seconds": age_seconds, "missing_rows": source.missing_rows})
+    return {"queues": queues, "snapshots": snapshots, "future_snapshots": [each.as_data() for each in future]}
 
 
 def rank(queue: Queue) -> tuple[int, int, str]:

@@ -30,16 +30,19 @@ def correlate(
     as_json: options.Json = False,
 ) -> None:
     """Run the analyses, and store their results for Kibana. Can be repeated."""
+    from logpipe.analysis.accounting.sites import with_apel_flags
+    from logpipe.stores.lucene.moments import window_of
+
     if every:
         for kind in (signal.SIGTERM, signal.SIGINT):
             signal.signal(kind, lambda *_: sys.exit(0))  # a round can be cut anywhere: the next one finishes it
 
     interval = None if every is None else _seconds(every)
-    config = options.with_apel_flags(settings.load(), client_cfg, parser_cfg)
+    config = with_apel_flags(settings.load(), client_cfg, parser_cfg)
     while True:
         began = time.monotonic()
         try:
-            _round(config, options.window_of(since, until), as_json)
+            _round(config, window_of(since, until, time.time_ns() // 10**6), as_json)
         except StoreError as error:
             if interval is None:
                 raise

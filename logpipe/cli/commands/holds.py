@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Context, Exit, Option
 
 from logpipe.cli import options
-from logpipe.cli.coverage import coverage_now, name_future_snapshots, warn_of_gaps
+from logpipe.cli.coverage import warn, warn_of_gaps
 from logpipe.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -53,46 +53,42 @@ def holds(
     host: options.Host = None,
 ) -> None:
     """Rank the causes of HTCondor holds: what is wrong, where, since when, and what to do. Times are UTC."""
-    from logpipe.analysis.coverage.gaps import HOLDS
-    from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport
-    from logpipe.analysis.queues.future import future_snapshots
+    from logpipe.answers import Answers
     from logpipe.causes.catalogue import Causes
     from logpipe.causes.rules import load_rules
     from logpipe.cli.render import holds as holds_output
-    from logpipe.config.values import did_you_mean
 
     _check_flags(context)
-    filters = {
-        "site": None if files else site,
-        "ce": ce,
-        "submit-host": submit_host,
-        "user": user,
-        "category": category,
-    }
-    given = {name: value for name, value in filters.items() if value is not None}
-    question = HoldsQuestion(options.window_of(since, until), given, cluster, active or ids, new)
     config = settings.load()
-    rules = load_rules(config.holds.rules)
     with ExitStack() as stack:
         if files:
             from logpipe.cli.temporary_store import temporary_store
 
+            # With no catalogue, the ids do not depend on the order of the files.
+            causes = Causes(load_rules(config.holds.rules))
             flags = {"format": dataset, "timezone": timezone, "year": year, "site": site, "host": host}
             store, is_complete = stack.enter_context(temporary_store(config, files, flags))
-            causes = Causes(rules)  # with no catalogue, the ids do not depend on the order of the files
+            answers = Answers(store, config)
+            answers.causes = causes
         else:
-            store, is_complete = stack.enter_context(options.open_store(config)), True
-            causes = Causes.load(store, rules)
-        report = HoldsReport(store, causes, question)
-        coverage = coverage_now(store, config, HOLDS, question.window, filters["site"])
-        coverage = coverage.lacking(*report.gaps(coverage.sources))
+            answers, is_complete = Answers(stack.enter_context(options.open_store(config)), config), True
+        report, (_, coverage, warnings) = answers.chosen_holds(
+            since=since,
+            until=until,
+            site=None if files else site,
+            ce=ce,
+            submit_host=submit_host,
+            user=user,
+            category=category,
+            cluster=cluster,
+            new=new,
+            active=active or ids,
+        )
         if not is_complete:
             coverage = coverage.lacking("some of the files could not be read")
         if report.holds or ids or as_json or as_csv:
             warn_of_gaps(coverage)
-        name_future_snapshots(future_snapshots(store, question.window, systems=["htcondor"]))
-        for dimension, wanted, known in report.misses():
-            log.warning("no hold has the %s %s%s", dimension, wanted, did_you_mean(wanted, known))
+        warn(warnings)
         if ids:
             holds_output.print_release_commands(
                 report.holds, coverage, as_json, as_csv, with_routine=bool(cluster or category)

@@ -1,10 +1,9 @@
 """The `queues` command."""
 
-import time
-
 from logpipe.cli import options
-from logpipe.cli.coverage import coverage_now, name_future_snapshots, warn_of_gaps
+from logpipe.cli.coverage import warn, warn_of_gaps
 from logpipe.cli.render import nagios
+from logpipe.cli.render.terminal import print_json
 
 
 def queues(
@@ -17,27 +16,21 @@ def queues(
     check: nagios.Check = False,
 ) -> None:
     """Say why work waits in each HTCondor, YARN, Slurm and LSF queue, by the latest snapshots. Times are UTC."""
-    from logpipe.analysis.coverage.gaps import QUEUES
-    from logpipe.analysis.queues.future import future_snapshots
-    from logpipe.analysis.queues.sources import find_queues, with_gaps_of
-    from logpipe.cli.render import queues as queues_output
+    from logpipe.answers import Answers
+    from logpipe.cli.render.queues import QueuesPrinter
 
-    window = options.window_of(since, until)
     config = settings.load()
     with options.open_store(config) as store:
-        sources = find_queues(store, config.queues, window, site)
-        future = future_snapshots(store, window, site)
-        coverage = with_gaps_of(coverage_now(store, config, QUEUES, window, site), sources, future)
+        sources, future, answer = Answers(store, config).queue_sources(since=since, until=until, site=site)
     if not check:
-        name_future_snapshots(future)
+        warn(answer.warnings)
         if sources or as_json or as_csv:
-            warn_of_gaps(coverage)
-    now_ms = time.time_ns() // 10**6
-    printer = queues_output.QueuesPrinter(sources, coverage, future, min(now_ms, window.until_ms or now_ms))
+            warn_of_gaps(answer.coverage)
+    printer = QueuesPrinter(sources, answer.coverage, future, answer.found)
     if check:
         printer.finish_check()
     elif as_json:
-        printer.print_json()
+        print_json(answer.document, indent=True)
     elif as_csv:
         printer.print_csv()
     else:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from logpipe.cli import options
-from logpipe.cli.coverage import name_future_snapshots, name_silent_sources
+from logpipe.cli.coverage import name_silent_sources, warn
 from logpipe.cli.render.terminal import say, say_lines, wrapped
 from logpipe.drafts import Draft
 from logpipe.errors import LogpipeError, UsageError
@@ -36,7 +36,9 @@ def report(
     with_summary: Annotated[bool, Option("--summary", help="Print the page's summary before its path.")] = False,
 ) -> None:
     """Write one HTML page with outages, holds, queues and accounting, and print its path. Times are UTC."""
-    from logpipe.analysis.accounting.sites import configured_sites
+    from logpipe.analysis.accounting.sites import configured_sites, with_apel_flags
+    from logpipe.analysis.queues.future import future_warnings
+    from logpipe.stores.lucene.moments import window_of
     from logpipe.web.content import gather
     from logpipe.web.page import render
     from logpipe.web.question import ReportQuestion
@@ -44,9 +46,10 @@ def report(
 
     if output == Path("-"):
         raise UsageError("--output takes a file, such as report.html; standard output gets its path")
-    question = ReportQuestion(time.time_ns() // 10**6, options.window_of(since, until), site)
+    now_ms = time.time_ns() // 10**6
+    question = ReportQuestion(now_ms, window_of(since, until, now_ms), site)
     config = settings.load()
-    sites = configured_sites(options.with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
+    sites = configured_sites(with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
     if client_cfg or parser_cfg:
         sites, question = sites[:1], question._replace(apel_site=sites[0].name)
     files = {"--config": settings.config_file, "--client-cfg": client_cfg, "--parser-cfg": parser_cfg}
@@ -60,7 +63,7 @@ def report(
         with options.open_store(config) as store:
             content = gather(store, config, sites, question)
             name_silent_sources(store, config, question.window)
-        name_future_snapshots(content.queues.future.shown)
+        warn(future_warnings(content.queues.future.shown))
         summary = summarise(content)
         page = render(content, summary)
         with _explained(target):

@@ -1,6 +1,7 @@
 """The `search` command, and `fields`, which lists what it can search."""
 
 import logging
+import time
 from contextlib import closing, nullcontext
 from typing import Annotated
 
@@ -39,13 +40,15 @@ def search(
     """Find events, newest first. Times are UTC."""
     with until_stopped() if follow else nullcontext():
         from logpipe.analysis.following import Arrivals
-        from logpipe.analysis.search import Search
+        from logpipe.analysis.search import Search, query_of
         from logpipe.cli.render import search as search_output
+        from logpipe.stores.lucene.moments import window_of
 
         _refuse_contradictions(context)
         names = None if fields is None else _checked_fields("--fields", fields)
         by = None if by is None else _checked_grouping(by)
-        wanted = options.query_of(" ".join(query or ()), since, until)
+        now_ms = time.time_ns() // 10**6
+        wanted = query_of(" ".join(query or ()), window_of(since, until, now_ms), now_ms)
         with options.open_store(settings.load()) as store:
             if follow:
                 newest = 0 if limit is None and not since else limit or None

@@ -16,7 +16,7 @@ from logpipe.analysis.accounting.totals import Basis, Total
 from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import WIDTH, as_json, print_csv, print_table, say, wrapped
-from logpipe.phrases import counted, listed
+from logpipe.phrases import counted, first_few, listed
 
 log = logging.getLogger(__name__)
 
@@ -145,7 +145,7 @@ def finish_check(audit: Audit, coverage: Coverage) -> NoReturn:
     if problems:
         is_critical = any(KINDS[name].severity == "critical" for name in names)
         status = nagios.Status.CRITICAL if is_critical else nagios.Status.WARNING
-        text += f": {nagios.first_few(problems)}"
+        text += f": {first_few(problems)}"
     elif audit.totals:
         status = nagios.Status.OK
     else:
@@ -153,7 +153,7 @@ def finish_check(audit: Audit, coverage: Coverage) -> NoReturn:
     if audit.totals and not all(total.has_specs for total in audit.totals):
         text += "; specs not checked without client.cfg"
     if audit.warnings:
-        text += f"; {nagios.first_few(audit.warnings)}"
+        text += f"; {first_few(audit.warnings)}"
     nagios.finish("accounting", status, text, numbers, coverage)
 
 
@@ -162,31 +162,7 @@ _TOTAL_COLUMNS = tuple(report.balance(Total("", (0, 0), "", has_specs=False)))
 
 
 def print_document(audit: Audit, coverage: Coverage) -> None:
-    confirmed, changes = report.raised(audit, "confirmed"), report.config_changes(audit)
-    details = {
-        name: {
-            "severity": KINDS[name].severity,
-            "effect": KINDS[name].effect,
-            "fix": KINDS[name].fix,
-            "config_changes": iter([{"site": site, "change": change} for site, change in changes.get(name, ())]),
-            "count": audit.findings.counts["confirmed", name],
-            "faults": report.faults(audit, name),
-            "cases": report.cases(audit, "confirmed", name),
-        }
-        for name in confirmed
-    }
-    document = {
-        "findings": {name: audit.findings.jobs("confirmed", name) for name in sorted(confirmed)},
-        "summaries": (report.summary(total) for total in audit.totals if total.jobs),
-        "totals": map(report.balance, audit.totals),
-        "details": details,
-        "pending": {name: report.cases(audit, "pending", name) for name in report.raised(audit, "pending")},
-        "unverified": {name: report.cases(audit, "unverified", name) for name in report.raised(audit, "unverified")},
-        "left_out": iter(audit.left_out),
-        "warnings": iter(audit.warnings),
-        **coverage.as_data(),
-    }
-    sys.stdout.buffer.writelines(_pieces(document, b"\n"))
+    sys.stdout.buffer.writelines(_pieces(report.streamed_document(audit) | coverage.as_data(), b"\n"))
     sys.stdout.buffer.write(b"\n")
 
 

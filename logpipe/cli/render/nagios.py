@@ -1,13 +1,13 @@
 """`--check`: one line and an exit status, as Nagios and its kin expect of a plugin."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Exit, Option
 
 from logpipe.cli.render.terminal import say
-from logpipe.phrases import counted
+from logpipe.phrases import counted, first_few
 
 if TYPE_CHECKING:
     from logpipe.analysis.coverage.gaps import Coverage
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 FLAG = "--check"
 Check = Annotated[bool, Option(FLAG, help="Print one line, and exit 0 OK, 1 WARNING, 2 CRITICAL or 3 UNKNOWN.")]
 
-_NAMED = 3
 _LONGEST_TEXT = 800
 """NRPE 2 passes on 1,024 bytes, and the performance data comes last."""
 
@@ -27,11 +26,6 @@ class Status(IntEnum):
     WARNING = 1
     CRITICAL = 2
     UNKNOWN = 3
-
-
-def first_few(findings: Sequence[object]) -> str:
-    rest = f"; and {len(findings) - _NAMED:,} more" if len(findings) > _NAMED else ""
-    return "; ".join(map(str, findings[:_NAMED])) + rest
 
 
 def finish(service: str, status: Status, text: str, numbers: Mapping[str, float], coverage: "Coverage") -> NoReturn:

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.coverage.sources import CONDOR_ADS, EVENT_LOG
 from logpipe.analysis.outages.report import Data, declared_in_words
-from logpipe.analysis.outages.zones import WrongZone
+from logpipe.answers import Answer
 from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import labelled, print_csv, print_json, say, wrapped
-from logpipe.phrases import counted, minute, period, spoken
+from logpipe.phrases import counted, first_few, minute, period, spoken
 from logpipe.stores.window import milliseconds
 
 _TOP_CAUSES = 3
@@ -20,12 +19,10 @@ _COLUMNS = (
 )
 
 
-def print_incidents(
-    incidents: Sequence[Data], zones: Sequence[WrongZone], coverage: Coverage, as_json: bool, as_csv: bool
-) -> None:
+def print_incidents(answer: Answer, as_json: bool, as_csv: bool) -> None:
+    incidents, coverage = answer.found["incidents"], answer.coverage
     if as_json:
-        wrong_zones = [each.as_data() for each in zones]
-        print_json({"incidents": incidents, "wrong_time_zones": wrong_zones, **coverage.as_data()}, indent=True)
+        print_json(answer.document, indent=True)
     elif as_csv:
         print_csv(_COLUMNS, map(_cells, incidents))
     else:
@@ -33,18 +30,19 @@ def print_incidents(
             say(line)
 
 
-def finish_check(incidents: Sequence[Data], zones: Sequence[WrongZone], coverage: Coverage) -> NoReturn:
+def finish_check(answer: Answer) -> NoReturn:
     """Only incidents that are open count."""
+    incidents, zones, coverage = answer.found["incidents"], answer.found["wrong_time_zones"], answer.coverage
     current = sorted((each for each in incidents if not each["end"]), key=_is_expected)
     unexpected = sum(not _is_expected(each) for each in current)
     if current:
         status = nagios.Status.CRITICAL if unexpected else nagios.Status.WARNING
-        text = f"{counted(len(current), 'open incident')}: {nagios.first_few(list(map(_in_brief, current)))}"
+        text = f"{counted(len(current), 'open incident')}: {first_few(list(map(_in_brief, current)))}"
     else:
         status, text = nagios.Status.OK, "no open incident"
         if {each.kind for each in coverage.sources}.isdisjoint((EVENT_LOG, CONDOR_ADS)):
             text += " that a GridmanagerLog can show; collect the EventLog too"
-    text += "".join(f"; the time zone of {each.host} looks wrong" for each in zones)
+    text += "".join(f"; the time zone of {each['host']} looks wrong" for each in zones)
     numbers = {"open": len(current), "undeclared": unexpected, "holds": sum(len(each["holds"]) for each in current)}
     nagios.finish("outages", status, text, numbers, coverage)
 

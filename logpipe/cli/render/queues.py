@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NoReturn
 
 from logpipe.analysis.coverage.gaps import Coverage
@@ -11,10 +11,9 @@ from logpipe.analysis.queues.model import Queue, Source
 from logpipe.analysis.queues.sources import rank
 from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render import nagios
-from logpipe.cli.render.terminal import print_csv, print_json, say_lines, wrapped
+from logpipe.cli.render.terminal import print_csv, say_lines, wrapped
 from logpipe.parsers.base import Fields
-from logpipe.parsers.times import iso
-from logpipe.phrases import counted, minute, spoken
+from logpipe.phrases import counted, first_few, minute, spoken
 
 SYSTEMS = {"htcondor": "HTCondor", "yarn": "YARN", "slurm": "Slurm", "lsf": "LSF", "apel": "APEL"}
 
@@ -24,30 +23,19 @@ _WORTH_A_REMARK_MS = 600_000
 
 @dataclass(frozen=True)
 class QueuesPrinter:
-    """Prints the queues that were found as text, JSON, CSV or a Nagios line."""
+    """Prints the queues that were found as text, CSV or a Nagios line."""
 
     sources: list[Source]
     coverage: Coverage
     future: list[FutureSnapshot]
-    at_ms: int
-    """What ages are counted up to."""
+    document: Fields
 
     def print_text(self) -> None:
-        blocks = [self._lines(source) for source in self.sources]
+        blocks = [self._lines(*pair) for pair in zip(self.sources, self._ages_ms, strict=True)]
         say_lines(*blocks or [nothing_found("blocked queues", self.coverage)])
 
-    def print_json(self) -> None:
-        snapshots = [
-            _about(source) | {"age_seconds": self._age_ms(source) // 1000, "missing_rows": source.missing_rows}
-            for source in self.sources
-        ]
-        future = {"future_snapshots": [each.as_data() for each in self.future]}
-        print_json(
-            {"queues": list(self._rows()), "snapshots": snapshots, **future, **self.coverage.as_data()}, indent=True
-        )
-
     def print_csv(self) -> None:
-        print_csv(_COLUMNS, ([row[column] for column in _COLUMNS] for row in self._rows()))
+        print_csv(_COLUMNS, ([row[column] for column in _COLUMNS] for row in self.document["queues"]))
 
     def finish_check(self) -> NoReturn:
         found = sorted(
@@ -59,12 +47,12 @@ class QueuesPrinter:
         findings = [
             f"{queue.label} on {source.name} [{queue.why}]" for queue, source in found if queue.severity != "ok"
         ]
-        oldest_ms = max(map(self._age_ms, self.sources), default=0)
-        text = nagios.first_few(findings) or f"none of {counted(len(queues), 'queue')} is blocked"
+        oldest_ms = max(self._ages_ms, default=0)
+        text = first_few(findings) or f"none of {counted(len(queues), 'queue')} is blocked"
         if self.sources:
             text += f" (oldest snapshot {spoken(oldest_ms)} old)"
         if left_out := [each for each in self.future if not each.hides_queue]:
-            text += f"; left out: {nagios.first_few(left_out)}, in the future"
+            text += f"; left out: {first_few(left_out)}, in the future"
         numbers = {
             "critical": severities["critical"],
             "warning": severities["warning"],
@@ -74,14 +62,12 @@ class QueuesPrinter:
         }
         nagios.finish("queues", status, text, numbers, self.coverage)
 
-    def _age_ms(self, source: Source) -> int:
-        return max(self.at_ms - source.time_ms, 0)
+    @property
+    def _ages_ms(self) -> list[int]:
+        return [each["age_seconds"] * 1000 for each in self.document["snapshots"]]
 
-    def _rows(self) -> Iterator[Fields]:
-        return (_about(source) | asdict(queue) for source in self.sources for queue in source.queues)
-
-    def _lines(self, source: Source) -> Iterator[str]:
-        taken = f"{minute(source.time_ms)} UTC, {spoken(self._age_ms(source))} old"
+    def _lines(self, source: Source, age_ms: int) -> Iterator[str]:
+        taken = f"{minute(source.time_ms)} UTC, {spoken(age_ms)} old"
         yield from wrapped("", f"{SYSTEMS[source.system]} {source.name}: snapshot of {taken}")
         waiting = [queue for queue in source.queues if queue.why]
         for queue in waiting:
@@ -94,10 +80,6 @@ class QueuesPrinter:
             yield f"  Some jobs are counted from a listing that is {spoken(lag_ms)} older."
         if source.missing_rows:
             yield f"  Incomplete: the store lacks {counted(source.missing_rows, 'row')} of this snapshot."
-
-
-def _about(source: Source) -> Fields:
-    return {"system": source.system, "source": source.name, "snapshot_time": iso(source.time_ms)}
 
 
 def _queue_lines(queue: Queue) -> list[str]:

@@ -1,11 +1,12 @@
 """Dates and times as people type them."""
 
 import re
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from logpipe.errors import UsageError
 from logpipe.parsers.times import END_MS, UNIT_SECONDS
+from logpipe.stores.window import Window
 
 FORMS = "2026-03-10, 2026-03-10T09:30, 2026-03-10T09:30:00Z, now, now-24h or 7d"
 
@@ -25,6 +26,15 @@ class Period(NamedTuple):
     end_ms: int
     """Just after it."""
     is_day: bool = False
+
+
+def window_of(since: str | None, until: str | None, now_ms: int) -> Window:
+    """What `--since` and `--until` give. Times that state no offset are UTC, as are all times in the output."""
+    since_ms = parse_moment(since, zone=UTC, now_ms=now_ms) if since else None
+    until_ms = parse_moment(until, zone=UTC, now_ms=now_ms, end=True) if until else None
+    if since_ms is not None and until_ms is not None and since_ms > until_ms:
+        raise UsageError(f"--since {since} is later than --until {until}")
+    return Window(since_ms, until_ms)
 
 
 def parse_moment(text: str, *, zone: tzinfo, now_ms: int, end: bool = False) -> int:

@@ -1,0 +1,224 @@
+"""Each analysis as one call, which takes a command's flags and gives the document of its `--json`.
+
+The commands, the console, the alerts and the Python interface all ask here. An analysis is imported when it is asked
+for, so that a command loads only its own.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from logpipe.analysis.coverage import gaps
+from logpipe.analysis.coverage.gaps import Coverage, Subject, find_coverage
+from logpipe.config.tables import Config
+from logpipe.config.values import did_you_mean
+from logpipe.errors import UsageError
+from logpipe.stores.base import Store
+from logpipe.stores.lucene.moments import window_of
+from logpipe.stores.window import ALWAYS, Window
+
+if TYPE_CHECKING:
+    from logpipe.analysis.accounting.checking import Audit
+    from logpipe.analysis.accounting.sites import Site
+    from logpipe.analysis.holds.report import HoldsReport
+    from logpipe.analysis.queues.future import FutureSnapshot
+    from logpipe.analysis.queues.model import Source
+    from logpipe.analysis.search import Search
+    from logpipe.causes.catalogue import Causes
+
+Data = dict[str, Any]
+
+
+class Answer(NamedTuple):
+    """What an analysis found, and how far that can be trusted."""
+
+    found: Data
+    coverage: Coverage
+    warnings: Sequence[str] = ()
+    """What a command says on standard error, apart from the gaps in the coverage."""
+
+    @property
+    def document(self) -> Data:
+        """What `--json` prints."""
+        return self.found | self.coverage.as_data()
+
+
+class Answers:
+    """Answers questions about one store at one moment. Make a new one to see later events."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self.store = store
+        self.config = config
+        self.now_ms = time.time_ns() // 10**6
+
+    @cached_property
+    def causes(self) -> "Causes":
+        from logpipe.causes.catalogue import Causes
+        from logpipe.causes.rules import load_rules
+
+        return Causes.load(self.store, load_rules(self.config.holds.rules))
+
+    def coverage(self, subject: Subject, window: Window = ALWAYS, site: str | None = None) -> Coverage:
+        return find_coverage(self.store, self.config, subject, window, site, self.now_ms)
+
+    def search(
+        self, query: str = "", *, since: str | None = None, until: str | None = None, site: str | None = None
+    ) -> "Search":
+        from logpipe.analysis.search import Search, query_of
+
+        return Search(self.store, query_of(query, window_of(since, until, self.now_ms), self.now_ms), site)
+
+    def holds(self, *, by: str | None = None, limit: int | None = None, **flags: Any) -> Answer:
+        """The other flags are those of `chosen_holds`."""
+        report, answer = self.chosen_holds(**flags)
+        return answer._replace(found=report.document(by, limit or None))
+
+    def chosen_holds(
+        self,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        site: str | None = None,
+        ce: str | None = None,
+        submit_host: str | None = None,
+        user: str | None = None,
+        category: str | None = None,
+        cluster: str | None = None,
+        new: bool = False,
+        active: bool = False,
+    ) -> tuple["HoldsReport", Answer]:
+        """The holds themselves, and an answer that has only their coverage and warnings."""
+        from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport
+        from logpipe.analysis.queues.future import future_snapshots, future_warnings
+
+        filters = {"site": site, "ce": ce, "submit-host": submit_host, "user": user, "category": category}
+        given = {name: value for name, value in filters.items() if value is not None}
+        window = window_of(since, until, self.now_ms)
+        report = HoldsReport(self.store, self.causes, HoldsQuestion(window, given, cluster, active, new))
+        coverage = self.coverage(gaps.HOLDS, window, site)
+        warnings = [
+            *future_warnings(future_snapshots(self.store, window, systems=["htcondor"])),
+            *(f"no hold has the {name} {value}{did_you_mean(value, known)}" for name, value, known in report.misses()),
+        ]
+        return report, Answer({}, coverage.lacking(*report.gaps(coverage.sources)), warnings)
+
+    def outages(
+        self, *, since: str | None = None, until: str | None = None, site: str | None = None, check: bool = False
+    ) -> Answer:
+        """With `check`, incidents are as they stood at `until`, from no later event."""
+        from logpipe.analysis.outages.incidents import find_incidents, incidents_as_known_then
+        from logpipe.analysis.outages.report import describe
+        from logpipe.analysis.sites import SiteFilter
+        from logpipe.stores.lookups import side_by_side
+
+        window = window_of(since, until, self.now_ms)
+        find = incidents_as_known_then if check else find_incidents
+        found = find(self.store, self.causes, self.config.outages, window)
+        at_site = SiteFilter(self.store, site)
+        chosen = [each for each in found.in_window if each.is_at(at_site)]
+        warnings = []
+        if found.in_window and not chosen:
+            known = ", ".join(sorted({name for each in found.in_window for name in each.sites}))
+            warnings += [
+                f"no incident is at the site {site}; {f'there are some at {known}' if known else 'see [sites]'}"
+            ]
+        incidents = side_by_side(lambda each: describe(each, found, self.causes.rules), chosen)
+        zones = found.wrong_zones()
+        return Answer(
+            {"incidents": incidents, "wrong_time_zones": [each.as_data() for each in zones]},
+            self.coverage(gaps.OUTAGES, window, site),
+            [*warnings, *map(str, zones)],
+        )
+
+    def queues(self, *, since: str | None = None, until: str | None = None, site: str | None = None) -> Answer:
+        return self.queue_sources(since=since, until=until, site=site)[2]
+
+    def queue_sources(
+        self, *, since: str | None = None, until: str | None = None, site: str | None = None
+    ) -> tuple[list["Source"], list["FutureSnapshot"], Answer]:
+        """The schedds and clusters, the snapshots that were left out, and the answer that they make."""
+        from logpipe.analysis.queues.future import future_snapshots, future_warnings
+        from logpipe.analysis.queues.sources import find_queues, queues_document, with_gaps_of
+
+        window = window_of(since, until, self.now_ms)
+        sources = find_queues(self.store, self.config.queues, window, site)
+        future = future_snapshots(self.store, window, site)
+        coverage = with_gaps_of(self.coverage(gaps.QUEUES, window, site), sources, future)
+        document = queues_document(sources, future, min(self.now_ms, window.until_ms or self.now_ms))
+        return sources, future, Answer(document, coverage, future_warnings(future))
+
+    def job(self, job_id: str, *, host: str | None = None, limit: int | None = None, unfolded: bool = False) -> Answer:
+        from logpipe.analysis.jobs.finding import find_jobs
+        from logpipe.analysis.jobs.story import stories
+
+        jobs = find_jobs(self.store, job_id, host)
+        told = stories(self.store, self.config, jobs[: limit or None], fold=not unfolded)
+        warnings = []
+        if not jobs:
+            others = sorted({other.key.host for other in find_jobs(self.store, job_id)}) if host else []
+            hint = f"; it is known on {', '.join(others)}" if others else ""
+            warnings.append(f"no record of job {job_id}{f' on {host}' if host else ''}{hint}")
+        return Answer({"jobs": told, "total_jobs": len(jobs)}, self.coverage(gaps.JOBS), warnings)
+
+    def accounting(self, **flags: Any) -> Answer:
+        """The flags are those of `audit`. The whole document is in memory, and may name millions of jobs."""
+        from logpipe.analysis.accounting.report import streamed_document
+
+        with self.audit(**flags) as (audit, coverage):
+            return Answer(_gathered(streamed_document(audit)), coverage, list(audit.warnings))
+
+    @contextmanager
+    def audit(
+        self,
+        *,
+        client_cfg: Path | None = None,
+        parser_cfg: Path | None = None,
+        published: Path | None = None,
+        month: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        site: str | None = None,
+        vo: str | None = None,
+        finding: Sequence[str] = (),
+    ) -> Iterator[tuple["Audit", Coverage]]:
+        """The accounting in a temporary database, from which any number of findings can be read as a stream."""
+        from logpipe.analysis.accounting import periods
+        from logpipe.analysis.accounting.checking import AuditScope, audit
+        from logpipe.analysis.accounting.kinds import finding_names
+        from logpipe.analysis.accounting.sites import configured_sites, with_apel_flags
+
+        now = self.now_ms // 1000
+        if month is not None and (since or until):
+            raise UsageError("give --month, or --since and --until, not both")
+        window = window_of(since, until, self.now_ms) if month is None else periods.named_month(month, now)
+        names = finding_names(finding)
+        sites = configured_sites(with_apel_flags(self.config, client_cfg, parser_cfg, site).accounting)
+        if client_cfg or parser_cfg:
+            sites, site = sites[:1], sites[0].name
+        if published:
+            _site_for_messages(sites, site, published).published = [published]
+        coverage = self.coverage(gaps.ACCOUNTING, window, site)
+        with audit(self.store, sites, AuditScope(now, window, site, vo, names)) as result:
+            yield result, coverage.lacking(*result.gaps)
+
+
+def _gathered(value: Any) -> Any:
+    """With a list in place of each iterator."""
+    if isinstance(value, dict):
+        return {key: _gathered(item) for key, item in value.items()}
+    return list(value) if isinstance(value, Iterator) else value
+
+
+def _site_for_messages(sites: list["Site"], name: str | None, folder: Path) -> "Site":
+    from logpipe.analysis.accounting.messages import site_of_messages
+    from logpipe.analysis.accounting.sites import Site
+
+    chosen = [site for site in sites if name is None or name.lower() in site.names]
+    if len(chosen) > 1:
+        raise UsageError("--published is for one site: give --site, or set published in each [[accounting]] table")
+    if not chosen:
+        sites.append(Site(name or site_of_messages(folder)))
+    return (chosen or sites)[-1]
