@@ -103,6 +103,7 @@ def test_the_reader_role_searches_and_writes_nothing(store_as):
     reader = store_as("reader")
     assert (found(reader), reader.count(EVERYTHING)) == (["b", "a"], 2)
     assert "may search" in reader.describe()
+    assert set(reader.versions([DATASET], {})) == {(DATASET, "2026.03"), (DATASET, "other")}
     with pytest.raises(StoreBlockedError, match="403"):
         reader.write([event("c")])
 
@@ -121,6 +122,11 @@ def test_a_user_of_other_indices_is_told_so_and_not_shown_an_empty_store(store_a
     store_all(store_as("agent"), [event("a")])
     stranger = store_as("stranger")
     assert verdicts(stranger.write([event("b")])) == [Verdict.BLOCKED]
-    for use in (lambda: found(stranger), lambda: stranger.count(EVERYTHING), lambda: stranger.expire(DATASET, LATER)):
+    for use in (
+        lambda: found(stranger),
+        lambda: stranger.count(EVERYTHING),
+        lambda: stranger.expire(DATASET, LATER),
+        lambda: stranger.versions([DATASET], {}),
+    ):
         with pytest.raises(StoreBlockedError, match=r"403.*lack a privilege"):
             use()

@@ -22,6 +22,9 @@ FIRST_PAGE = 50
 MAX_PAGE = 5000
 PAGE_BYTES = 4_000_000
 
+SAME_COPIES = "logpipe"
+"""Searches with one preference go to one copy of each shard, so none sees less than an earlier one has seen."""
+
 _PAGE_GROWTH = 8
 """A caller that wants more than one page may still want only a few."""
 
@@ -101,10 +104,21 @@ def ask(
     connection: Connection, prefix: str, query: Query, options: dict[str, Any], named: Sequence[dict[str, Any]] = ()
 ) -> Reply:
     """`named` are queries that choose nothing: each hit says which of them it matches."""
-    path = f"{path_of(dataset_patterns(prefix, query.datasets))}/_search?{_OPTIONS}"
-    reply = _request(
-        connection, path, {"query": {"bool": {"filter": to_dsl(query.condition), "should": named}}, **options}
-    )
+    body = {"query": {"bool": {"filter": to_dsl(query.condition), "should": named}}, **options}
+    reply = search_indices(connection, dataset_patterns(prefix, query.datasets), body)
+    if dig(reply.body, "_shards", "total") == 0:
+        probe_reading(connection, prefix, query.datasets[0])
+    return reply
+
+
+def search_indices(
+    connection: Connection,
+    names: Sequence[str],
+    body: dict[str, Any],
+    preference: str = SAME_COPIES,
+    allow: tuple[int, ...] = (),
+) -> Reply:
+    reply = _request(connection, f"{path_of(names)}/_search?preference={preference}&{_OPTIONS}", body, allow)
     total, successful = (dig(reply.body, "_shards", key) for key in ("total", "successful"))
     if dig(reply.body, "timed_out"):
         raise StoreUnavailableError(f"the search timed out on {reply.url} with part of the result; narrow it")
@@ -114,8 +128,6 @@ def ask(
             f"only {successful} of {total} shards on {reply.url} answered the search "
             f"({reason_of(dig(failures[0], 'reason'))}); check the cluster's health"
         )
-    if total == 0:
-        probe_reading(connection, prefix, query.datasets[0])
     return reply
 
 

@@ -8,13 +8,13 @@ from logpipe.config.tables import ServerConfig
 from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
-from logpipe.stores.base import INDEX_OF, Address, Outcome, Verdict, Write, month_of
-from logpipe.stores.elastic import admin, aggregation, bulk, expiry, indices, search
+from logpipe.stores.base import INDEX_OF, Address, Outcome, Verdict, Versions, Write, month_of
+from logpipe.stores.elastic import admin, aggregation, bulk, expiry, indices, search, versions
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.names import checked_prefix, dataset_patterns, index_name
 from logpipe.stores.elastic.routing import Router
 from logpipe.stores.months import OTHER, fetch_from_both
-from logpipe.stores.query import Bucket, Grouping, Metric, Query
+from logpipe.stores.query import AllOf, Bucket, Grouping, Metric, Query
 
 
 class ElasticStore:
@@ -86,6 +86,11 @@ class ElasticStore:
 
     def count(self, query: Query) -> int:
         return search.count(self._connection, self._prefix, query) if self._is_searchable(query) else 0
+
+    def versions(self, datasets: Sequence[str], known: Versions) -> Versions | None:
+        if not self._is_searchable(Query(tuple(datasets), AllOf())):
+            return {}
+        return versions.versions(self._connection, self._prefix, datasets, known)
 
     def close(self) -> None:
         self._connection.close()
