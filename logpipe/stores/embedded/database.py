@@ -17,6 +17,8 @@ import orjson
 from logpipe import sqlite
 from logpipe.errors import DataDirError, LogpipeError, StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.sqlite import FileVersion
+from logpipe.stores.embedded import hours
+from logpipe.stores.embedded.partition import Partition
 
 FORMAT_VERSION = 1
 LOCK_TIMEOUT_SECONDS = 30.0
@@ -55,6 +57,7 @@ def change(path: Path, work: Callable[[sqlite3.Connection], _Result]) -> _Result
                 connection.execute("BEGIN IMMEDIATE")
                 before = FileVersion.of(path)
                 try:
+                    _upgrade(connection)
                     result = work(connection)
                 except sqlite3.DatabaseError:
                     if FileVersion.of(path) == before:
@@ -201,3 +204,11 @@ def _set_up(connection: sqlite3.Connection) -> None:
         )
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _upgrade(connection: sqlite3.Connection) -> None:
+    if not hours.are_kept(connection):
+        connection.execute(hours.TABLE)
+        connection.execute("ALTER TABLE partitions ADD COLUMN stamp TEXT")
+        for partition in Partition.all(connection):
+            partition.mark_every_hour()

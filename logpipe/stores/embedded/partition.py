@@ -6,14 +6,14 @@ which keeps the index small, and the key of a deleted row is not used again.
 """
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from operator import itemgetter
 
 import orjson
 
-from logpipe.parsers.times import MINUTE_MS
-from logpipe.stores.embedded import terms
+from logpipe.parsers.times import HOUR_MS, MINUTE_MS
+from logpipe.stores.embedded import hours, terms
 from logpipe.stores.lookups import batched
 from logpipe.stores.months import OTHER
 
@@ -76,6 +76,7 @@ class Partition:
     def drop(self) -> None:
         self._connection.execute(f"DROP TABLE {self._table}")
         self._connection.execute(f"DROP TABLE {self._index}")
+        self._connection.execute("DELETE FROM hours WHERE partition = ?", (self._number,))
         self._connection.execute("DELETE FROM partitions WHERE number = ?", (self._number,))
 
     def merge_index(self) -> None:
@@ -120,6 +121,7 @@ class Partition:
             self._connection.execute(sql, list(chain.from_iterable(page)))
         sql = f"INSERT INTO {self._index} (rowid, terms) SELECT CAST(key AS INTEGER), value FROM json_each(?)"
         self._connection.execute(sql, (as_json(entries),))
+        hours.mark(self._connection, self._number, _hours_of(entries), ())
 
     def remove(self, keys: list[int]) -> None:
         """The index keeps no text, so it has to be told which terms go."""
@@ -129,6 +131,23 @@ class Partition:
             ((key, terms.of_document(orjson.loads(self.body(key)))) for key in keys),
         )
         self._connection.executemany(f"DELETE FROM {self._table} WHERE key = ?", zip(keys))
+        changed = _hours_of(keys)
+        hours.mark(self._connection, self._number, changed, [hour for hour in changed if self._next_hour(hour) != hour])
+
+    def mark_every_hour(self) -> None:
+        found: list[int] = []
+        while (hour := self._next_hour(found[-1] + HOUR_MS if found else 0)) is not None:
+            found.append(hour)
+        hours.mark(self._connection, self._number, found, ())
+
+    def _next_hour(self, start_ms: int) -> int | None:
+        """The first hour from that one on that has documents."""
+        sql = f"SELECT key FROM {self._table} WHERE key >= ? ORDER BY key LIMIT 1"
+        return min(_hours_of(self._connection.execute(sql, (first_key(start_ms),)).fetchone() or ()), default=None)
+
+
+def _hours_of(keys: Iterable[int]) -> set[int]:
+    return {minute * MINUTE_MS // HOUR_MS * HOUR_MS for minute in {key >> SERIAL_BITS for key in keys}}
 
 
 def as_json(value: object) -> str:

@@ -13,8 +13,8 @@ import orjson
 
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
-from logpipe.stores.base import Address, Outcome, Write, month_of, order_of
-from logpipe.stores.embedded import aggregation, database, writing
+from logpipe.stores.base import Address, Outcome, Versions, Write, month_of, order_of
+from logpipe.stores.embedded import aggregation, database, hours, writing
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
 from logpipe.stores.embedded.reading import PartitionReader, TimeMarker
@@ -68,6 +68,10 @@ class EmbeddedStore:
         with suppress(database.NoStoreError), database.reading(self._path) as connection:
             return writing.first_kept(connection)
         return {}
+
+    def versions(self, datasets: Sequence[str], known: Versions) -> Versions | None:
+        with database.reading(self._path) as connection:
+            return hours.versions(connection, datasets, known) if hours.are_kept(connection) else None
 
     def refresh(self) -> None:
         """A write can be found as soon as it returns."""
