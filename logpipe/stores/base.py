@@ -132,7 +132,7 @@ class Store(Protocol):
     def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
         """As `search`, but only `fields` and `ORDER_FIELDS` are sure to be there, which can be much faster.
 
-        No field may be a list. A keyword that is too long to be searched for may be left out.
+        A list may come sorted and without repeats. A keyword that is too long to be searched for may be left out.
         """
 
     def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:

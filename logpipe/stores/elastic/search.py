@@ -10,6 +10,7 @@ from typing import Any
 from logpipe.errors import StoreBlockedError, StoreUnavailableError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
+from logpipe.schema import FIELDS
 from logpipe.stores.base import ORDER_FIELDS, Address
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.dsl import to_dsl
@@ -44,6 +45,7 @@ _ORDER = [
 _FIRST_PAGE_OF_COLUMNS = 200
 
 _WHOLE = ".keyword"
+_LISTS = frozenset(name for name, field in FIELDS.items() if field.many)
 _NO_OFFSET = -(2**63)
 """What a document that has none is sorted by."""
 
@@ -160,7 +162,7 @@ def _document(hit: dict[str, Any], field_of: dict[str, str]) -> Fields:
     if offset != _NO_OFFSET and offset is not None:
         document["log.offset"] = offset
     for column, values in hit.get("fields", {}).items():
-        document[field_of[column]] = values[0]
+        document[field_of[column]] = values if column in _LISTS else values[0]
     return document
 
 
