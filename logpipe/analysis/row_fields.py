@@ -29,6 +29,7 @@ def hold_row(hold: Hold, incident: Data | None) -> Fields:
         "ce.host": hold.ce,
         "site.name": hold.site,
         "user.name": hold.user,
+        "job.exec_hosts": hold.node and [hold.node],
         "hold.reason": hold.reason,
         "hold.code": hold.code,
         "hold.subcode": hold.subcode,

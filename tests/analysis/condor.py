@@ -35,6 +35,18 @@ def routed(job, clock, ce=CE):
     return record(27, job, clock, "Job submitted to grid resource", f"GridResource: condor {ce} {ce}:9619")
 
 
+def executing(job, clock, node):
+    return record(1, job, clock, f"Job executing on host: <192.0.2.9:9618?alias={node}>")
+
+
+def evicted(job, clock):
+    return record(4, job, clock, "Job was evicted.", "(0) CPU times")
+
+
+def terminated(job, clock, code=0):
+    return record(5, job, clock, "Job terminated.", f"(1) Normal termination (return value {code})")
+
+
 def held(job, clock, reason=AUTH, code=0):
     return record(12, job, clock, "Job was held.", reason, f"Code {code} Subcode 0")
 

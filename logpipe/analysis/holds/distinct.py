@@ -10,6 +10,7 @@ from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS, Group, same_holds
 from logpipe.analysis.holds.model import End, Hold
 from logpipe.analysis.jobs.facts import JobLookup
+from logpipe.analysis.jobs.nodes import node_in
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import digest
 from logpipe.stores.base import Store
@@ -92,6 +93,7 @@ def _holds_of(job: HeldJob, listings: Listings) -> Iterator[Hold]:
             site=site,
             queue=queue,
             user=user,
+            node=node_in(told.reason) or next((each.node for each in group if each.node), None),
             code=coded.code,
             subcode=coded.subcode,
             reason=told.reason,

@@ -6,21 +6,27 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from logpipe.analysis.holds.listings import Listed
-from logpipe.analysis.holds.model import ADS, LOGS, End
+from logpipe.analysis.holds.model import ADS, LOGS, USERLOG, End
 from logpipe.analysis.jobs.facts import Clock, clock_of
+from logpipe.analysis.jobs.nodes import nodes_of
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
 from logpipe.parsers.base import Fields
 from logpipe.parsers.listing import PARTIAL
-from logpipe.stores.window import milliseconds
+from logpipe.stores.window import event_ms, milliseconds
 
 STATUS_FIELDS = (
-    *("event.action", "job.status", "htcondor.status_time", "snapshot.time", "snapshot.view"),
+    *("event.action", "htcondor.event_code", "job.status", "htcondor.status_time", "snapshot.time", "snapshot.view"),
     *("hold.reason", "hold.signature", "hold.code", "hold.subcode"),
     *("htcondor.last_hold_reason", "htcondor.last_hold_code", "htcondor.last_hold_subcode"),
-    *("job.start_time", "job.end_time"),
+    *("job.start_time", "job.end_time", "job.exec_hosts"),
     *HOST_FIELDS,
 )
 """What `History.take` reads."""
+
+EVICTIONS = (4, 7, 24)
+"""The codes of the events that put a running job back in the queue: evicted, shadow exception, and reconnect failed."""
+SAME_STEP_MS = 30_000
+"""A running job that is held is logged as evicted first."""
 
 _SCHEDD_LAG_MS = 30_000
 _KEPT_SIGNS = 32
@@ -41,6 +47,8 @@ class Sighting:
     signature: str | None = None
     code: int | None = None
     subcode: int | None = None
+    node: str | None = None
+    """Where the job ran until then."""
     listed: Listed | None = None
     """The newest listing that shows it."""
     listed_ms: int = 0
@@ -48,6 +56,7 @@ class Sighting:
     def take(self, event: Fields) -> None:
         if len(event.get("hold.reason", "")) > len(self.reason or ""):  # a terminal may have cut the other
             self.reason, self.signature = event["hold.reason"], event.get("hold.signature")
+        self.node = self.node or min(nodes_of(event), default=None)
         if self.code is None:
             self.code, self.subcode = event.get("hold.code"), event.get("hold.subcode")
         if event.get("snapshot.view") == PARTIAL[1:]:  # no other such listing will show that the job has gone
@@ -81,6 +90,8 @@ class History:
         """The job's last hold, as its ad in the history recalls it. It is dated when the job left the queue."""
         self._ends = [_Sign(end)]
         """The first few signs, later than the current event, that the job is not held. The earliest is last."""
+        self._unplaced: Sighting | None = None
+        """The event log's latest hold so far, until the step before it has shown whether the job was running."""
 
     @classmethod
     def of(cls, events: Iterable[Fields]) -> "History":
@@ -91,6 +102,11 @@ class History:
 
     def take(self, event: Fields) -> None:
         status = None if is_of_a_run(event) else event.get("job.status")
+        if self._unplaced and event["event.dataset"] == USERLOG and status not in (None, "held"):
+            self._unplaced.node = min(nodes_of(event), default=None)
+            self._unplaced = None
+        elif self._unplaced and is_eviction(event) and self._unplaced.time_ms - event_ms(event) > SAME_STEP_MS:
+            self._unplaced = None
         if status == "held":
             self._held(event, milliseconds(event["@timestamp"]))
         # A job that is submitted on hold still has an ordinary submit record.
@@ -116,6 +132,12 @@ class History:
         sighting.time_ms = min(sighting.time_ms, held_ms or time_ms)
         sighting.take(event)
         self.keys_by_clock[clock_of(event)].add(key)
+        if dataset == USERLOG:
+            self._unplaced = sighting
+
+
+def is_eviction(event: Fields) -> bool:
+    return event.get("htcondor.event_code") in EVICTIONS
 
 
 def is_of_a_run(event: Fields) -> bool:

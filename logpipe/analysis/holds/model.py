@@ -44,6 +44,8 @@ class Hold:
     queue: str | None
     """The PanDA queue."""
     user: str | None
+    node: str | None = None
+    """The worker node on which the job ran, or was about to."""
     code: int | None
     subcode: int | None
     reason: str | None

@@ -20,9 +20,13 @@ from logpipe.stores.window import Window
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V", bound=Hashable)
 
+_LEAST_ON_NODE = 5
+_NEARLY_ALL = 0.9
+
 DIMENSIONS: dict[str, Callable[[Hold], str | None]] = {
     "site": lambda hold: hold.site,
     "ce": lambda hold: hold.ce,
+    "node": lambda hold: hold.node,
     "user": lambda hold: hold.user,
     "category": lambda hold: hold.cause.category if hold.cause else None,
     "submit-host": lambda hold: hold.submit_host,
@@ -62,6 +66,11 @@ class Tally(Generic[K]):
         """Distinct jobs for each known value, most first."""
         pairs = dict.fromkeys((value, hold.job) for hold in self.holds if (value := key(hold)) is not None)
         return Counter(value for value, _ in pairs).most_common()
+
+    def one_node(self) -> str | None:
+        """The node that nearly all of these jobs were held on, if they are too many for that to be chance."""
+        most = self.jobs_by(DIMENSIONS["node"])[:1]
+        return next((node for node, jobs in most if jobs >= max(_LEAST_ON_NODE, _NEARLY_ALL * self.jobs)), None)
 
     def histogram(self, start_ms: int, bucket_ms: int, buckets: int) -> list[int]:
         """A hold that lies outside counts for the nearest bucket."""

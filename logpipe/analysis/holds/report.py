@@ -13,7 +13,7 @@ from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, matches, r
 from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.catalogue import Causes
-from logpipe.causes.model import Cause
+from logpipe.causes.model import ROUTINE, Cause
 from logpipe.parsers.times import iso
 from logpipe.phrases import counted
 from logpipe.stores.base import Store
@@ -24,6 +24,9 @@ from logpipe.stores.window import Window, credible
 BUCKETS = 24
 
 NO_REASON_ADVICE = "No source gives a reason for these. Add the EventLog, or the output of condor_q -l or -hold."
+
+_NEVER_A_NODES = (ROUTINE, "memory", "walltime", "policy")
+"""Causes that would hold the job on any node."""
 
 Data = dict[str, Any]
 
@@ -142,7 +145,7 @@ class HoldsReport:
         }
 
     def _spread(self, tally: Tally[Any]) -> Data:
-        places = {"sites": "site", "ces": "ce", "users": "user", "submit_hosts": "submit-host"}
+        places = {"sites": "site", "ces": "ce", "nodes": "node", "users": "user", "submit_hosts": "submit-host"}
         return {
             **self._counts(tally),
             **{key: dict(tally.jobs_by(DIMENSIONS[name])) for key, name in places.items()},
@@ -154,6 +157,7 @@ class HoldsReport:
         return {
             **_identity(cause),
             "new": self._is_new(cause),
+            "node": None if cause and cause.category in _NEVER_A_NODES else tally.one_node(),
             **self._spread(tally),
             "example": {"submit_host": example.submit_host, "job_id": example.job_id, "reason": example.reason},
             "advice": self._causes.rules.advice(cause.category) if cause else NO_REASON_ADVICE,

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from logpipe.analysis.holds.model import ADS, LOGS, SOURCES, TABLES, USERLOG
+from logpipe.analysis.jobs.nodes import ADDRESS
 from logpipe.analysis.series import SAME_RUN_MS
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.stores.base import Store
@@ -17,7 +18,6 @@ _FIELD = "job.submit_host"
 SCHEDD = "htcondor.schedd"
 HOST_FIELDS = ("event.dataset", "host.name", "log.file.path", _FIELD, SCHEDD)
 """What `SubmitHosts.of` reads."""
-_ADDRESS = re.compile(r"[0-9.]+|.*:.*")
 _SHORT_NAME = re.compile(r"[a-z0-9_-]+")
 _MAX_NAMES = 50
 _SAMPLE = 200
@@ -97,7 +97,7 @@ class SubmitHosts:
 
     def _default_for(self, host: str) -> str:
         """The host itself, unless all that was read there names one other schedd."""
-        names = [name for name in self._in_logs(host) if not _ADDRESS.fullmatch(name)]
+        names = [name for name in self._in_logs(host) if not ADDRESS.fullmatch(name)]
         if not names:
             listings = where((SNAPSHOT,), Equals("host.name", host), one_of("snapshot.dataset", (ADS, TABLES)))
             names = distinct_values(self._store, listings, _FIELD, 2)

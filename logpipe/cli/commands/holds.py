@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 _SHOWN_CAUSES = 10
 _FILE_FLAGS = {"dataset": "--format", "timezone": "--timezone", "year": "--year", "host": "--host"}
 
-_Dimension = Literal["site", "ce", "user", "category", "submit-host"]
+_Dimension = Literal["site", "ce", "node", "user", "category", "submit-host"]
 
 
 def _only(text: str, metavar: str = "NAME") -> Any:

@@ -96,7 +96,7 @@ def _cause(rank: int, cause: Data) -> Iterator[str]:
     if cause["name"]:
         yield from labelled("Name", cause["name"])
     yield from labelled("Cause", _NO_REASON if cause["id"] is None else cause["template"], 3)
-    for label, key in (("Sites", "sites"), ("CEs", "ces"), ("From", "submit_hosts")):
+    for label, key in (("Sites", "sites"), ("CEs", "ces"), ("Nodes", "nodes"), ("From", "submit_hosts")):
         if cause[key]:
             yield from labelled(label, _most(cause[key], cause["jobs"]))
     yield _when(cause)
