@@ -5,7 +5,7 @@ for, so that a command loads only its own.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -64,6 +64,39 @@ class Answers:
     def coverage(self, subject: Subject, window: Window = ALWAYS, site: str | None = None) -> Coverage:
         return find_coverage(self.store, self.config, subject, window, site, self.now_ms)
 
+    def ask(self, command: str, flags: Mapping[str, object]) -> Data:
+        """The document of a command, for flags that nothing has checked. A value may be text, as in a URL."""
+        from logpipe.config.flags import as_arguments
+
+        if command == "search":
+            return self.matches(**as_arguments(flags, self.matches, self.search))
+        method = getattr(self, command)
+        passed_on: Any = {"holds": self.chosen_holds, "accounting": self.audit}.get(command, method)
+        answer: Answer = method(**as_arguments(flags, method, passed_on))
+        return answer.document
+
+    def matches(
+        self,
+        *,
+        limit: int | None = None,
+        fields: Sequence[str] = (),
+        by: str | None = None,
+        count: bool = False,
+        **flags: Any,
+    ) -> Data:
+        """The newest `events`, their groups `by` a field, or their `count`. The other flags are those of `search`."""
+        from logpipe.analysis.search import NEWEST, checked_fields, checked_grouping, with_only
+
+        if sum((bool(fields), by is not None, count)) > 1 or (count and limit is not None):
+            raise UsageError("give only one of --fields, --by and --count, and no --limit with --count")
+        names = checked_fields("--fields", ",".join(fields)) if fields else None
+        search = self.search(**flags)
+        if count:
+            return {"count": self.store.count(search.query)}
+        if by is not None:
+            return search.groups(checked_grouping(by), limit or None).as_data()
+        return {"events": [with_only(names, hit) for hit in search.hits(NEWEST if limit is None else limit or None)]}
+
     def search(
         self, query: str = "", *, since: str | None = None, until: str | None = None, site: str | None = None
     ) -> "Search":
@@ -73,6 +106,10 @@ class Answers:
 
     def holds(self, *, by: str | None = None, limit: int | None = None, **flags: Any) -> Answer:
         """The other flags are those of `chosen_holds`."""
+        from logpipe.analysis.holds.ranking import DIMENSIONS
+
+        if by is not None and by not in DIMENSIONS:
+            raise UsageError(f"--by: {by[:60]!r} is none of {', '.join(DIMENSIONS)}")
         report, answer = self.chosen_holds(**flags)
         return answer._replace(found=report.document(by, limit or None))
 

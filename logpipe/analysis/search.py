@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from datetime import UTC
 from typing import NamedTuple
@@ -11,8 +11,11 @@ from logpipe.analysis.holds.model import LOGS
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
 from logpipe.analysis.sites import SiteFilter
+from logpipe.config.values import did_you_mean
+from logpipe.errors import UsageError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import DAY_MS, iso
+from logpipe.schema import FIELDS, field_named
 from logpipe.stores.base import Store
 from logpipe.stores.embedded.matching import matcher
 from logpipe.stores.lookups import batched, one_of, where
@@ -20,6 +23,8 @@ from logpipe.stores.lucene.parser import parse_query
 from logpipe.stores.query import AllOf, AnyOf, Condition, Every, Exists, Not, Query, Value, field_type
 from logpipe.stores.window import Window
 
+NEWEST = 50
+"""How many hits a search gives unless it has a limit."""
 _CE = "ce.host"
 _IDS_PER_CONDITION = 50_000
 """A server takes up to 65,536."""
@@ -33,6 +38,11 @@ class Groups(NamedTuple):
     total: int
     """How many values there are, also those beyond the limit."""
     without_value: int
+
+    def as_data(self) -> Fields:
+        """What `search --by --json` prints."""
+        largest = [{"name": name, "count": count} for name, count in self.largest]
+        return {"groups": largest, "total_groups": self.total, "without_value": self.without_value}
 
 
 class Search:
@@ -76,6 +86,30 @@ class Search:
 def query_of(text: str, window: Window, now_ms: int) -> Query:
     """Times that state no offset are UTC."""
     return parse_query(text, since_ms=window.since_ms, until_ms=window.until_ms, zone=UTC, now_ms=now_ms)
+
+
+def checked_fields(flag: str, text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",") if name.strip()]
+    if not names:
+        raise UsageError(f"{flag}: name a field; `logpipe fields` lists them")
+    for name in names:
+        if not field_named(name):
+            hint = did_you_mean(name, FIELDS) or "; `logpipe fields` lists them"
+            raise UsageError(f"{flag}: unknown field {name}{hint}")
+    return names
+
+
+def checked_grouping(text: str) -> str:
+    name, *others = checked_fields("--by", text.removesuffix(".keyword"))
+    if others or name.endswith("*"):
+        raise UsageError("--by takes one field")
+    if name == "message":
+        raise UsageError("--by: only the words of message are indexed; try event.action or hold.cluster.template")
+    return name
+
+
+def with_only(names: Sequence[str] | None, hit: Fields) -> Fields:
+    return {name: hit[name] for name in names if name in hit} if names else hit
 
 
 def _strays(store: Store, query: Query) -> tuple[list[Fields], dict[str, str]]:

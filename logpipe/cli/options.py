@@ -57,14 +57,9 @@ class StoreFlags(NamedTuple):
     index_prefix: IndexPrefix = None
 
     def load(self) -> "Config":
-        from logpipe.config.loading import load_config, with_flags
+        from logpipe.config.loading import load_config, with_store_flags
 
-        overrides = {"data_dir": self.data_dir, "index_prefix": self.index_prefix}
-        config = with_flags(load_config(self.config_file), overrides)
-        if self.es:
-            server = with_flags(config.elasticsearch, {"url": self.es}).model_copy(update={"cloud_id": None})
-            return config.model_copy(update={"elasticsearch": server})
-        return config
+        return with_store_flags(load_config(self.config_file), self.data_dir, self.es, self.index_prefix)
 
 
 class ReadingFlags(NamedTuple):

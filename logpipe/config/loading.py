@@ -37,8 +37,16 @@ def with_flags(table: Model, flags: Mapping[str, object]) -> Model:
             try:
                 checked[name] = TypeAdapter(type(table).model_fields[name].rebuild_annotation()).validate_python(value)
             except ValidationError as error:
-                raise UsageError(f"--{name.replace('_', '-')}: {_problem(error.errors()[0])}") from None
+                raise UsageError(f"--{name.replace('_', '-')}: {problem_of(error.errors()[0])}") from None
     return table.model_copy(update=checked)
+
+
+def with_store_flags(config: Config, data_dir: Path | None, es: str | None, index_prefix: str | None) -> Config:
+    config = with_flags(config, {"data_dir": data_dir, "index_prefix": index_prefix})
+    if not es:
+        return config
+    server = with_flags(config.elasticsearch, {"url": es}).model_copy(update={"cloud_id": None})
+    return config.model_copy(update={"elasticsearch": server})
 
 
 def _has_variables() -> bool:
@@ -89,7 +97,7 @@ def _beside(folder: Path, value: Any, key: str = "") -> Any:
 def _explain(error: ErrorDetails) -> str:
     place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error["loc"] if part != "[key]")
     if error["type"] != "extra_forbidden":
-        return f"{place}: {_problem(error)}"
+        return f"{place}: {problem_of(error)}"
     table: Any = Config
     for key in (part for part in error["loc"][:-1] if isinstance(part, str)):
         annotation = table.model_fields[key].annotation
@@ -97,6 +105,6 @@ def _explain(error: ErrorDetails) -> str:
     return f"unknown key {place}{did_you_mean(str(error['loc'][-1]), table.model_fields)}"
 
 
-def _problem(error: ErrorDetails) -> str:
+def problem_of(error: ErrorDetails) -> str:
     message = error["msg"].removeprefix("Value error, ")
     return "is required" if error["type"] == "missing" else message[0].lower() + message[1:]

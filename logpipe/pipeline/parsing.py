@@ -3,27 +3,57 @@
 import logging
 import os
 import shutil
+import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
+from logpipe.causes.clustering import Clusterer
+from logpipe.causes.rules import load_rules
+from logpipe.config.tables import Config
 from logpipe.enrich.enricher import Enricher
 from logpipe.errors import InputError
-from logpipe.parsers.base import SNAPSHOT, Context, Fields, Record, State
+from logpipe.parsers.base import SNAPSHOT, UNPARSED, Context, Fields, Record, State
 from logpipe.parsers.stream import Stream, bytes_to_add
+from logpipe.phrases import counted
 from logpipe.sources.content import CHUNK_BYTES, FileContent
 from logpipe.sources.discovery import describe
 from logpipe.sources.names import as_text, stem
 from logpipe.tail.documents import Origin, documents
 from logpipe.tail.identification import mtime_ms, recognise, sample_of
-from logpipe.tail.inputs import Input
+from logpipe.tail.inputs import Input, choose_inputs, resolve
 
 log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
+
+
+class FileParser:
+    """Parses files as a config and the flags of `parse` say. The causes of all its files are clustered together."""
+
+    def __init__(self, config: Config, flags: Mapping[str, object]) -> None:
+        self._config = config
+        self._flags = flags
+        self._enricher = Enricher(config, Clusterer(load_rules(config.holds.rules)).assign)
+
+    def events(self, file: Path) -> Iterator[Fields]:
+        """As `parse_file`, and it also warns of the records that were not understood."""
+        source = resolve(choose_inputs(self._config, [file], self._flags)[0], socket.gethostname())
+        path = str(file) if str(file) == STANDARD_INPUT else _as_ingest_names_it(file)
+        unparsed, first = 0, ""
+        try:
+            for event in parse_file(path, source, self._enricher):
+                yield event
+                if event["event.dataset"] == UNPARSED:
+                    unparsed += 1
+                    first = first or f"byte {event['log.offset']}: {event['error.message']}"
+        finally:
+            if unparsed:
+                amount = counted(unparsed, "record")
+                log.warning("%s: %s not understood, first at %s", as_text(str(file)), amount, first)
 
 
 def parse_file(path: str, source: Input, enricher: Enricher) -> Iterator[Fields]:
@@ -67,3 +97,8 @@ def _opened(path: str) -> Iterator[IO[bytes]]:
             shutil.copyfileobj(file, copy)
             copy.flush()
             yield copy
+
+
+def _as_ingest_names_it(file: Path) -> str:
+    is_link_to_file = os.path.islink(file) and os.path.isfile(file)  # noqa: PTH113, PTH114 - these never raise
+    return os.path.realpath(file) if is_link_to_file else os.path.abspath(file)  # noqa: PTH100

@@ -1,7 +1,6 @@
 """The commands that read files: `parse`, `ingest` and `run`."""
 
 import logging
-import os
 import signal
 from contextlib import ExitStack
 from pathlib import Path
@@ -29,35 +28,19 @@ def parse(
     reading: options.ReadingFlags,
 ) -> None:
     """Print the events of files as JSON lines. Keeps no state."""
-    import socket
-
-    from logpipe.causes.clustering import Clusterer
-    from logpipe.causes.rules import load_rules
-    from logpipe.enrich.enricher import Enricher
-    from logpipe.parsers.base import UNPARSED
-    from logpipe.pipeline.parsing import STANDARD_INPUT, parse_file
+    from logpipe.pipeline.parsing import FileParser
     from logpipe.sources.names import as_text
-    from logpipe.tail.inputs import choose_inputs, resolve
 
-    config = options.StoreFlags(config_file).load()
-    enricher = Enricher(config, Clusterer(load_rules(config.holds.rules)).assign)
+    parser = FileParser(options.StoreFlags(config_file).load(), reading._asdict())
     failed = False
     for file in files:
-        source = resolve(choose_inputs(config, [file], reading._asdict())[0], socket.gethostname())
-        path = str(file) if str(file) == STANDARD_INPUT else _as_ingest_names_it(file)
-        unparsed, first = 0, ""
         try:
             with json_lines() as print_line:
-                for event in parse_file(path, source, enricher):
+                for event in parser.events(file):
                     print_line(event)
-                    if event["event.dataset"] == UNPARSED:
-                        unparsed += 1
-                        first = first or f"byte {event['log.offset']}: {event['error.message']}"
         except InputError as error:
             log.error("%s: %s", as_text(str(file)), error)
             failed = True
-        if unparsed:
-            log.warning("%s: %s not understood, first at %s", as_text(str(file)), counted(unparsed, "record"), first)
     raise Exit(int(failed))
 
 
@@ -126,8 +109,3 @@ def run(
         before = session.state.counters()
         agent.run(should_stop=lambda: bool(signals))
         log.info("stopped after reading %s", counted((session.state.counters() - before)["read"], "event"))
-
-
-def _as_ingest_names_it(file: Path) -> str:
-    is_link_to_file = os.path.islink(file) and os.path.isfile(file)  # noqa: PTH113, PTH114 - these never raise
-    return os.path.realpath(file) if is_link_to_file else os.path.abspath(file)  # noqa: PTH100

@@ -14,7 +14,6 @@ from logpipe.errors import UsageError
 
 log = logging.getLogger(__name__)
 
-_SHOWN = 50
 _EXCLUDED = {
     "--count": ("prints one number", ("--by", "--follow", "--fields", "--limit", "--csv")),
     "--by": ("counts the events that are stored", ("--follow", "--fields")),
@@ -40,13 +39,13 @@ def search(
     """Find events, newest first. Times are UTC."""
     with until_stopped() if follow else nullcontext():
         from logpipe.analysis.following import Arrivals
-        from logpipe.analysis.search import Search, query_of
+        from logpipe.analysis.search import NEWEST, Search, checked_fields, checked_grouping, query_of
         from logpipe.cli.render import search as search_output
         from logpipe.stores.lucene.moments import window_of
 
         _refuse_contradictions(context)
-        names = None if fields is None else _checked_fields("--fields", fields)
-        by = None if by is None else _checked_grouping(by)
+        names = None if fields is None else checked_fields("--fields", fields)
+        by = None if by is None else checked_grouping(by)
         now_ms = time.time_ns() // 10**6
         wanted = query_of(" ".join(query or ()), window_of(since, until, now_ms), now_ms)
         with options.open_store(settings.load()) as store:
@@ -56,13 +55,13 @@ def search(
             elif count:
                 print(store.count(Search(store, wanted, site).query))
             elif by:
-                most = _SHOWN if limit is None and not (as_json or as_csv) else limit or None
+                most = NEWEST if limit is None and not (as_json or as_csv) else limit or None
                 groups = Search(store, wanted, site).groups(by, most)
                 search_output.print_groups(groups, by, as_json, as_csv)
                 if not (groups.total or groups.without_value):
                     log.info("no events match")
             else:
-                most = _SHOWN if limit is None else limit or None
+                most = NEWEST if limit is None else limit or None
                 with closing(Search(store, wanted, site).hits(most)) as hits:
                     shown = search_output.print_hits(hits, names, as_json, as_csv)
                 if shown == 0:
@@ -109,26 +108,3 @@ def _refuse_contradictions(context: Context) -> None:
     for flag, (reason, others) in _EXCLUDED.items():
         if flag in given and (clashing := [other for other in others if other in given]):
             raise UsageError(f"{flag} {reason}, so it cannot go with {' or '.join(clashing)}")
-
-
-def _checked_fields(flag: str, text: str) -> list[str]:
-    from logpipe.config.values import did_you_mean
-    from logpipe.schema import FIELDS, field_named
-
-    names = [name.strip() for name in text.split(",") if name.strip()]
-    if not names:
-        raise UsageError(f"{flag}: name a field; `logpipe fields` lists them")
-    for name in names:
-        if not field_named(name):
-            hint = did_you_mean(name, FIELDS) or "; `logpipe fields` lists them"
-            raise UsageError(f"{flag}: unknown field {name}{hint}")
-    return names
-
-
-def _checked_grouping(text: str) -> str:
-    name, *others = _checked_fields("--by", text.removesuffix(".keyword"))
-    if others or name.endswith("*"):
-        raise UsageError("--by takes one field")
-    if name == "message":
-        raise UsageError("--by: only the words of message are indexed; try event.action or hold.cluster.template")
-    return name

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from logpipe.analysis.search import Groups
+from logpipe.analysis.search import Groups, with_only
 from logpipe.cli.render.terminal import as_text, print_csv, print_json, print_table, printable, say
 from logpipe.parsers.base import Fields
 from logpipe.phrases import counted
@@ -38,7 +38,7 @@ def _print_data(hits: Iterable[Fields], names: Sequence[str] | None, as_csv: boo
         print_csv(columns, ([hit.get(name) for name in columns] for hit in hits))
         return
     for hit in hits:
-        print_json({name: hit[name] for name in names if name in hit} if names else hit)
+        print_json(with_only(names, hit))
 
 
 def _print_lines(hits: Iterable[Fields], names: Sequence[str] | None) -> int:
@@ -69,8 +69,7 @@ def _line(hit: Fields) -> str:
 
 def print_groups(groups: Groups, field: str, as_json: bool, as_csv: bool) -> None:
     if as_json:
-        largest = [{"name": name, "count": count} for name, count in groups.largest]
-        print_json({"groups": largest, "total_groups": groups.total, "without_value": groups.without_value}, True)
+        print_json(groups.as_data(), indent=True)
     elif as_csv:
         print_csv(("name", "count"), groups.largest)
     else:
