@@ -7,6 +7,7 @@ for, so that a command loads only its own.
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,7 +24,10 @@ from logpipe.stores.window import ALWAYS, Window
 if TYPE_CHECKING:
     from logpipe.analysis.accounting.checking import Audit
     from logpipe.analysis.accounting.sites import Site
+    from logpipe.analysis.holds.model import Hold
     from logpipe.analysis.holds.report import HoldsReport
+    from logpipe.analysis.outages.incidents import FoundIncidents
+    from logpipe.analysis.outages.model import Incident
     from logpipe.analysis.queues.future import FutureSnapshot
     from logpipe.analysis.queues.model import Source
     from logpipe.analysis.search import Search
@@ -113,6 +117,12 @@ class Answers:
         report, answer = self.chosen_holds(**flags)
         return answer._replace(found=report.document(by, limit or None))
 
+    def releases(self, *, everything: bool = False, **flags: Any) -> Answer:
+        """What `holds --ids` prints. `everything` is `--all`, and the other flags are those of `chosen_holds`."""
+        flags["active"] = True
+        report, answer = self.chosen_holds(**flags)
+        return answer._replace(found=report.releases(everything))
+
     def chosen_holds(
         self,
         *,
@@ -124,32 +134,64 @@ class Answers:
         user: str | None = None,
         category: str | None = None,
         cluster: str | None = None,
+        incident: str | None = None,
+        action: str | None = None,
         new: bool = False,
         active: bool = False,
     ) -> tuple["HoldsReport", Answer]:
         """The holds themselves, and an answer that has only their coverage and warnings."""
-        from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport
+        from logpipe.analysis.holds.actions import ACTION_NAMES, Advisor
+        from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport, unheard_hosts
+        from logpipe.analysis.outages.report import whole_id
         from logpipe.analysis.queues.future import future_snapshots, future_warnings
 
+        if action not in (None, *ACTION_NAMES):
+            raise UsageError(f"the action must be one of {', '.join(ACTION_NAMES)}")
         filters = {"site": site, "ce": ce, "submit-host": submit_host, "user": user, "category": category}
         given = {name: value for name, value in filters.items() if value is not None}
         window = window_of(since, until, self.now_ms)
-        report = HoldsReport(self.store, self.causes, HoldsQuestion(window, given, cluster, active, new))
+        question = HoldsQuestion(window, given, cluster, active or bool(action), new, action=action)
+        holds, incidents = self._holds_and_incidents(question.span)
+        if incident is not None:
+            question = replace(question, incident=whole_id((each["id"] for each in incidents), incident, question.span))
         coverage = self.coverage(gaps.HOLDS, window, site)
+        advisor = Advisor(holds, incidents, self.causes.rules, window.until_ms, unheard_hosts(coverage))
+        report = HoldsReport(self.store, self.causes, question, holds, advisor)
         warnings = [
             *future_warnings(future_snapshots(self.store, window, systems=["htcondor"])),
             *(f"no hold has the {name} {value}{did_you_mean(value, known)}" for name, value, known in report.misses()),
         ]
+        if ce is not None and not report.holds:
+            coverage = coverage.lacking(*gaps.ce_gaps(self.store, ce, window, self.now_ms))
         return report, Answer({}, coverage.lacking(*report.gaps(coverage.sources)), warnings)
 
+    def _holds_and_incidents(self, window: Window) -> tuple[list["Hold"], list[Data]]:
+        from logpipe.analysis.outages.incidents import find_incidents
+
+        found = find_incidents(self.store, self.causes, self.config.outages, window)
+        return [hold for hold in found.holds if window.covers(hold.time_ms)], self._described(found)
+
+    def _described(self, found: "FoundIncidents", chosen: "list[Incident] | None" = None) -> list[Data]:
+        from logpipe.analysis.outages.report import describe
+        from logpipe.stores.lookups import side_by_side
+
+        incidents = found.in_window if chosen is None else chosen
+        return side_by_side(lambda each: describe(each, found, self.causes.rules), incidents)
+
     def outages(
-        self, *, since: str | None = None, until: str | None = None, site: str | None = None, check: bool = False
+        self,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        site: str | None = None,
+        ce: str | None = None,
+        incident: str | None = None,
+        check: bool = False,
     ) -> Answer:
         """With `check`, incidents are as they stood at `until`, from no later event."""
         from logpipe.analysis.outages.incidents import find_incidents, incidents_as_known_then
-        from logpipe.analysis.outages.report import describe
+        from logpipe.analysis.outages.report import whole_id
         from logpipe.analysis.sites import SiteFilter
-        from logpipe.stores.lookups import side_by_side
 
         window = window_of(since, until, self.now_ms)
         find = incidents_as_known_then if check else find_incidents
@@ -162,13 +204,29 @@ class Answers:
             warnings += [
                 f"no incident is at the site {site}; {f'there are some at {known}' if known else 'see [sites]'}"
             ]
-        incidents = side_by_side(lambda each: describe(each, found, self.causes.rules), chosen)
+        chosen = [each for each in chosen if ce is None or each.is_at_ce(ce)]
+        if incident is not None:
+            wanted = whole_id((each.id for each in found.in_window), incident, window)
+            chosen = [each for each in chosen if each.id == wanted]
+        incidents = self._described(found, chosen)
+        coverage = self.coverage(gaps.OUTAGES, window, site)
+        if ce is not None and not chosen:
+            coverage = coverage.lacking(*gaps.ce_gaps(self.store, ce, window, self.now_ms))
         zones = found.wrong_zones()
         return Answer(
             {"incidents": incidents, "wrong_time_zones": [each.as_data() for each in zones]},
-            self.coverage(gaps.OUTAGES, window, site),
+            coverage,
             [*warnings, *map(str, zones)],
         )
+
+    def ticket(self, incident: str, **flags: Any) -> Answer:
+        """As `outages` for that incident, with the text for its site under `ticket`."""
+        from logpipe.analysis.outages.ticket import ticket_text
+
+        answer = self.outages(incident=incident, **flags)
+        if not answer.found["incidents"]:
+            raise UsageError(f"the incident {incident} is not at that site or CE")
+        return answer._replace(found=answer.found | {"ticket": ticket_text(self.store, answer.found["incidents"][0])})
 
     def queues(self, *, since: str | None = None, until: str | None = None, site: str | None = None) -> Answer:
         return self.queue_sources(since=since, until=until, site=site)[2]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from logpipe.analysis.holds.actions import NO_REASON_ADVICE
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, ranked
-from logpipe.analysis.holds.report import NO_REASON_ADVICE
 from logpipe.analysis.outages.model import Incident
 from logpipe.causes.model import Cause
 from logpipe.causes.rules import OTHER, Rules

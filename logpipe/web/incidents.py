@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from logpipe.analysis.holds.report import jobs_by_host
+from logpipe.analysis.holds.ranking import jobs_by_host
 from logpipe.analysis.outages.incidents import FoundIncidents
 from logpipe.analysis.outages.model import Incident
 from logpipe.analysis.outages.report import Data, describe

@@ -132,8 +132,9 @@ def test_active_with_until_is_the_state_at_that_time(filled):
 def test_ids_are_commands_for_each_submit_host_without_routine_holds(filled):
     assert filled("holds", "--active", "--ce", CE, "--ids").stdout.splitlines() == [
         f"condor_release -name {HOST} 9.0 10.0",
-        f"condor_release -name {OTHER} 2.0 9.0",
+        f"condor_release -name {OTHER} 9.0",
     ]
+    assert filled("holds", "--ce", CE, "--ids", "--all").stdout.endswith(f"{OTHER} 2.0 9.0\n")
     everything = filled("holds", "--ids")
     assert "20.0" not in everything.stdout
     assert "left out 6 jobs" in everything.stderr

@@ -2,11 +2,12 @@
 
 import pytest
 
-from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport, jobs_by_host
+from logpipe.analysis.holds.ranking import jobs_by_host
 from logpipe.analysis.jobs.finding import find_jobs
 from logpipe.analysis.jobs.story import stories
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.analysis.search import Search
+from logpipe.answers import Answers
 from logpipe.stores.lookups import where
 from logpipe.stores.window import ALWAYS
 from tests.analysis.condor import (
@@ -48,7 +49,7 @@ def queues(pool, site=None):
 
 
 def holds_at(pool, site):
-    return [hold.job_id for hold in HoldsReport(pool.store, pool.causes(), HoldsQuestion(ALWAYS, {"site": site})).holds]
+    return [hold.job_id for hold in Answers(pool.store, pool.config).chosen_holds(site=site)[0].holds]
 
 
 def found(pool, text, site=None):

@@ -5,10 +5,10 @@ import time
 import pytest
 
 from logpipe.analysis.coverage.heartbeats import silent_sources
-from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport
 from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.queues.future import future_snapshots
 from logpipe.analysis.queues.sources import find_queues
+from logpipe.answers import Answers
 from logpipe.config.tables import QueuesConfig
 from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import CE, held, hold_table, job_table, ms
@@ -108,7 +108,7 @@ def test_a_job_takes_no_status_from_a_future_listing(logpipe, logs):
 def test_wrong_stamps_stretch_no_axis(pool, logpipe, logs, tmp_path):
     wrong = (held(f"{year}.0", "10:00:00").replace("2026-", f"{year}-") for year in (1970, 9999))
     pool.read({"EventLog": held("1.0", "09:00:00") + "".join(wrong) + held("2.0", "11:00:00")})
-    document = HoldsReport(pool.store, pool.causes(), HoldsQuestion(ALWAYS)).document(None, None)
+    document = Answers(pool.store, pool.config).holds().found
     assert document["histogram"] == {"start": "2026-03-10T09:00:00.000Z", "bucket_seconds": 301}
     assert sum(document["causes"][0]["histogram"]) == 4
     logpipe("report", "--data-dir", pool.config.data_dir, "-o", tmp_path / "report.html")

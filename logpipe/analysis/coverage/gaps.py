@@ -17,7 +17,7 @@ from logpipe.phrases import counted, listed, minute
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import distinct_values, newest, where
-from logpipe.stores.query import AllOf, Equals, Exists, Query
+from logpipe.stores.query import AllOf, AnyOf, Equals, Exists, Query, Wildcard
 from logpipe.stores.window import CLOCK_SKEW_MS, Window, milliseconds
 
 _SUGGESTED_SITES = 30
@@ -137,6 +137,17 @@ def find_coverage(
         reach_ms = None
     silent = silent_sources(store, now_ms, window.until_ms, config.retire_silent_after)
     return Coverage(sources, gaps, silent, reach_ms)
+
+
+def ce_gaps(store: Store, ce: str, window: Window, now_ms: int) -> list[str]:
+    """A gap if no job is known to go to the CE that `--ce` names, or none did for unusually long."""
+    at_ms = min(now_ms, window.until_ms or now_ms)
+    names = AnyOf(tuple(Wildcard("ce.host", name.replace("\\", ""), any_case=True) for name in (ce, f"{ce}.*")))
+    own = where(SOURCES, names, Window(until_ms=window.until_ms).so_far().on())
+    if (last := newest(store, own)) is None:
+        return [f"no job is known to go to the CE {ce}"]
+    last_ms = milliseconds(last["@timestamp"])
+    return [f"no job of the CE {ce} was seen since {minute(last_ms)} UTC"] * is_too_quiet(store, own, last_ms, at_ms)
 
 
 def _may_be_at(site: SiteFilter, source: StoredSource) -> bool:

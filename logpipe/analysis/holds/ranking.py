@@ -91,6 +91,19 @@ def ranked(holds: Iterable[Hold], key: Callable[[Hold], K]) -> list[Tally[K]]:
     return sorted(tallies, key=lambda tally: (tally.is_routine, -tally.jobs, -len(tally.holds)))
 
 
+def jobs_by_host(holds: Iterable[Hold]) -> dict[str, list[str]]:
+    """The ids of the jobs that have one, in the order of `condor_q`."""
+    jobs: dict[str, set[str]] = defaultdict(set)
+    for hold in holds:
+        if hold.job_id:
+            jobs[hold.submit_host].add(hold.job_id)
+    return {host: sorted(jobs[host], key=_numerically) for host in sorted(jobs)}
+
+
+def _numerically(job_id: str) -> list[tuple[int, str]]:
+    return [(len(part), part) for part in job_id.split(".")]
+
+
 def is_new(store: Store, cause: Cause, since_ms: int) -> bool:
     """Whether no job, at any site, was held for this cause before that time."""
     earlier = Window(until_ms=since_ms)

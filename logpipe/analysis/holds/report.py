@@ -1,32 +1,27 @@
 """The answer of `logpipe holds`, as plain data."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.coverage.sources import StoredSource
-from logpipe.analysis.holds.distinct import distinct_holds
-from logpipe.analysis.holds.model import SOURCES, Hold
-from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, matches, ranked
+from logpipe.analysis.holds.actions import ACTIONS, UNKNOWN, Advice, Advisor
+from logpipe.analysis.holds.model import Hold
+from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, is_new, jobs_by_host, matches, ranked
+from logpipe.analysis.holds.releases import release_document
 from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.catalogue import Causes
-from logpipe.causes.model import ROUTINE, Cause
+from logpipe.causes.model import Cause
 from logpipe.parsers.times import iso
 from logpipe.phrases import counted
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import newest, where
-from logpipe.stores.query import AnyOf, Wildcard
 from logpipe.stores.window import Window, credible
 
 BUCKETS = 24
-
-NO_REASON_ADVICE = "No source gives a reason for these. Add the EventLog, or the output of condor_q -l or -hold."
-
-_NEVER_A_NODES = (ROUTINE, "memory", "walltime", "policy")
-"""Causes that would hold the job on any node."""
 
 Data = dict[str, Any]
 
@@ -42,21 +37,32 @@ class HoldsQuestion:
     only_active: bool = False
     """Those still held at the end of the window, whenever they began."""
     only_new: bool = False
+    incident: str | None = None
+    """The whole id of the incident that caused them."""
+    action: str | None = None
+    """By its name. It goes with `only_active`."""
+
+    @property
+    def span(self) -> Window:
+        """When the holds can have begun."""
+        return Window(None, self.window.until_ms) if self.only_active else self.window
 
 
 class HoldsReport:
-    """Finds the holds that a question chooses, and ranks them."""
+    """Ranks the holds that a question chooses. `holds` are all that began within its span, oldest first."""
 
-    def __init__(self, store: Store, causes: Causes, question: HoldsQuestion) -> None:
+    def __init__(
+        self, store: Store, causes: Causes, question: HoldsQuestion, holds: Sequence[Hold], advisor: Advisor
+    ) -> None:
+        self.advisor = advisor
         self._store = store
         self._causes = causes
         self._question = question
         self._novelty: dict[Cause, bool] = {}
-        window = Window(None, question.window.until_ms) if question.only_active else question.window
         self._filters: dict[str, str | SiteFilter] = {
             name: SiteFilter(store, value) if name == "site" else value for name, value in question.filters.items()
         }
-        self._unfiltered = distinct_holds(store, causes, window)
+        self._unfiltered = holds
         self.holds = self._chosen()
 
     def misses(self) -> Iterator[tuple[str, str, set[str]]]:
@@ -74,19 +80,16 @@ class HoldsReport:
             yield from without_site(self._unfiltered)
         if self.holds:
             return
-        if (ce := filters.get("ce")) is not None:
-            names = AnyOf(tuple(Wildcard("ce.host", name.replace("\\", ""), any_case=True) for name in (ce, f"{ce}.*")))
-            if not newest(self._store, where(SOURCES, names)):
-                yield f"no job is known to go to the CE {ce}"
         if (host := filters.get("submit-host")) is not None:
             known = {*(each.submit_host for each in self._unfiltered), *(each.owner or each.host for each in sources)}
-            if not any(is_called(name, host) or is_called(host, name) for name in known):
+            if not any(_is_same(name, host) for name in known):
                 yield f"no source is known to be of the submit host {host}"
 
     def document(self, by: str | None, limit: int | None) -> Data:
         """Totals, and the first `limit` causes, or groups if `by` names a dimension."""
         since, until = (None if end is None else iso(end) for end in self._question.window)
         document: Data = {"since": since, "until": until, **self._counts(Tally(None, self.holds))}
+        document["actions"] = _by_action(self._still_held(self.holds), self.advisor)
         if self.holds:
             start_ms, bucket_ms = self._axis
             document["histogram"] = {"start": iso(start_ms), "bucket_seconds": bucket_ms // 1000}
@@ -100,6 +103,15 @@ class HoldsReport:
             document["submit_hosts"] = jobs_by_host(self.holds)
         return document
 
+    def releases(self, everything: bool) -> Data:
+        """The commands for the jobs that are still held, and what they leave out."""
+        question = self._question
+        with_routine = bool(question.cluster or question.filters.get("category"))
+        return release_document(self._still_held(self.holds), self.advisor, question.action, everything, with_routine)
+
+    def _still_held(self, holds: Iterable[Hold]) -> list[Hold]:
+        return [hold for hold in holds if hold.is_active(self._question.window.until_ms)]
+
     def _chosen(self) -> list[Hold]:
         question = self._question
         until_ms = question.window.until_ms
@@ -111,6 +123,10 @@ class HoldsReport:
         if question.cluster is not None:
             signatures = set(self._causes.find(self._store, question.cluster).signatures)
             tests.append(lambda hold: hold.signature in signatures)
+        if question.incident is not None:
+            tests.append(lambda hold: (self.advisor.incident_of(hold) or {}).get("id") == question.incident)
+        if question.action is not None:
+            tests.append(lambda hold: (self.advisor.of(hold).action or UNKNOWN) == question.action)
         if question.only_new:
             tests.append(lambda hold: hold.cause is not None and self._is_new(hold.cause) is not False)
         return [hold for hold in self._unfiltered if all(test(hold) for test in tests)]
@@ -153,19 +169,24 @@ class HoldsReport:
         }
 
     def _cause(self, tally: Tally[Cause | None]) -> Data:
-        cause, example = tally.key, tally.example()
+        cause, example, held = tally.key, tally.example(), self._still_held(tally.holds)
+        leading = self.advisor.of_all(held or tally.holds)
         return {
             **_identity(cause),
             "new": self._is_new(cause),
-            "node": None if cause and cause.category in _NEVER_A_NODES else tally.one_node(),
+            "node": next((node for node, _ in tally.jobs_by(self.advisor.bad_node)), None),
             **self._spread(tally),
             "example": {"submit_host": example.submit_host, "job_id": example.job_id, "reason": example.reason},
-            "advice": self._causes.rules.advice(cause.category) if cause else NO_REASON_ADVICE,
+            "incidents": dict(tally.jobs_by(lambda hold: (self.advisor.incident_of(hold) or {}).get("id"))),
+            "action": leading.action,
+            "advice": leading.text,
+            "actions": list(map(_advised, ranked(held, self.advisor.of))),
         }
 
     def _group(self, tally: Tally[str | None]) -> Data:
         causes = [{**_identity(each.key), "jobs": each.jobs} for each in ranked(tally.holds, lambda hold: hold.cause)]
-        return {"name": tally.key, **self._spread(tally), "causes": causes}
+        actions = _by_action(self._still_held(tally.holds), self.advisor)
+        return {"name": tally.key, **self._spread(tally), "actions": actions, "causes": causes}
 
 
 def without_site(holds: Iterable[Hold]) -> Iterator[str]:
@@ -175,17 +196,38 @@ def without_site(holds: Iterable[Hold]) -> Iterator[str]:
         yield f"jobs were held at {ces[0]}{others}, of no known site; map each CE under [sites]"
 
 
-def jobs_by_host(holds: Sequence[Hold]) -> dict[str, list[str]]:
-    """The ids of the jobs that have one, in the order of `condor_q`."""
-    jobs: dict[str, set[str]] = defaultdict(set)
-    for hold in holds:
-        if hold.job_id:
-            jobs[hold.submit_host].add(hold.job_id)
-    return {host: sorted(jobs[host], key=_numerically) for host in sorted(jobs)}
+def unheard_hosts(coverage: Coverage) -> Callable[[str], bool]:
+    """Tells the submit hosts whose sources are all stale, because an agent that followed them has fallen silent.
+
+    Files that were read once have no agent. What they show holds as of their last record, and the coverage says so.
+    """
+    silent = {each.host for each in coverage.silent}
+
+    def is_unheard(host: str) -> bool:
+        own = [each for each in coverage.sources if _is_same(each.owner or each.host, host)] or coverage.sources
+        return all(each.is_stale or each.failure for each in own) and any(each.host in silent for each in own)
+
+    return is_unheard
 
 
-def _numerically(job_id: str) -> list[tuple[int, str]]:
-    return [(len(part), part) for part in job_id.split(".")]
+def _is_same(host: str, other: str) -> bool:
+    return is_called(host, other) or is_called(other, host)
+
+
+def _by_action(holds: Iterable[Hold], advisor: Advisor) -> dict[str, int]:
+    jobs = Counter(advisor.of(hold).action for hold in holds)
+    return {action or UNKNOWN: jobs[action] for action in ACTIONS if jobs[action]}
+
+
+def _advised(tally: Tally[Advice]) -> Data:
+    action, text, incident = tally.key
+    return {
+        "action": action,
+        "advice": text,
+        "incident": incident,
+        "jobs": tally.jobs,
+        "submit_hosts": jobs_by_host(tally.holds),
+    }
 
 
 def _identity(cause: Cause | None) -> Data:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from logpipe.analysis.holds.model import Hold
+from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.sites import SiteFilter
 from logpipe.causes.model import Cause
 from logpipe.config.tables import OutagesConfig
@@ -175,6 +176,10 @@ class Incident:
 
     def is_at(self, site: SiteFilter) -> bool:
         return any(map(site.has, (None, *self.sites))) or not site.ces.isdisjoint(self.ces)
+
+    def is_at_ce(self, name: str) -> bool:
+        """`--ce`: the incident is that CE's, or that of a submit host which failed there."""
+        return any(is_called(ce, name) for ce in self.ces)
 
     def distance_ms(self, signal: Signal) -> int:
         """How far the signal lies outside the incident."""

@@ -1,10 +1,12 @@
 """An incident in words and as plain data for `logpipe outages`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from logpipe.analysis.holds.actions import TRANSFERS, node_advice
+from logpipe.analysis.holds.ranking import Tally
 from logpipe.analysis.outages.downtimes import is_overdue
-from logpipe.analysis.outages.failures import is_local, is_unnamed
+from logpipe.analysis.outages.failures import LOCAL_CATEGORIES, is_local, is_unnamed
 from logpipe.analysis.outages.incidents import FoundIncidents
 from logpipe.analysis.outages.model import (
     CONNECTION,
@@ -23,8 +25,10 @@ from logpipe.analysis.outages.model import (
     times_down,
 )
 from logpipe.causes.rules import Rules
+from logpipe.errors import UsageError
 from logpipe.parsers.times import iso
-from logpipe.phrases import counted, minute, period, spoken
+from logpipe.phrases import counted, first_few, minute, period, spoken
+from logpipe.stores.window import ALWAYS, Window
 
 Data = dict[str, Any]
 
@@ -48,18 +52,37 @@ _STALL_ADVICE = {
 _STUCK_HOST_ADVICE = (
     "This host's jobs get no further at several CEs. Check its gridmanager and GAHP, and the jobs themselves."
 )
-_DECLARED_ADVICE = "Pause submission until the downtime ends, then release or remove the held jobs."
-_DECLARED_AND_OVER_ADVICE = "The site announced this, and it is over. Release or remove any jobs that are still held."
+_OTHER_HOST_ADVICE = (
+    "Several CEs fail this host in the same way, so look at the host and at what it submits. Read its GridmanagerLog."
+)
+_CE_TRANSFER_ADVICE = (
+    "Files of many different jobs fail at this CE, so their paths are not at fault. "
+    "Ask the site about its spool, its worker nodes' disks and their network."
+)
+_DECLARED_ADVICE = "The site announced this. Pause submission until the downtime ends."
+_RELEASE_ADVICE = " `holds --incident ID --ids` prints the commands for the jobs that can be released."
 
 
 def declared_in_words(declared: bool | None) -> str:
     return {True: "declared", False: "not declared", None: "unknown whether declared"}[declared]
 
 
+def whole_id(ids: Iterable[str], start: str, window: Window) -> str:
+    """The one incident's id that starts so."""
+    fitting = [each for each in ids if start and each.startswith(start.lower())]
+    if len(fitting) > 1:
+        raise UsageError(f"the ids of several incidents start with {start}: {first_few(fitting)}")
+    if not fitting:
+        when = "" if window == ALWAYS else " in that period"
+        raise UsageError(f"no incident{when} has the id {start!r}; `logpipe outages` lists them")
+    return fitting[0]
+
+
 def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
     margin_ms = found.limits.margin_ms
     causes = [_cause(signals) for signals in _by_cause(incident)]
     is_recovered, unknown_holds = found.traffic.has_recovered(incident), found.traffic.hosts_without_holds(incident)
+    remedy = _remedy(incident, causes, rules, margin_ms)
     return {
         "id": incident.id,
         "scope": incident.scope,
@@ -76,7 +99,9 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
         "declaration": _declaration(incident, margin_ms),
         "signals": _shown_by(incident),
         "evidence": [*_evidence(incident, found), *_unknowns(incident, is_recovered, unknown_holds)],
-        "advice": _advice(incident, causes, rules, margin_ms),
+        "remedy": remedy,
+        "advice": _advice_afterwards(incident, remedy) if is_recovered else remedy,
+        "jobs": _jobs(incident),
         "submit_hosts": incident.hosts,
         "ces": incident.ces,
         "sites": incident.sites,
@@ -84,7 +109,13 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
         "causes": causes,
         "holds_unknown_for": unknown_holds,
         "holds": [
-            {"submit_host": hold.submit_host, "job_id": hold.job_id, "time": iso(hold.time_ms), "ce": hold.ce}
+            {
+                "id": hold.id,
+                "submit_host": hold.submit_host,
+                "job_id": hold.job_id,
+                "time": iso(hold.time_ms),
+                "ce": hold.ce,
+            }
             for hold in incident.holds
         ],
     }
@@ -121,9 +152,23 @@ def _cause(signals: list[Signal]) -> Data:
     }
 
 
-def _advice(incident: Incident, causes: list[Data], rules: Rules, margin_ms: int) -> str:
+def _jobs(incident: Incident) -> int:
+    """Those that failed, were held or stalled. A job that stalled may have failed too, so the larger count is taken."""
+    failed = jobs_in(each for each in incident.signals if each.job_id or each.holds)
+    return max(failed, sum(each.jobs for each in incident.signals))
+
+
+def _advice_afterwards(incident: Incident, remedy: str) -> str:
+    release = _RELEASE_ADVICE * any(hold.is_active() for hold in incident.holds)
+    if remedy == _DECLARED_ADVICE:
+        return f"The site announced this, and it is over.{release}"
+    return f"It is over.{release} If it comes back: {remedy}"
+
+
+def _remedy(incident: Incident, causes: list[Data], rules: Rules, margin_ms: int) -> str:
+    """What to do while it lasts."""
     if incident.declared and not is_overdue(incident, margin_ms):
-        return _DECLARED_ADVICE if incident.is_open else _DECLARED_AND_OVER_ADVICE
+        return _DECLARED_ADVICE
     if stall := _stall(incident):
         return _STALL_ADVICE[stall] if incident.scope == "ce" else _STUCK_HOST_ADVICE
     # Input that cannot be sent to a CE that is down is not the job's to fix.
@@ -131,7 +176,14 @@ def _advice(incident: Incident, causes: list[Data], rules: Rules, margin_ms: int
         incident.signals
     )
     category = "network" if is_unreachable else causes[0]["category"]
-    return (_HOST_ADVICE.get(category) if incident.scope == "submit_host" else None) or rules.advice(category)
+    if incident.scope == "submit_host" and not all(map(is_unnamed, incident.signals)):
+        if category not in (*LOCAL_CATEGORIES, "disk"):
+            return _HOST_ADVICE.get(category, _OTHER_HOST_ADVICE)
+    elif not is_unreachable and (node := Tally(None, incident.holds).one_node()):
+        return node_advice(node)
+    elif category in TRANSFERS:
+        return _CE_TRANSFER_ADVICE
+    return rules.advice(category)
 
 
 def _downtime(downtime: Downtime) -> Data:

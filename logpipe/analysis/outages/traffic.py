@@ -114,10 +114,17 @@ class Traffic:
         went_well: list[Condition] = [one_of("ce.host", ces) if ces else AT_ANY_CE]
         if not any(each.lines or each.family == CONNECTION for each in incident.signals):  # it accepted jobs all along
             went_well.append(Not(Equals("event.action", "grid_submit")))
-        if any(newest(self._store, query) for query in _queries(after, AllOf(tuple(went_well)))):
+        if any(self._tells_of_any(query, hosts) for query in _queries(after, AllOf(tuple(went_well)))):
             return True
         soon = Window(incident.last_ms + 1, incident.last_ms + _RECENT_MS)
         return not ends and not self.shows_successes(soon) and bool(self._handed_over(hosts, ces, soon))
+
+    def _tells_of_any(self, query: Query, hosts: set[str]) -> bool:
+        """Other hosts' jobs prove nothing, as they may have got through all along."""
+        if newest(self._store, query.narrowed(going_by(hosts))):
+            return True
+        others = newest_of_each(self._store, query, "host.name", "job.submit_host")
+        return any(self._hosts.of(event) in hosts for event in others)
 
     def hosts_without_holds(self, incident: Incident) -> list[str]:
         """Its submit hosts for which no source that shows holds was collected at the time."""

@@ -17,6 +17,7 @@ _SHOWN_CAUSES = 10
 _FILE_FLAGS = {"dataset": "--format", "timezone": "--timezone", "year": "--year", "host": "--host"}
 
 _Dimension = Literal["site", "ce", "node", "user", "category", "submit-host"]
+_Action = Literal["release", "wait", "fix_first", "remove", "unknown"]
 
 
 def _only(text: str, metavar: str = "NAME") -> Any:
@@ -38,9 +39,12 @@ def holds(
     user: Annotated[str | None, _only("jobs of this owner")] = None,
     category: Annotated[str | None, _only("causes of this category, such as memory")] = None,
     cluster: Annotated[str | None, _only("this cause: its id, the start of that, or its name", "ID")] = None,
+    incident: Annotated[str | None, _only("holds that this incident caused: its id, or the start of it", "ID")] = None,
+    action: Annotated[_Action | None, Option(help="Only jobs that are still held, and have this action.")] = None,
     new: Annotated[bool, Option("--new", help="Only causes that held no job before --since.")] = False,
     active: Annotated[bool, Option("--active", help="Only jobs that are still held, since whenever.")] = False,
-    ids: Annotated[bool, Option("--ids", help="Print condor_release commands for the jobs still held.")] = False,
+    ids: Annotated[bool, Option("--ids", help="Print condor_release commands for the jobs that it may help.")] = False,
+    everything: Annotated[bool, Option("--all", help="With --ids: release them whatever their action is.")] = False,
     by: Annotated[_Dimension | None, Option(help="Rank these, and not causes.")] = None,
     limit: Annotated[
         int | None, Option(min=0, metavar="N", help="Rank this many; 0 is all. Default: 10, or all in JSON and CSV.")
@@ -81,6 +85,8 @@ def holds(
             user=user,
             category=category,
             cluster=cluster,
+            incident=incident,
+            action=action,
             new=new,
             active=active or ids,
         )
@@ -90,9 +96,7 @@ def holds(
             warn_of_gaps(coverage)
         warn(warnings)
         if ids:
-            holds_output.print_release_commands(
-                report.holds, coverage, as_json, as_csv, with_routine=bool(cluster or category)
-            )
+            holds_output.print_releases(report.releases(everything), coverage, as_json, as_csv)
         elif is_complete or report.holds or as_json:
             shown = _SHOWN_CAUSES if limit is None and not (as_json or as_csv) else limit or None
             holds_output.print_report(report.document(by, shown), coverage, as_json, as_csv)
@@ -105,6 +109,8 @@ def _check_flags(context: Context) -> None:
     given = context.params
     if given["ids"] and (given["by"] or given["limit"]):
         raise UsageError("--ids lists every job that the other flags choose, so leave out --by and --limit")
+    if given["everything"] and not given["ids"]:
+        raise UsageError("--all goes with --ids; --limit 0 shows all causes")
     for name, flag in _FILE_FLAGS.items():
         if not given["files"] and options.is_typed(context, name):
             hint = "; --submit-host chooses among stored holds" if name == "host" else ""
@@ -113,5 +119,5 @@ def _check_flags(context: Context) -> None:
         log.warning("--es is not used, since a FILE is read without a store")
     if given["new"] and not given["since"]:
         log.warning("with no --since, every cause is new; try --new --since 24h")
-    elif given["since"] and (given["active"] or given["ids"]) and not given["new"]:
+    elif given["since"] and (given["active"] or given["ids"] or given["action"]) and not given["new"]:
         log.warning("jobs that are still held are shown even if their hold began before --since")

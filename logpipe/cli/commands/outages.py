@@ -1,8 +1,13 @@
 """`outages`."""
 
+from typing import Annotated
+
+from typer import Option
+
 from logpipe.cli import options
 from logpipe.cli.coverage import warn, warn_of_gaps
 from logpipe.cli.render import nagios
+from logpipe.errors import UsageError
 
 
 def outages(
@@ -10,6 +15,11 @@ def outages(
     since: options.Since = None,
     until: options.Until = None,
     site: options.AtSite = None,
+    ce: Annotated[str | None, Option(metavar="HOST", help="Only incidents that affect this CE.")] = None,
+    incident: Annotated[
+        str | None, Option(metavar="ID", help="Only this incident: its id, or the start of it.")
+    ] = None,
+    ticket: Annotated[bool, Option("--ticket", help="Print that incident as text to send to its site.")] = False,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
     check: nagios.Check = False,
@@ -18,9 +28,15 @@ def outages(
     from logpipe.answers import Answers
     from logpipe.cli.render import outages as outages_output
 
+    if ticket and (incident is None or check or as_csv):
+        raise UsageError("--ticket needs --incident ID, and goes with neither --check nor --csv")
     config = settings.load()
     with options.open_store(config) as store:
-        answer = Answers(store, config).outages(since=since, until=until, site=site, check=check)
+        answers = Answers(store, config)
+        if ticket and incident is not None:
+            answer = answers.ticket(incident, since=since, until=until, site=site, ce=ce)
+        else:
+            answer = answers.outages(since=since, until=until, site=site, ce=ce, incident=incident, check=check)
     if check:
         outages_output.finish_check(answer)
     if answer.found["incidents"] or as_json or as_csv:

@@ -1,14 +1,13 @@
 """What `holds` shows. Text fits 100 columns."""
 
 import logging
-import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from logpipe.analysis.coverage.gaps import Coverage
-from logpipe.analysis.holds.model import Hold
-from logpipe.analysis.holds.report import BUCKETS, Data, jobs_by_host
+from logpipe.analysis.holds.actions import UNKNOWN
+from logpipe.analysis.holds.report import BUCKETS, Data
 from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render.terminal import (
     INDENT,
@@ -19,11 +18,9 @@ from logpipe.cli.render.terminal import (
     print_csv,
     print_json,
     printable,
-    say,
     say_lines,
 )
 from logpipe.phrases import counted, in_one_unit, minute, period, shortened
-from logpipe.stores.lookups import batched
 from logpipe.stores.window import milliseconds
 
 log = logging.getLogger(__name__)
@@ -31,15 +28,13 @@ log = logging.getLogger(__name__)
 _BARS = "▁▂▃▄▅▆▇█"
 _NAMED_PLACES = 5
 _CAUSES_PER_GROUP = 3
+_ACTIONS_PER_CAUSE = 4
 _NO_REASON = "(no reason recorded)"
 _COUNTS = ("jobs", "holds", "still_held", "first_seen", "last_seen")
-_CAUSE_COLUMNS = ("id", "name", "category", "routine", "new", *_COUNTS, "sites", "ces", "template", "example", "advice")
-
-
-_HOST = re.compile(r"[a-z0-9][a-z0-9._:@-]*")
-_JOB = re.compile(r"[0-9]+\.[0-9]+")
-_JOBS_PER_LINE = 200
-"""A terminal takes a pasted line of up to 4,096 bytes."""
+_CAUSE_COLUMNS = (
+    *("id", "name", "category", "routine", "new", *_COUNTS),
+    *("sites", "ces", "template", "example", "advice", "action"),
+)
 
 
 def print_report(report: Data, coverage: Coverage, as_json: bool, as_csv: bool) -> None:
@@ -73,6 +68,8 @@ def _lines(report: Data) -> Iterator[str]:
     kind, block = ("groups", _group) if "by" in report else ("causes", _cause)
     items, total = report[kind], report[f"total_{kind}"]
     yield f"{_amounts(report)}{'' if 'by' in report else ', ' + counted(total, 'cause')}; {_span(report)} UTC"
+    if report["actions"]:
+        yield f"Actions: {_actions(report['actions'])}"
     for rank, item in enumerate(items, 1):
         yield ""
         yield from block(rank, item)
@@ -83,7 +80,7 @@ def _lines(report: Data) -> Iterator[str]:
     step, start = in_one_unit(axis["bucket_seconds"]), minute(milliseconds(axis["start"]))
     yield f"Sparklines: {BUCKETS} steps of {step} from {start}."
     if hosts := report.get("submit_hosts"):
-        yield "Still held, by submit host (--ids prints the condor_release commands):"
+        yield "Still held, by submit host (--ids prints the commands for those that can be released):"
         for host, jobs in hosts.items():
             listed = f"{host}: {counted(len(jobs), 'job')}: {' '.join(jobs[:WIDTH])}"
             yield INDENT + textwrap.shorten(listed, WIDTH - len(INDENT), placeholder=" …")
@@ -105,12 +102,29 @@ def _cause(rank: int, cause: Data) -> Iterator[str]:
         job = f"job {example['job_id']} of {example['submit_host']}" if example["job_id"] else None
         if text := ": ".join(filter(None, (job, example["reason"]))):
             yield from labelled("Example", text, 3)
-    yield from labelled("Advice", cause["advice"])
+    for each in cause["actions"][:_ACTIONS_PER_CAUSE]:
+        incident = f", by the incident [{each['incident']}]" if each["incident"] else ""
+        yield from labelled("Action", f"{_spelt(each['action'] or UNKNOWN)}: {counted(each['jobs'], 'job')}{incident}")
+        yield from labelled("Advice", each["advice"])
+    if rest := sum(each["jobs"] for each in cause["actions"][_ACTIONS_PER_CAUSE:]):
+        yield from labelled("", f"And {counted(rest, 'more job')}; --action narrows them, and --json lists all.")
+    if not cause["actions"]:
+        yield from labelled("Advice", cause["advice"])
+
+
+def _actions(jobs: Mapping[str, int]) -> str:
+    return ", ".join(f"{_spelt(action)} {amount:,}" for action, amount in jobs.items())
+
+
+def _spelt(action: str) -> str:
+    return action.replace("_", " ")
 
 
 def _group(rank: int, group: Data) -> Iterator[str]:
     yield f"{rank}. {group['name'] or '(unknown)'}: {_amounts(group)}"
     yield _when(group)
+    if group["actions"]:
+        yield from labelled("Actions", _actions(group["actions"]))
     causes = group["causes"]
     digits = len(f"{causes[0]['jobs']:,}")
     for position, cause in enumerate(causes[:_CAUSES_PER_GROUP]):
@@ -149,27 +163,18 @@ def _span(item: Data) -> str:
     return period(milliseconds(item["first_seen"]), milliseconds(item["last_seen"]))
 
 
-def print_release_commands(
-    holds: Sequence[Hold], coverage: Coverage, as_json: bool, as_csv: bool, with_routine: bool
-) -> None:
-    """Print `holds --ids`. The lines go to a shell, so only plain host names and job ids get into them.
-
-    Jobs that a person held, or that are spooling, are left out unless `with_routine` is set.
-    """
-    wanted = [hold for hold in holds if with_routine or not (hold.cause and hold.cause.is_routine)]
-    if routine := len(holds) - len(wanted):
-        log.info("left out %s held on purpose or spooling; --category user lists them", counted(routine, "job"))
-    safe = [hold for hold in wanted if _HOST.fullmatch(hold.submit_host) and _JOB.fullmatch(hold.job_id or "")]
-    if unsafe := len(wanted) - len(safe):
-        log.warning("left out %s with no usable job id or submit host", counted(unsafe, "held job"))
-    hosts = jobs_by_host(safe)
+def print_releases(releases: Data, coverage: Coverage, as_json: bool, as_csv: bool) -> None:
+    """Print `holds --ids`. Standard output goes to a shell, so it has only the commands."""
+    for each in releases["left_out"]:
+        log.log(logging.WARNING if each["reason"] == "unusable" else logging.INFO, "%s", each["message"])
+    if unsure := releases["unsure"]:
+        log.info("included %s for which nothing shows whether a release helps", counted(unsure, "job"))
+    hosts = releases["submit_hosts"]
     if as_json:
-        print_json({"submit_hosts": hosts} | coverage.as_data(), indent=True)
+        print_json(releases | coverage.as_data(), indent=True)
     elif as_csv:
         print_csv(("submit_host", "job_id"), ((host, job) for host, jobs in hosts.items() for job in jobs))
     else:
-        for host, jobs in hosts.items():
-            for line in batched(jobs, _JOBS_PER_LINE):
-                say(f"condor_release -name {host} {' '.join(line)}")
-    if not holds and coverage.is_complete:
+        say_lines(releases["commands"])
+    if not (hosts or releases["left_out"]) and coverage.is_complete:
         log.info("no held jobs")

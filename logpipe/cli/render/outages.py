@@ -8,7 +8,7 @@ from logpipe.analysis.outages.report import Data, declared_in_words
 from logpipe.answers import Answer
 from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render import nagios
-from logpipe.cli.render.terminal import labelled, print_csv, print_json, say, wrapped
+from logpipe.cli.render.terminal import labelled, print_csv, print_json, say, say_lines, wrapped
 from logpipe.phrases import counted, first_few, minute, period, spoken
 from logpipe.stores.window import milliseconds
 
@@ -23,6 +23,8 @@ def print_incidents(answer: Answer, as_json: bool, as_csv: bool) -> None:
     incidents, coverage = answer.found["incidents"], answer.coverage
     if as_json:
         print_json(answer.document, indent=True)
+    elif "ticket" in answer.found:
+        say_lines(answer.found["ticket"].splitlines())
     elif as_csv:
         print_csv(_COLUMNS, map(_cells, incidents))
     else:
