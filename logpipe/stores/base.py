@@ -123,6 +123,13 @@ class Store(Protocol):
     def expired(self) -> dict[str, str]:
         """For each dataset, the first month that `expire` has kept. Empty if the caller may not read that."""
 
+    def versions(self, datasets: Sequence[str], known: Versions) -> Versions | None:
+        """The version of each hour of `@timestamp` that has documents, or None if the store cannot tell.
+
+        A version changes with every write to its hour that a search can see, and never comes back with other documents.
+        A month that is as in `known` is not counted again. The month "other" can share an hour with another month.
+        """
+
     def refresh(self) -> None:
         """Return once all that this object wrote can be found."""
 
