@@ -15,6 +15,8 @@ ACCOUNTING_JOB = "logpipe.accounting_job"
 ACCOUNTING_FINDING = "logpipe.accounting_finding"
 ACCOUNTING_SUMMARY = "logpipe.accounting_summary"
 _ACCOUNTING = (ACCOUNTING_JOB, ACCOUNTING_FINDING, ACCOUNTING_SUMMARY)
+PAGE = "logpipe.page"
+"""What `correlate` has derived, packed for the commands. It cannot be searched, and is made again if it is deleted."""
 
 REVISED_DATASETS = (replies.DATASET,)
 """Parsed records that are edited at their source. They are stored under a natural key, undated, and overwritten."""

@@ -48,6 +48,7 @@ def scrub(config: Config, dry_run: bool) -> Scrubbed:
             stored.scrub(dataset)
         local.scrub(stored.open_secrets)
         stored.scrub(catalogue)
+        stored.drop_pages()
         left_out = list(_other_files(directory))
         if not isinstance(store, EmbeddedStore):
             left_out += [f"index {name} is closed: open it, and scrub again" for name in store.closed_indices()]

@@ -9,7 +9,7 @@ from logpipe.errors import StoreError
 from logpipe.parsers.base import Fields, State
 from logpipe.parsers.times import iso
 from logpipe.pipeline.scrubbing.cleaner import Cleaner
-from logpipe.schema import CLUSTER, EVENT_DATASETS, OWN_DATASETS
+from logpipe.schema import CLUSTER, EVENT_DATASETS, OWN_DATASETS, PAGE
 from logpipe.stores.base import Address, Store, Write, month_of
 from logpipe.stores.lookups import batched, where
 from logpipe.stores.query import Equals, Range
@@ -43,6 +43,12 @@ class StoreScrubber:
             self.changed.update(write.dataset for write in writes)
             if not self._dry_run:
                 write_all(self._store, writes)
+
+    def drop_pages(self) -> None:
+        """Their text is packed, so a secret in them cannot be found. `correlate` makes them again."""
+        if not self._dry_run:
+            ids = [page["event.id"] for page in self._store.select(where((PAGE,)), ())]
+            write_all(self._store, (Write("delete", PAGE, "", id_, b"") for id_ in ids))
 
     def _changes_in(self, dataset: str) -> Iterator[_Change]:
         for some in batched(self._store.scan(where((dataset,))), _AT_ONCE):

@@ -1,0 +1,1 @@
+"""What `correlate` derives once and keeps, and how the commands bring that up to date."""
