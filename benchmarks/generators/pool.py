@@ -1,13 +1,15 @@
 """The logs of four submit hosts that send jobs to 40 CEs, with a dozen incidents among the everyday failures.
 
 Each host has a GridmanagerLog, an EventLog, and `condor_q` output from every sixth hour. 5,000,000 events are a month.
+The logs end as live ones do, with jobs under way, and what they would gain next can be written too.
 """
 
 import heapq
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -25,13 +27,14 @@ _HOUR = 3600
 _EVENTS_A_SECOND = 5_000_000 / (30 * 24 * _HOUR)
 _SHORTEST_SECONDS = 72 * _HOUR
 """Room for the incidents. A small data set is thinner, and not shorter than this."""
-_EVENTS_A_JOB = 12
+_EVENTS_A_JOB = 11.8
+_STEP_SECONDS = 300
 _LISTING_SECONDS = 6 * _HOUR
 _FAILED_SHARE, _HELD_SHARE, _PING_SHARE = 0.02, 0.06, 0.3
 _RETRY_SECONDS = 600
 """A pilot factory sends another job this often to a CE that runs none of its jobs."""
 
-_GRIDMANAGER, _EVENTS, _QUEUE = "GridmanagerLog.pilot", "EventLog", "condor_q.txt"
+_FILES = _GRIDMANAGER, _EVENTS, _QUEUE = "GridmanagerLog.pilot", "EventLog", "condor_q.txt"
 _UNREACHABLE = "Error connecting to schedd {ce}: CEDAR:6001:Failed to connect to <192.0.2.7:9619>"
 _REFUSED = "Error connecting to schedd {ce}: AUTHENTICATE:1004:Failed to authenticate using SCITOKENS"
 _BROKEN = "submission command failed (exit code = 1) (stdout:) (stderr:sbatch: error: Invalid partition name-)"
@@ -54,8 +57,10 @@ class Incident(NamedTuple):
 
 
 class Truth(NamedTuple):
-    events: int
-    holds: int
+    """What the logs hold. Each list starts with the count in the logs, and goes on with those in their later steps."""
+
+    events: list[int]
+    holds: list[int]
     incidents: list[Incident]
 
 
@@ -67,15 +72,16 @@ class _Entry(NamedTuple):
     about: tuple[Job, Event] | None
 
 
-def write(folder: Path, count: int, seed: int = 1) -> Truth:
-    """Write a folder for each host, with a little over `count` events in all."""
+def write(folder: Path, count: int, seed: int = 1, later: Sequence[Path] = ()) -> Truth:
+    """Write a folder for each host, with about `count` events in all. Each of `later` gets the next five minutes."""
     chance = random.Random(seed)
     seconds = max(round(count / _EVENTS_A_SECOND), _SHORTEST_SECONDS)
     incidents = list(_incidents(seconds, chance))
-    hosts = [_Host(name, incidents, chance.getrandbits(32)) for name in HOSTS]
-    for host in hosts:
-        host.write(folder / host.name, count // len(hosts), seconds)
-    return Truth(sum(host.events for host in hosts), sum(host.holds for host in hosts), incidents)
+    truth = Truth([0] * (1 + len(later)), [0] * (1 + len(later)), incidents)
+    for name in HOSTS:
+        host = _Host(name, incidents, chance.getrandbits(32))
+        host.write([folder, *later], count / len(HOSTS) / seconds, START + seconds + _HOUR // 2, truth)
+    return truth
 
 
 def _incidents(seconds: int, chance: random.Random) -> Iterator[Incident]:
@@ -88,7 +94,7 @@ def _incidents(seconds: int, chance: random.Random) -> Iterator[Incident]:
 class _Host:
     def __init__(self, name: str, incidents: list[Incident], seed: int) -> None:
         self.name = name
-        self.events = self.holds = 0
+        self._serial = 0
         self._incidents = {incident.ce: incident for incident in incidents}
         self._chance = random.Random(seed)
         self._reasons = Generator(seed)
@@ -98,30 +104,38 @@ class _Host:
         """The event that gave each job its status."""
         self._last_job = _FIRST_JOBS[name]
 
-    def write(self, folder: Path, count: int, seconds: int) -> None:
-        folder.mkdir(parents=True)
-        with ExitStack() as stack:
-            files = {name: stack.enter_context((folder / name).open("w")) for name in (_GRIDMANAGER, _EVENTS, _QUEUE)}
-            listed = START
-            for entry in self._entries(count, seconds):
-                while listed + _LISTING_SECONDS < entry.second:
-                    listed += _LISTING_SECONDS
-                    files[_QUEUE].writelines(self._listing(listed))
-                files[entry.file].write(entry.text)
-                if entry.about:
-                    self._follow(*entry.about)
+    def write(self, folders: Sequence[Path], events_a_second: float, end: int, truth: Truth) -> None:
+        """The first folder gets all until `end`, and each other one a step more."""
+        listed = START
+        for step, entries in groupby(
+            self._entries(events_a_second), lambda entry: max((entry.second - end) // _STEP_SECONDS + 1, 0)
+        ):
+            if step >= len(folders):
+                return
+            (folder := folders[step] / self.name).mkdir(parents=True)
+            with ExitStack() as stack:
+                files = {name: stack.enter_context((folder / name).open("w")) for name in _FILES}
+                for entry in entries:
+                    while listed + _LISTING_SECONDS < entry.second:
+                        listed += _LISTING_SECONDS
+                        files[_QUEUE].writelines(self._listing(listed))
+                        truth.events[step] += len(self._queue)
+                    files[entry.file].write(entry.text)
+                    truth.events[step] += 1
+                    if entry.about:
+                        truth.holds[step] += entry.about[1].code == userlog.HOLD
+                        self._follow(*entry.about)
 
-    def _entries(self, count: int, seconds: int) -> Iterator[_Entry]:
-        """In the order of time."""
+    def _entries(self, events_a_second: float) -> Iterator[_Entry]:
+        """In the order of time, without end."""
         for incident in self._incidents.values():
             self._suffer(incident)
-        now, jobs_a_second = float(START), count / _EVENTS_A_JOB / seconds
-        while self.events < count or now < START + seconds * 0.9:
-            now += self._chance.expovariate(jobs_a_second)
+        now = float(START)
+        while True:
+            now += self._chance.expovariate(events_a_second / _EVENTS_A_JOB)
             self._submit(int(now), self._chance.choice(CES))
             while self._coming[0].second < now - 1:
                 yield heapq.heappop(self._coming)
-        yield from sorted(self._coming)
 
     def _suffer(self, incident: Incident) -> None:
         for second in range(incident.start, incident.end, _RETRY_SECONDS):
@@ -187,11 +201,10 @@ class _Host:
         self._add(second, _GRIDMANAGER, f"{line_start(second)}{message}\n")
 
     def _add(self, second: int, file: str, text: str, about: tuple[Job, Event] | None = None) -> None:
-        self.events += 1
-        heapq.heappush(self._coming, _Entry(second, self.events, file, text, about))
+        self._serial += 1
+        heapq.heappush(self._coming, _Entry(second, self._serial, file, text, about))
 
     def _follow(self, job: Job, event: Event) -> None:
-        self.holds += event.code == userlog.HOLD
         if event.code in _STATUS_AFTER:
             self._queue[job] = event
         elif event.code in (userlog.TERMINATE, userlog.ABORT):
@@ -199,7 +212,6 @@ class _Host:
 
     def _listing(self, second: int) -> Iterator[str]:
         """Half the hosts save `condor_q -nobatch`, and the others `condor_q -l`."""
-        self.events += len(self._queue)
         if HOSTS.index(self.name) % 2:
             yield from (_ad(job, event, self.name, second) for job, event in self._queue.items())
             return

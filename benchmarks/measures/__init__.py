@@ -1,1 +1,1 @@
-"""The rows of `benchmarks/targets.py`. Each module but `harness` has `measure(bench)`, which yields `Row`s."""
+"""The rows of `benchmarks/targets.py`. Each module that it lists has `measure(bench)`, which yields `Row`s."""

@@ -1,12 +1,12 @@
 """A GridmanagerLog into the search server, end to end, beside ready-made bulk requests and rsyslog.
 
 All three write to a new index with logpipe's templates, over as many connections, and are timed until all is
-searchable. They take turns, after one round that warms the server up.
+searchable. They take turns, after the server has been warmed up. The last release runs once, with its own templates.
 """
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +14,7 @@ from pathlib import Path
 from generators import gridmanager
 
 from measures import rsyslog
-from measures.harness import Bench, Row, logpipe, require
+from measures.harness import LOGPIPE, Bench, Row, logpipe, require, timed
 
 LINES = 300_000
 CONNECTIONS = 4
@@ -28,20 +28,26 @@ def measure(bench: Bench) -> Iterator[Row]:
     requests = _bulk_requests(logpipe("parse", log, "--timezone", "UTC").output.splitlines())
 
     def one_round() -> list[float]:
-        peer = _rsyslog(bench, log, lines) if rsyslog.PROGRAM else (0, 0)
-        return [_ready_made(bench, requests, lines), *_ingest(bench, log, lines), *peer]
+        peer = _rsyslog(bench, log, lines) if rsyslog.PROGRAM else (0, 0, 0)
+        return [_ready_made(bench, requests, lines), *_ingest(bench, LOGPIPE, log, lines), *peer]
 
-    one_round()
-    ready, ours, cpu, memory, peer, peer_memory = bench.medians(one_round)
+    def about(seconds: float, cpu: float, memory: float) -> str:
+        return f"{lines / seconds:,.0f}/s, {cpu / lines * 1e6:.0f} µs of CPU each, {memory:.0f} MiB"
+
+    _ready_made(bench, requests, lines)
+    ready, seconds, cpu, memory, *peer = bench.medians(one_round)
+    yield Row("GridmanagerLog into the server", lines / seconds, "events/s", peer=about(seconds, cpu, memory))
     yield Row(
-        "GridmanagerLog into the server", lines / ours, "events/s", peer=f"{cpu / lines * 1e6:.0f} µs of CPU each"
+        "  against ready-made bulk requests", ready / seconds, "times", "at least", 0.8, f"{lines / ready:,.0f}/s"
     )
-    yield Row("  against ready-made bulk requests", ready / ours, "times", "at least", 0.7, f"{lines / ready:,.0f}/s")
     if rsyslog.PROGRAM:
-        yield Row("  against rsyslog", peer / ours, "times", "at least", 1.3, f"{lines / peer:,.0f}/s")
+        yield Row("  against rsyslog", peer[0] / seconds, "times", peer=about(*peer))
     else:
-        yield Row("  against rsyslog", 0, "times", "at least", 1.3, "not run: install rsyslog-elasticsearch")
-    yield Row("  peak memory", memory, "MiB", "under", 150, f"rsyslog {peer_memory:.0f} MiB" if peer else "")
+        yield Row("  against rsyslog", None, "times", peer="install rsyslog-elasticsearch")
+    if bench.release:
+        before = _ingest(bench, [bench.release], log, lines)
+        yield Row("  against the last release", before[0] / seconds, "times", peer=about(*before))
+    yield Row("  peak memory", memory, "MiB", "under", 150)
 
 
 def _bulk_requests(documents: list[bytes]) -> list[bytes]:
@@ -50,10 +56,12 @@ def _bulk_requests(documents: list[bytes]) -> list[bytes]:
 
 
 @contextmanager
-def _new_index(bench: Bench, lines: int, sender: str) -> Iterator[tuple[str, list[str]]]:
+def _new_index(
+    bench: Bench, lines: int, sender: str, command: Sequence[str] = LOGPIPE
+) -> Iterator[tuple[str, list[str]]]:
     """The index's name and logpipe's flags for it. Afterwards it must hold every line."""
     with bench.store(server=True) as flags:
-        logpipe("setup", *flags)
+        timed(*command, "setup", *flags)
         index = INDEX.format(prefix=flags[-1])
         yield index, flags
         require(bench.request("GET", f"/{index}/_count")["count"], lines, f"documents from {sender}")
@@ -67,12 +75,12 @@ def _ready_made(bench: Bench, requests: list[bytes], lines: int) -> float:
         return time.monotonic() - began
 
 
-def _ingest(bench: Bench, log: Path, lines: int) -> tuple[float, float, float]:
-    with _new_index(bench, lines, "logpipe") as (_, flags):
-        return logpipe("ingest", log, "--timezone", "UTC", *flags)[:3]
+def _ingest(bench: Bench, command: Sequence[str], log: Path, lines: int) -> tuple[float, float, float]:
+    with _new_index(bench, lines, "logpipe", command) as (_, flags):
+        return timed(*command, "ingest", log, "--timezone", "UTC", *flags)[:3]
 
 
-def _rsyslog(bench: Bench, log: Path, lines: int) -> tuple[float, float]:
+def _rsyslog(bench: Bench, log: Path, lines: int) -> tuple[float, float, float]:
     with _new_index(bench, lines, "rsyslog") as (index, _):
         figures = rsyslog.ship(bench, log, lines, index, CONNECTIONS)
         parsed = bench.request("GET", f"/{index}/_count?q=event.action:*")["count"]

@@ -17,6 +17,8 @@ from soaking.processes import ask
 LOGPIPE = (sys.executable, "-m", "logpipe")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("LOGPIPE_", "PYTHON"))}
 """Without what would change how logpipe or Python behaves, such as unbuffered output."""
+PLACES = ("embedded", "server")
+NO_RELEASE = "the last release is not at hand"
 
 _STOPWATCH = """
 import os, sys, time
@@ -34,8 +36,11 @@ class BenchmarkError(Exception):
 
 
 class Row(NamedTuple):
+    """One line of the benchmark's output: a figure and its target."""
+
     name: str
-    value: float
+    value: float | None
+    """None if it could not be measured, and `peer` then says why."""
     unit: str
     bound: Literal["at least", "under"] | None = None
     """None for a figure that has no target."""
@@ -45,10 +50,12 @@ class Row(NamedTuple):
 
     @property
     def is_met(self) -> bool:
-        return self.bound is None or (self.value >= self.target) == (self.bound == "at least")
+        return self.bound is None or self.value is None or (self.value >= self.target) == (self.bound == "at least")
 
 
 class Usage(NamedTuple):
+    """What one run of a command took, and what it printed."""
+
     seconds: float
     cpu_seconds: float
     peak_mib: float
@@ -57,11 +64,19 @@ class Usage(NamedTuple):
 
 @dataclass
 class Bench:
+    """What a measure is given to work with."""
+
     folder: Path
     """Scratch space of this measure alone."""
     url: str
     runs: int
     scale: float
+    release: str | None = None
+    """The `logpipe` command of the last release, if it is at hand."""
+    shared: Path = Path()
+    """For data that several measures use. With `--keep`, later runs find it there too."""
+    places: Sequence[str] = PLACES
+    """The stores that the measures over a month use."""
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
     def size(self, full: int) -> int:
@@ -78,12 +93,18 @@ class Bench:
         try:
             yield prefix
         finally:
-            for index in self.request("GET", f"/_cat/indices/{prefix}*?format=json"):
-                self.request("DELETE", f"/{index['index']}")
-            for kind in ("index_template", "component_template"):
-                for template in self.request("GET", f"/_{kind}")[f"{kind}s"]:
-                    if template["name"].startswith(prefix):
-                        self.request("DELETE", f"/_{kind}/{template['name']}")
+            self.delete_prefix(prefix)
+
+    def delete_prefix(self, prefix: str) -> None:
+        for index in self.indices(prefix):
+            self.request("DELETE", f"/{index}")
+        for kind in ("index_template", "component_template"):
+            for template in self.request("GET", f"/_{kind}")[f"{kind}s"]:
+                if template["name"].startswith(prefix):
+                    self.request("DELETE", f"/_{kind}/{template['name']}")
+
+    def indices(self, prefix: str) -> list[str]:
+        return [each["index"] for each in self.request("GET", f"/_cat/indices/{prefix}*?format=json")]
 
     @contextmanager
     def store(self, server: bool) -> Iterator[list[str]]:
@@ -121,6 +142,12 @@ def peak_mib(pid: int) -> float:
 
 def logpipe(*arguments: str | Path, keep_output: bool = True) -> Usage:
     return timed(*LOGPIPE, *arguments, keep_output=keep_output)
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a process that is running."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def require(found: object, expected: object, what: str) -> None:

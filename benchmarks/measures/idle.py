@@ -1,6 +1,5 @@
 """`run` beside 10,000 files that it has read and that nobody writes to."""
 
-import os
 import resource
 import statistics
 import subprocess
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from generators import joblogs
 
-from measures.harness import ENVIRONMENT, LOGPIPE, Bench, BenchmarkError, Row, logpipe, peak_mib, require
+from measures.harness import ENVIRONMENT, LOGPIPE, Bench, BenchmarkError, Row, cpu_seconds, logpipe, peak_mib, require
 
 FILES = 10_000
 LIMITS = (4096, 128)
@@ -76,8 +75,3 @@ def cpu_share(pid: int, seconds: float) -> float:
     before, began = cpu_seconds(pid), time.monotonic()
     time.sleep(seconds)
     return (cpu_seconds(pid) - before) / (time.monotonic() - began)
-
-
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -91,7 +91,11 @@ def _row(bench: Bench, case: Case) -> Row:
     case.write(path, count)
     command, sign = (*LOGPIPE, "parse", "--timezone", "UTC"), f'"event.dataset":"{case.dataset}"'
     (rate,) = bench.medians(lambda: [count / _cpu_seconds(command, path, count, sign)])
-    peer = case.peer(bench, path, count) if case.peer else ""
+    peers = [case.peer(bench, path, count)] if case.peer else []
+    if bench.release:
+        before = count / _cpu_seconds((bench.release, *command[len(LOGPIPE) :]), path, count, sign)
+        peers.insert(0, f"the last release: {before:,.0f}")
+    peer = "; ".join(peers)
     return Row(
         f"parse: {case.name}", rate, f"{case.unit}/CPU-s", "at least" if case.target else None, case.target, peer
     )

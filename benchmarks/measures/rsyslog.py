@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from measures.harness import Bench, BenchmarkError, peak_mib
+from measures.harness import Bench, BenchmarkError, cpu_seconds, peak_mib
 
 PROGRAM = shutil.which("rsyslogd") or shutil.which("/usr/sbin/rsyslogd")
 
@@ -51,8 +51,8 @@ action(
 """
 
 
-def ship(bench: Bench, log: Path, lines: int, index: str, connections: int) -> tuple[float, float]:
-    """The seconds until the index has every line, searchable, and rsyslog's peak memory in MiB."""
+def ship(bench: Bench, log: Path, lines: int, index: str, connections: int) -> tuple[float, float, float]:
+    """The seconds until the index has every line, searchable, and rsyslog's CPU seconds and peak MiB."""
     assert PROGRAM
     properties = "\n".join(
         f'property(outname="{name}" name="{source}" format="jsonf" onEmpty="skip")' for name, source in _FIELDS.items()
@@ -72,7 +72,7 @@ def ship(bench: Bench, log: Path, lines: int, index: str, connections: int) -> t
                         raise BenchmarkError("rsyslog did not deliver every line")
                     time.sleep(0.1)
                 bench.request("POST", f"/{index}/_refresh")
-                return time.monotonic() - began, peak_mib(process.pid)
+                return time.monotonic() - began, cpu_seconds(process.pid), peak_mib(process.pid)
             finally:
                 process.kill()
 
