@@ -164,11 +164,13 @@ services:
     environment:
       <<: [*server, *settings]
       API_KEY_FILE: /keys/correlate/api-key
+      LOGPIPE_ALERTS__NOTIFY: ${STACK_NOTIFY:-}
     volumes:
       - *logs # for APEL's configuration and outgoing messages
       - *config
       - ca:/ca:ro
       - correlate-key:/keys/correlate:ro
+      - correlate-data:/var/lib/logpipe # what the receivers of alerts were told
     healthcheck:
       test: [CMD, logpipe, search, --count, --since, 1h]
       interval: 1m
@@ -184,3 +186,4 @@ volumes:
   agent-key:
   agent-data:
   correlate-key:
+  correlate-data:

@@ -49,7 +49,7 @@ class Route:
         if self._proxy and self._proxy.scheme == "http" and (in_the_clear or self._proxy.username):
             receivers.append((self._proxy, f"to go around this proxy, add {_host(self._url)} to no_proxy"))
         for url, advice in receivers:
-            if not (_is_loopback(host := _host(url)) or host in map(_normalised, allowed)):
+            if not may_see_credentials(host := _host(url), allowed):
                 raise UsageError(
                     f"credentials are not sent to {host} over http://, since anyone on the way could read them; "
                     f"{advice}, or else add {host} to {key}"
@@ -63,6 +63,11 @@ class Route:
 
     def close(self) -> None:
         self._pools.clear()
+
+
+def may_see_credentials(host: str, allowed: Collection[str]) -> bool:
+    """Whether they may go to this host unencrypted."""
+    return _is_loopback(host := _normalised(host)) or host in map(_normalised, allowed)
 
 
 def http_url(text: str) -> SplitResult:

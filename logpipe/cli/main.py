@@ -61,7 +61,7 @@ for command in (
     maintenance.expire,
     maintenance.scrub,
 ):
-    app.command()(with_shared_flags(command))
+    app.command(context_settings={"allow_extra_args": command is correlate.correlate})(with_shared_flags(command))
 
 
 def _show_version(wanted: bool) -> None:

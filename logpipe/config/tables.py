@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from logpipe.config.values import (
     COMMA_SEPARATED,
     ONE_OR_MANY,
+    SPACE_SEPARATED,
     Command,
     Duration,
     Hosts,
@@ -29,6 +30,7 @@ from logpipe.sources.content import DEFAULT_MAX_EXPANSION
 
 RETIRE_SILENT_AFTER_SECONDS = 7 * 86_400.0
 
+_ANNOUNCED = ("incidents", "nodes", "accounting", "sources")
 _TEXT_IN_FULL = BeforeValidator(lambda name: TEXT if name == "text" else name)
 
 
@@ -117,6 +119,17 @@ class MetricsConfig(ConfigTable):
     address: str = "127.0.0.1"
 
 
+class AlertsConfig(ConfigTable):
+    """The `[alerts]` table: who is told after each round of `correlate`, and of what."""
+
+    notify: Annotated[tuple[SecretStr, ...], NoDecode, SPACE_SEPARATED] = ()
+    announce: Annotated[tuple[Annotated[str, one_of((*_ANNOUNCED, "downtimes"))], ...], NoDecode, COMMA_SEPARATED] = (
+        _ANNOUNCED
+    )
+    max_age: Annotated[Duration, Field(le=30 * 86_400)] = 86_400.0
+    allow_credentials_over_http: Annotated[Hosts, NoDecode] = ()
+
+
 class HoldsConfig(ConfigTable):
     """The `[holds]` table: the operator's own rule files for the causes of holds."""
 
@@ -195,6 +208,7 @@ class Config(BaseSettings):
     spool: SpoolConfig = SpoolConfig()
     privacy: PrivacyConfig = PrivacyConfig()
     metrics: MetricsConfig = MetricsConfig()
+    alerts: AlertsConfig = AlertsConfig()
     holds: HoldsConfig = HoldsConfig()
     queues: QueuesConfig = QueuesConfig()
     outages: OutagesConfig = OutagesConfig()

@@ -76,6 +76,7 @@ def _hosts(value: object) -> object:
 
 ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 COMMA_SEPARATED = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
+SPACE_SEPARATED = BeforeValidator(lambda value: value.split() if isinstance(value, str) else value)
 
 Duration = Annotated[float, BeforeValidator(_seconds)]
 Name = Annotated[str, Field(min_length=1, max_length=255)]

@@ -31,7 +31,9 @@ class DataDir:
         self.path = config.data_dir.absolute()
         self.uses_server = bool(config.elasticsearch.url or config.elasticsearch.cloud_id)
         self.store_path = self.path / f"{config.index_prefix}.store.db"
-        self.state_path = self.path / f"{config.index_prefix}.{'server' if self.uses_server else 'store'}-state.db"
+        stem = f"{config.index_prefix}.{'server' if self.uses_server else 'store'}"
+        self.state_path = self.path / f"{stem}-state.db"
+        self.alerts_path = self.path / f"{stem}-alerts.json"
         self._manifest_path = self.path / sqlite.MANIFEST
 
     def read_state(self) -> State:

@@ -23,7 +23,10 @@ OUTPUTS = {
 PLACEHOLDERS = {"SIGNATURE...": "f8a82825fcba8a97", "[DECISION]": None}
 """A cluster and a signature of the examples, and an argument that is left out."""
 
-NOT_RUN = {}
+NOT_RUN = {
+    "logpipe correlate --test-alert --notify mmosts://chat.example.org/TOKEN": "it would reach another host",
+    "logpipe correlate --every 5m --notify mmosts://chat.example.org/TOKEN": "it would reach another host",
+}
 """The text of each command that can only be parsed here, with the reason."""
 
 REFUSED = {"logpipe search 'held staus:idle'": "did you mean job.status?"}

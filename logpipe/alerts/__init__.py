@@ -1,0 +1,1 @@
+"""Tells people what is new after each round of `correlate`, once, through Apprise."""
