@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 Data = dict[str, Any]
 
+_PASSES_FLAGS_TO = {"holds": "chosen_holds", "releases": "chosen_holds", "ticket": "outages", "accounting": "audit"}
+
 
 class Answer(NamedTuple):
     """What an analysis found, and how far that can be trusted."""
@@ -75,7 +77,7 @@ class Answers:
         if command == "search":
             return self.matches(**as_arguments(flags, self.matches, self.search))
         method = getattr(self, command)
-        passed_on: Any = {"holds": self.chosen_holds, "accounting": self.audit}.get(command, method)
+        passed_on = getattr(self, _PASSES_FLAGS_TO.get(command, command))
         answer: Answer = method(**as_arguments(flags, method, passed_on))
         return answer.document
 

@@ -12,7 +12,7 @@ import orjson
 from logpipe.answers import Answers
 from logpipe.config.loading import load_config, with_store_flags
 from logpipe.config.tables import Config
-from logpipe.errors import InputError
+from logpipe.errors import InputError, UsageError
 from logpipe.pipeline.destination import open_store
 
 Data = dict[str, Any]
@@ -84,17 +84,36 @@ class Client:
         user: str | None = None,
         category: str | None = None,
         cluster: str | None = None,
+        incident: str | None = None,
+        action: str | None = None,
         new: bool = False,
         active: bool = False,
         by: str | None = None,
         limit: int | None = None,
+        ids: bool = False,
+        all: bool = False,
     ) -> Data:
-        """The causes of HTCondor's holds, ranked."""
-        return self._ask("holds", locals())
+        """The causes of HTCondor's holds, ranked. With `ids`, the commands that release the jobs, as text."""
+        flags = {name: value for name, value in locals().items() if name not in ("ids", "all")}
+        if all and not ids:
+            raise UsageError("all goes with ids")
+        return self._ask("releases", flags | {"everything": all}) if ids else self._ask("holds", flags)
 
-    def outages(self, *, since: When | None = None, until: When | None = None, site: str | None = None) -> Data:
-        """The times when a CE or a submit host failed, with the holds that each caused."""
-        return self._ask("outages", locals())
+    def outages(
+        self,
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        site: str | None = None,
+        ce: str | None = None,
+        incident: str | None = None,
+        ticket: bool = False,
+    ) -> Data:
+        """The times when a CE or a submit host failed, and their holds. With `ticket`, also the text for the site."""
+        flags = {name: value for name, value in locals().items() if name != "ticket"}
+        if ticket and incident is None:
+            raise UsageError("ticket needs an incident")
+        return self._ask("ticket" if ticket else "outages", flags)
 
     def queues(self, *, since: When | None = None, until: When | None = None, site: str | None = None) -> Data:
         """Why work waits in each queue, by the latest snapshots."""
@@ -135,7 +154,7 @@ class Client:
         return f"<logpipe client of {self._store.name}>"
 
     def _ask(self, command: str, given: Mapping[str, object]) -> Data:
-        flags = {name: value for name, value in given.items() if value is not self}
+        flags = {name: value for name, value in given.items() if value is not self and value is not None}
         return _as_printed(Answers(self._store, self._config).ask(command, flags))
 
 

@@ -23,7 +23,7 @@ from tests.support.command import Logpipe, environment
 CONFIG = ROOT / "examples/logpipe.toml"
 CLIENT_CFG = str(ROOT / "examples/apel-config/client.cfg")
 UNTIL = "2026-03-10T12:00"
-OF_OUTPUT_OR_STORE = {"json", "csv", "check", "follow", "ids", "config", "data_dir", "es", "index_prefix"}
+OF_OUTPUT_OR_STORE = {"json", "csv", "check", "follow", "config", "data_dir", "es", "index_prefix"}
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,9 @@ def words(flags):
     [
         ("holds", {}),
         ("holds", {"by": "submit-host", "limit": 1, "active": True, "until": UNTIL}),
+        ("holds", {"ids": True, "all": True}),
         ("outages", {"site": "south"}),
+        ("outages", {"incident": "15d6", "ticket": True}),
         ("queues", {"until": UNTIL}),
         ("accounting", {"client_cfg": CLIENT_CFG, "month": "2026-03", "finding": "all"}),
         ("search", {"by": "ce.host", "limit": 2}),
