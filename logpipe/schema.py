@@ -10,10 +10,12 @@ CLUSTER = "logpipe.cluster"
 DECISION = "logpipe.decision"
 HOLD = "logpipe.hold"
 INCIDENT = "logpipe.incident"
+INCIDENT_PART = "logpipe.incident_part"
 DOWNTIME = "logpipe.downtime"
 ACCOUNTING_JOB = "logpipe.accounting_job"
 ACCOUNTING_FINDING = "logpipe.accounting_finding"
 ACCOUNTING_SUMMARY = "logpipe.accounting_summary"
+_ROWS = (HOLD, INCIDENT, INCIDENT_PART, DOWNTIME)
 _ACCOUNTING = (ACCOUNTING_JOB, ACCOUNTING_FINDING, ACCOUNTING_SUMMARY)
 PAGE = "logpipe.page"
 """What `correlate` has derived, packed for the commands. It cannot be searched, and is made again if it is deleted."""
@@ -24,7 +26,7 @@ REVISED_DATASETS = (replies.DATASET,)
 EVENT_DATASETS = (*(name for name in registry.DATASETS if name not in REVISED_DATASETS), UNPARSED)
 """All that `search` covers unless a dataset is named."""
 
-OWN_DATASETS = (*REVISED_DATASETS, SNAPSHOT, HEARTBEAT, CLUSTER, DECISION, HOLD, INCIDENT, DOWNTIME, *_ACCOUNTING)
+OWN_DATASETS = (*REVISED_DATASETS, SNAPSHOT, HEARTBEAT, CLUSTER, DECISION, *_ROWS, *_ACCOUNTING)
 """Revised records, what logpipe writes about its own work, and what it derives. `search` covers one if it is named."""
 
 _PIPELINE_FIELDS = (
@@ -32,6 +34,7 @@ _PIPELINE_FIELDS = (
     Field(
         "event.time_source", "keyword", "Source of `@timestamp`: `record`, `neighbour`, `snapshot`, `command`, `mtime`."
     ),
+    Field("event.span", "date_range", "On a row of `correlate`: the time that it covers, for Kibana's time range."),
     Field("host.name", "keyword", "The input's host."),
     Field("observer.site", "keyword", "The input's site."),
     Field("log.file.path", "keyword", "The file's path when it was read, or `command:` or `url:` and the input."),
@@ -64,6 +67,8 @@ _CATALOGUE_FIELDS = (
 
 _HOLD_FIELDS = (
     Field("hold.active", "boolean", "Nothing says that the hold has ended."),
+    Field("hold.state", "keyword", "`held` while nothing says that the hold has ended, and then its `hold.outcome`."),
+    Field("hold.cluster.title", "keyword", "The cause's name if an operator gave it one, and otherwise its template."),
     Field("hold.last_seen", "date", "The last time at which the job is known to have been held."),
     Field("hold.end_time", "date", "When the job was first known to be held no longer."),
     Field("hold.outcome", "keyword", "How the hold ended: `released`, `removed`, or `unlisted` by a newer snapshot."),
@@ -71,7 +76,7 @@ _HOLD_FIELDS = (
 )
 
 _INCIDENT_FIELDS = (
-    Field("incident.id", "keyword", "The incident, on its own row and on the rows of the holds that it caused."),
+    Field("incident.id", "keyword", "The incident, on its own row, its parts and the holds that it caused."),
     Field("incident.version", "long", "The format of an incident's row."),
     Field("incident.scope", "keyword", "Whose fault it looks like: `ce` or `submit_host`."),
     Field("incident.subject", "keyword", "That CE or submit host."),
@@ -90,9 +95,19 @@ _INCIDENT_FIELDS = (
         many=True,
     ),
     Field("incident.holds", "long", "The distinct holds that it caused. Absent if none were collected."),
+    Field("incident.summary", "keyword", "What happened, in a few words."),
+    Field("incident.fault", "keyword", "Whose fault it looks like, and why."),
+    Field("incident.evidence", "keyword", "What shows it, in sentences."),
+    Field("incident.declaration", "keyword", "Whether the site declared it, in sentences."),
+    Field("incident.advice", "keyword", "What to do about it."),
+    Field("incident.part.holds", "long", "On a part: the holds at its submit host and CE."),
+    Field("incident.part.error", "keyword", "On a part: the first error of one cause that the gridmanager gave."),
+    Field("incident.part.failure_lines", "long", "On a part: the gridmanager's lines of that cause."),
+    Field("incident.part.start", "date", "On a part: when that error was first seen."),
     Field("incident.submit_hosts", "keyword", "The submit hosts that it affected.", many=True),
     Field("incident.ces", "keyword", "The CEs that it affected.", many=True),
     Field("incident.sites", "keyword", "The sites that it affected.", many=True),
+    Field("downtime.description", "keyword", "On a row of `correlate`: what the site says about the downtime."),
     Field(
         "downtime.vanished", "date", "On a row of `logpipe.downtime`: when a reply first left it out, before its end."
     ),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FieldType = Literal["keyword", "text", "long", "double", "boolean", "date"]
+FieldType = Literal["keyword", "text", "long", "double", "boolean", "date", "date_range"]
 
 
 @dataclass(frozen=True, slots=True)

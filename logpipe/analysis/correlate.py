@@ -9,12 +9,12 @@ from logpipe.analysis.accounting.stored import store_accounting
 from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.incidents import FoundIncidents, find_incidents
 from logpipe.analysis.outages.report import Data, describe
-from logpipe.analysis.row_fields import hold_row, incident_row
+from logpipe.analysis.row_fields import hold_row, incident_parts, incident_row
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.rules import Rules
 from logpipe.config.tables import Config
 from logpipe.delivery.reconcile import Changes, reconcile
-from logpipe.schema import DOWNTIME, HOLD, INCIDENT
+from logpipe.schema import DOWNTIME, HOLD, INCIDENT, INCIDENT_PART
 from logpipe.stores.base import Store
 from logpipe.stores.window import Window
 
@@ -50,6 +50,11 @@ def _write_holds(run: Round) -> Changes:
     return reconcile(run.store, HOLD, rows, run.found.span, monthly=True)
 
 
+def _write_incident_parts(run: Round) -> Changes:
+    rows = (row for each in run.described.values() for row in incident_parts(each))
+    return reconcile(run.store, INCIDENT_PART, rows, run.found.span, monthly=False)
+
+
 def _write_incidents(run: Round) -> Changes:
     """After the holds: if the run is cut short, the old rows still tell the next one which holds to revise."""
     return reconcile(run.store, INCIDENT, map(incident_row, run.described.values()), run.found.span, monthly=False)
@@ -60,7 +65,13 @@ def _write_downtimes(run: Round) -> Changes:
     return reconcile(run.store, DOWNTIME, DowntimeReader(run.store).rows(), monthly=False)
 
 
-STEPS: tuple[Callable[[Round], Changes], ...] = (_write_catalogue, _write_holds, _write_incidents, _write_downtimes)
+STEPS: tuple[Callable[[Round], Changes], ...] = (
+    _write_catalogue,
+    _write_holds,
+    _write_incident_parts,
+    _write_incidents,
+    _write_downtimes,
+)
 """In order. Each keeps one dataset up to date."""
 
 

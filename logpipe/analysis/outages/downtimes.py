@@ -100,6 +100,7 @@ class DowntimeReader:
                     "downtime.end": iso(downtime.end_ms),
                     "downtime.vanished": vanished,
                     "downtime.reported": None,
+                    "downtime.description": downtime.description or None,
                 }
                 yield present(kept | changed)
 
@@ -114,6 +115,7 @@ class DowntimeReader:
             end_ms=max(until_ms, start_ms),
             announced_end_ms=end_ms,
             vanished_ms=vanished_ms,
+            severity=record.get("downtime.severity"),
             is_outage=record.get("downtime.severity") in _OUTAGES,
             is_scheduled=record.get("downtime.scheduled", False),
             services=tuple(record.get("downtime.services", ())),

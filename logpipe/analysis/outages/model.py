@@ -104,6 +104,7 @@ class Downtime(NamedTuple):
     announced_end_ms: int
     vanished_ms: int | None
     """The time of the first reply that should have listed it and did not."""
+    severity: str | None
     is_outage: bool
     """Otherwise the service is only at risk."""
     is_scheduled: bool

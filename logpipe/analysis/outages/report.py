@@ -24,6 +24,7 @@ from logpipe.analysis.outages.model import (
     jobs_in,
     times_down,
 )
+from logpipe.analysis.outages.places import places_of
 from logpipe.causes.rules import Rules
 from logpipe.errors import UsageError
 from logpipe.parsers.times import iso
@@ -105,6 +106,7 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
         "submit_hosts": incident.hosts,
         "ces": incident.ces,
         "sites": incident.sites,
+        "places": places_of(incident),
         "downtimes": list(map(_downtime, incident.downtimes)),
         "causes": causes,
         "holds_unknown_for": unknown_holds,
@@ -192,6 +194,8 @@ def _downtime(downtime: Downtime) -> Data:
         "id": downtime.id,
         "start": iso(downtime.start_ms),
         "end": iso(downtime.end_ms),
+        "site": downtime.site,
+        "severity": downtime.severity,
         "outage": downtime.is_outage,
         "scheduled": downtime.is_scheduled,
         "description": downtime.description,

@@ -66,6 +66,8 @@ class Cleaner:
         clean |= {name: document[name] for name in ("event.id", "catalogue.shape") if name in document}
         if "hold.cluster.template" in document:
             clean["hold.cluster.template"] = self._cluster_template(document)
+            if document.get("hold.cluster.title") == document["hold.cluster.template"]:
+                clean["hold.cluster.title"] = clean["hold.cluster.template"]
         if "catalogue.template" in document:
             pattern = self._new_pattern(document)
             clean["message"] = clean["catalogue.template"] = pattern.template if pattern else document["message"]

@@ -117,6 +117,8 @@ class _ConditionBuilder:
 
     def _declared(self, token: Token) -> str:
         name = token.plain
+        if field_type(name) == "date_range":
+            raise error_at(token.column, f"{name} serves only Kibana's time range; search by a date field")
         if field_type(name) and "*" not in name:
             return name
         problem = f"there is no field {quoted(name)}"
