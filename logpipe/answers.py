@@ -17,9 +17,10 @@ from logpipe.analysis.coverage.gaps import Coverage, Subject, find_coverage
 from logpipe.config.tables import Config
 from logpipe.config.values import did_you_mean
 from logpipe.errors import UsageError
+from logpipe.parsers.times import DAY_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.lucene.moments import window_of
-from logpipe.stores.window import ALWAYS, Window
+from logpipe.stores.window import ALWAYS, Window, milliseconds
 
 if TYPE_CHECKING:
     from logpipe.analysis.accounting.checking import Audit
@@ -253,12 +254,27 @@ class Answers:
 
         jobs = find_jobs(self.store, job_id, host)
         told = stories(self.store, self.config, jobs[: limit or None], fold=not unfolded)
+        self._advise(told)
         warnings = []
         if not jobs:
             others = sorted({other.key.host for other in find_jobs(self.store, job_id)}) if host else []
             hint = f"; it is known on {', '.join(others)}" if others else ""
             warnings.append(f"no record of job {job_id}{f' on {host}' if host else ''}{hint}")
         return Answer({"jobs": told, "total_jobs": len(jobs)}, self.coverage(gaps.JOBS), warnings)
+
+    def _advise(self, stories: list[Data]) -> None:
+        """Give each story the action and the advice that `holds` has for its job, if that is still held."""
+        held = [each for each in stories if (each["system"], each["status"]) == ("htcondor", "held")]
+        for story in stories:
+            story |= {"action": None, "advice": None}
+        if held:
+            # The day before it was first seen shows whether its cause lies on one node.
+            first_ms = min(milliseconds(each["timeline"][0]["time"]) for each in held)
+            report, _ = self.chosen_holds(since=iso(max(first_ms - DAY_MS, 0)))
+            holds = {(hold.submit_host, hold.job_id): hold for hold in report.holds if hold.is_active()}
+            for story in sorted(held, key=lambda each: each["timeline"][0]["time"], reverse=True):
+                if hold := holds.pop((story["host"], story["job_id"]), None):  # only an id's last job can be held
+                    story["action"], story["advice"], _ = report.advisor.of(hold)
 
     def accounting(self, **flags: Any) -> Answer:
         """The flags are those of `audit`. The whole document is in memory, and may name millions of jobs."""

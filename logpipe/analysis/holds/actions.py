@@ -149,6 +149,10 @@ class Advisor:
         return Advice(None, text)
 
 
+def in_words(action: str | None) -> str:
+    return (action or UNKNOWN).replace("_", " ")
+
+
 def node_advice(node: str) -> str:
     return _NODE_ADVICE.format(node=node)
 

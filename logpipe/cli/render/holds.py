@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from logpipe.analysis.coverage.gaps import Coverage
-from logpipe.analysis.holds.actions import UNKNOWN
+from logpipe.analysis.holds.actions import in_words
 from logpipe.analysis.holds.report import BUCKETS, Data
 from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render.terminal import (
@@ -104,7 +104,7 @@ def _cause(rank: int, cause: Data) -> Iterator[str]:
             yield from labelled("Example", text, 3)
     for each in cause["actions"][:_ACTIONS_PER_CAUSE]:
         incident = f", by the incident [{each['incident']}]" if each["incident"] else ""
-        yield from labelled("Action", f"{_spelt(each['action'] or UNKNOWN)}: {counted(each['jobs'], 'job')}{incident}")
+        yield from labelled("Action", f"{in_words(each['action'])}: {counted(each['jobs'], 'job')}{incident}")
         yield from labelled("Advice", each["advice"])
     if rest := sum(each["jobs"] for each in cause["actions"][_ACTIONS_PER_CAUSE:]):
         yield from labelled("", f"And {counted(rest, 'more job')}; --action narrows them, and --json lists all.")
@@ -113,11 +113,7 @@ def _cause(rank: int, cause: Data) -> Iterator[str]:
 
 
 def _actions(jobs: Mapping[str, int]) -> str:
-    return ", ".join(f"{_spelt(action)} {amount:,}" for action, amount in jobs.items())
-
-
-def _spelt(action: str) -> str:
-    return action.replace("_", " ")
+    return ", ".join(f"{in_words(action)} {amount:,}" for action, amount in jobs.items())
 
 
 def _group(rank: int, group: Data) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from logpipe.analysis.holds.actions import in_words
 from logpipe.analysis.jobs.timeline import ROUTINE
 from logpipe.analysis.outages.report import declared_in_words
 from logpipe.cli.render.queues import SYSTEMS
@@ -32,6 +33,8 @@ def _lines(story: Fields) -> Iterator[str]:
         yield from wrapped(f"  [{number}] ", f"It went on as {_heading(later)}")
     for incident in story["incidents"]:
         yield from wrapped("  Incident: ", _incident(incident))
+    if story["advice"]:
+        yield from wrapped("  Action: ", f"{in_words(story['action'])}. {story['advice']}")
     day = None
     width = max(len(step["dataset"]) for step in story["timeline"])
     for step in story["timeline"]:
