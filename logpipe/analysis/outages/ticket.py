@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
 from logpipe.analysis.holds.model import LOGS, USERLOG
+from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.outages.model import DOWN, DYING, PING_MS, UNACCEPTED, UNSTARTED
 from logpipe.analysis.outages.progress import going_by
@@ -22,6 +23,7 @@ _WIDTH = 78
 _LINES = 6
 _READ = 50
 _CAUSES = 3
+_LONGEST_READ = 4000
 _LONGEST_LINE = 600
 
 _FAILURE = Equals("log.level", "error")
@@ -55,19 +57,19 @@ _CHECKS = {
 """What the people who run a CE can look at, by signal and by category."""
 _OWN_LOGS = "what the CE's own logs say at these times"
 
-_PRIVATE = tuple(
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\b(by user|for user|(?i:owner|user) ?[=:]) ?\"?[^\s)\",]+\"?", r"\1 <user>"),
-        (r"/(?:DC|C|O|OU|CN)=[^'\"|;]*|\b(?:DC|C|O|OU|CN)=[^'\"|;]*", "<DN>"),
-        (r" with arguments .*?(?=: \(errno|: invalid interpreter|$)", " with arguments <arguments>"),
-        (r"(?<![\w.@+-])(?!slot|glidein)[\w.+-]+@(?=\w)", "<user>@"),
-        (r"(?<=://)([^/\s'\"]*)/[^\s'\"|]*", r"\1/<path>"),
-        (r"\b[A-Za-z]:\\[^\s'\"|]*", "<path>"),
-        # A site needs its own directories, but not what a job keeps in them.
-        (r"(/(?:execute|spool)/(?:condor\S*?/|dir_)?[0-9]+)/[^\s'\"|:]*", r"\1/<path>"),
-        (r"(?<![\w/>.:-])(?:/(?!(?:bin|cvmfs|etc|opt|usr|var)/)|~|\./)(?=[\w/])[^\s'\"|:]*", "<path>"),
-    )
+_PATH = re.compile(r"(?<![\w/>.:-])(?:~\w*|\.)?/[^\s'\"|:]+")
+_SITES_PART = re.compile(
+    r"(?!.*/(?:home|users?)/.*/(?:execute|spool)/).*?/(?:execute|spool)/(?:condor/)?(?:dir_)?[0-9]+/"
+    r"|/(?:bin|cvmfs|etc|opt|usr|var)/(?:(?!(?:home|users?)/)[^/]+(?:/|$))*"
+)
+"""A site needs to see its own directories and the software, but not what a job or a user keeps anywhere."""
+_PRIVATE = (
+    (r"\b(by user|for user|(?i:owner|user) ?[=:]) ?\"?[^\s)\",]+\"?", r"\1 <user>"),
+    (r"/(?:DC|C|O|OU|CN)=[^'\"|;]*|\b(?:DC|C|O|OU|CN)=[^'\"|;]*", "<DN>"),
+    (r" with arguments .*?(?=: \(errno|: invalid interpreter|$)", " with arguments <arguments>"),
+    (r"(?<![\w.@+-])(?!slot|glidein)[\w.+-]+@(?=\w)", "<user>@"),
+    (r"(?<=://)([^/\s'\"]*)/[^\s'\"|]*", r"\1/<path>"),
+    (r"\b[A-Za-z]:\\[^\s'\"|]*", "<path>"),
 )
 """What names a user, or tells of a user's work."""
 
@@ -75,7 +77,7 @@ _PRIVATE = tuple(
 def ticket_text(store: Store, incident: Data) -> str:
     """`incident` is a document of `describe`."""
     events = _sample(store, incident)
-    users = {event["user.name"] for event in events if "user.name" in event}
+    users = _users(store, events)
     start_ms, last_ms = milliseconds(incident["start"]), milliseconds(incident["last_seen"])
     if incident["end"]:
         when = f"{period(start_ms, last_ms)} UTC, {spoken(last_ms - start_ms)}."
@@ -150,6 +152,14 @@ def _places(incident: Data) -> Iterator[tuple[bool, Condition]]:
             yield is_late, AllOf((Equals("job.id", hold["job_id"]), AnyOf((_FAILURE, _HOLD)), around.on()))
 
 
+def _users(store: Store, events: list[Fields]) -> set[str]:
+    """The owners of the jobs that are quoted. A message may name them in any way."""
+    jobs = {(event["job.submit_host"], event["job.id"]): event_ms(event) for event in events if "job.id" in event}
+    records = JobLookup(store).records(jobs)
+    owners = (records[job].facts(time_ms).user for job, time_ms in jobs.items())
+    return set(filter(None, (*owners, *(event.get("user.name") for event in events))))
+
+
 def _line(event: Fields, users: set[str]) -> str:
     """It is not wrapped, so that it can be searched for."""
     is_event_log = event["event.dataset"] == USERLOG
@@ -160,12 +170,18 @@ def _line(event: Fields, users: set[str]) -> str:
 
 def _public(text: str, users: set[str]) -> str:
     """A log's text without secrets, which an earlier release may have stored, and without what it says of users."""
-    text = _plain(redact(text))
+    text = _plain(redact(text))[:_LONGEST_READ]
     for pattern, replacement in _PRIVATE:
-        text = pattern.sub(replacement, text)
+        text = re.sub(pattern, replacement, text)
+    text = _PATH.sub(_public_path, text)
     for user in users:
         text = re.sub(rf"(?<![\w.<-]){re.escape(user)}(?![\w-]|\.\w)", "<user>", text)
     return shortened(text, _LONGEST_LINE)
+
+
+def _public_path(path: re.Match[str]) -> str:
+    kept = part[0] if (part := _SITES_PART.match(path[0])) else ""
+    return kept if kept == path[0] else f"{kept}<path>"
 
 
 def _plain(text: str) -> str:
