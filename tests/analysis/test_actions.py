@@ -65,98 +65,106 @@ def burst(reason, ce=CE, start=1):
     return "".join(routed(job, clock(at), ce) + held(job, clock(at + 0.01), reason) for job, at in times)
 
 
-class TestADay:
+@pytest.fixture(scope="module")
+def day():
     """A CE's fault and a submit host's are over, and another CE is still down."""
+    faults = Fault(CE, NO_ROUTE, 1, 2), Fault(A, TOKEN, 3, 4), Fault(STILL_DOWN, DOWN, 6, 99)
+    return Day(*faults, jobs_per_hour=40)
 
-    @pytest.fixture(scope="class")
-    def day(self):
-        faults = Fault(CE, NO_ROUTE, 1, 2), Fault(A, TOKEN, 3, 4), Fault(STILL_DOWN, DOWN, 6, 99)
-        return Day(*faults, jobs_per_hour=40)
 
-    @pytest.fixture(scope="class")
-    def filled(self, day, tmp_path_factory):
-        folder = tmp_path_factory.mktemp("day")
-        logpipe = Logpipe(folder / "data")
-        for host in day.hosts:
-            (folder / host).mkdir()
-            for name, text in day.files(host).items():
-                (folder / name).write_text(text)
-            logpipe("ingest", "--host", host, "--timezone", "UTC", folder / host)
-        return logpipe
+@pytest.fixture(scope="module")
+def filled(day, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("day")
+    logpipe = Logpipe(folder / "data")
+    for host in day.hosts:
+        (folder / host).mkdir()
+        for name, text in day.files(host).items():
+            (folder / name).write_text(text)
+        logpipe("ingest", "--host", host, "--timezone", "UTC", folder / host)
+    return logpipe
 
-    @pytest.fixture(scope="class")
-    def incidents(self, filled):
-        return {each["subject"]: each for each in filled.json("outages")["incidents"]}
 
-    @pytest.fixture(scope="class")
-    def stranded(self, incidents):
-        """The jobs that the submit host's fault held, and whose CE is down now."""
-        return {(each["submit_host"], each["job_id"]) for each in incidents[A]["holds"] if each["ce"] == STILL_DOWN}
+@pytest.fixture(scope="module")
+def incidents(filled):
+    return {each["subject"]: each for each in filled.json("outages")["incidents"]}
 
-    def test_only_the_jobs_of_ended_incidents_whose_ce_works_are_released(self, day, filled, stranded):
-        result = filled("holds", "--ids")
-        lines = [line.split() for line in result.stdout.splitlines()]
-        assert [line[:3] for line in lines] == [["condor_release", "-name", host] for host in (A, B)]
-        assert stranded
-        assert {(line[2], job) for line in lines for job in line[3:]} == (
-            day.faults[0].holds | day.faults[1].holds
-        ) - stranded
-        assert f"left out {len(stranded | day.faults[2].holds)} jobs that must wait" in result.stderr
-        assert "would only be held again" in result.stderr
 
-    def test_a_cause_has_one_action_and_its_jobs_may_have_others(self, filled, incidents, stranded):
-        causes = {each["category"]: each for each in filled.json("holds")["causes"]}
-        assert {name: each["action"] for name, each in causes.items()} == {
-            "routing": "release",
-            "authentication": "release",
-            "network": "wait",
-            "memory": "fix_first",
-            "user": "wait",
-        }
-        token = causes["authentication"]
-        most, rest = token["actions"]
-        assert (most["action"], most["incident"]) == ("release", incidents[A]["id"])
-        assert (rest["action"], rest["incident"]) == ("wait", incidents[STILL_DOWN]["id"])
-        assert jobs_of(rest["submit_hosts"]) == stranded
-        assert f"Submit host {A}" in token["advice"]
+@pytest.fixture(scope="module")
+def stranded(incidents):
+    """The jobs that the submit host's fault held, and whose CE is down now."""
+    return {(each["submit_host"], each["job_id"]) for each in incidents[A]["holds"] if each["ce"] == STILL_DOWN}
 
-    def test_until_gives_the_actions_of_that_time(self, filled):
-        causes = filled.json("holds", "--until", "2026-03-10T03:40")["causes"]
-        token = next(each for each in causes if each["category"] == "authentication")
-        assert [each["action"] for each in token["actions"]] == ["wait"]
-        assert "its token or proxy" in token["advice"] and "site" not in token["advice"]
-        routing = next(each for each in causes if each["category"] == "routing")
-        assert {each["action"]: list(each["submit_hosts"]) for each in routing["actions"]} == {
-            "wait": [A],
-            "release": [B],
-        }
 
-    def test_incident_selects_its_holds_and_all_includes_those_that_must_wait(self, day, filled, incidents):
-        found = filled.json("holds", "--incident", incidents[A]["id"][:6], "--ids", "--all")
-        assert (jobs_of(found["submit_hosts"]), found["left_out"]) == (day.faults[1].holds, [])
-        assert "no incident has the id 'xyz'" in filled("holds", "--incident", "xyz", status=2).stderr
+def test_only_the_jobs_of_ended_incidents_whose_ce_works_are_released(day, filled, stranded):
+    result = filled("holds", "--ids")
+    lines = [line.split() for line in result.stdout.splitlines()]
+    assert [line[:3] for line in lines] == [["condor_release", "-name", host] for host in (A, B)]
+    assert stranded
+    assert {(line[2], job) for line in lines for job in line[3:]} == (
+        day.faults[0].holds | day.faults[1].holds
+    ) - stranded
+    assert f"left out {len(stranded | day.faults[2].holds)} jobs that must wait" in result.stderr
+    assert "would only be held again" in result.stderr
 
-    @pytest.mark.parametrize("flags", [("--action", "fix_first"), ("--category", "user")])
-    def test_jobs_that_are_asked_for_still_go_to_no_ce_that_is_down(self, filled, flags):
-        found = filled.json("holds", "--ids", *flags)
-        down = filled.json("holds", "--active", "--ce", STILL_DOWN, *flags)["submit_hosts"]
-        assert found["commands"] and jobs_of(found["submit_hosts"]).isdisjoint(jobs_of(down))
-        assert [(each["reason"], each["jobs"]) for each in found["left_out"]] == [("wait", len(jobs_of(down)))]
 
-    def test_text_csv_and_a_jobs_story_show_the_action(self, filled, stranded):
-        text = filled("holds", "--category", "authentication").stdout
-        assert f"Action   wait: {len(stranded)} jobs" in text and "Action   release: " in text
-        assert max(map(len, text.splitlines())) <= 100
-        (row,) = csv.DictReader(io.StringIO(filled("holds", "--category", "memory", "--csv").stdout))
-        assert row["action"] == "fix_first"
-        host, job = min(stranded)
-        assert f"Action: wait. CE {STILL_DOWN} is down." in filled("job", job, "--host", host).stdout
+def test_a_cause_has_one_action_and_its_jobs_may_have_others(filled, incidents, stranded):
+    causes = {each["category"]: each for each in filled.json("holds")["causes"]}
+    assert {name: each["action"] for name, each in causes.items()} == {
+        "routing": "release",
+        "authentication": "release",
+        "network": "wait",
+        "memory": "fix_first",
+        "user": "wait",
+    }
+    token = causes["authentication"]
+    most, rest = token["actions"]
+    assert (most["action"], most["incident"]) == ("release", incidents[A]["id"])
+    assert (rest["action"], rest["incident"]) == ("wait", incidents[STILL_DOWN]["id"])
+    assert jobs_of(rest["submit_hosts"]) == stranded
+    assert f"Submit host {A}" in token["advice"]
 
-    def test_outages_takes_a_ce(self, filled):
-        assert [each["subject"] for each in filled.json("outages", "--ce", "CE01")["incidents"]] == [CE, A]
-        until = ("--check", "--until", "2026-03-10T07:50")
-        statuses = [filled("outages", "--ce", ce, *until, status=None).returncode for ce in (CE, STILL_DOWN, "ce99")]
-        assert statuses == [0, 2, 3]
+
+def test_until_gives_the_actions_of_that_time(filled):
+    causes = filled.json("holds", "--until", "2026-03-10T03:40")["causes"]
+    token = next(each for each in causes if each["category"] == "authentication")
+    assert [each["action"] for each in token["actions"]] == ["wait"]
+    assert "its token or proxy" in token["advice"] and "site" not in token["advice"]
+    routing = next(each for each in causes if each["category"] == "routing")
+    assert {each["action"]: list(each["submit_hosts"]) for each in routing["actions"]} == {
+        "wait": [A],
+        "release": [B],
+    }
+
+
+def test_incident_selects_its_holds_and_all_includes_those_that_must_wait(day, filled, incidents):
+    found = filled.json("holds", "--incident", incidents[A]["id"][:6], "--ids", "--all")
+    assert (jobs_of(found["submit_hosts"]), found["left_out"]) == (day.faults[1].holds, [])
+    assert "no incident has the id 'xyz'" in filled("holds", "--incident", "xyz", status=2).stderr
+
+
+@pytest.mark.parametrize("flags", [("--action", "fix_first"), ("--category", "user")])
+def test_jobs_that_are_asked_for_still_go_to_no_ce_that_is_down(filled, flags):
+    found = filled.json("holds", "--ids", *flags)
+    down = filled.json("holds", "--active", "--ce", STILL_DOWN, *flags)["submit_hosts"]
+    assert found["commands"] and jobs_of(found["submit_hosts"]).isdisjoint(jobs_of(down))
+    assert [(each["reason"], each["jobs"]) for each in found["left_out"]] == [("wait", len(jobs_of(down)))]
+
+
+def test_text_csv_and_a_jobs_story_show_the_action(filled, stranded):
+    text = filled("holds", "--category", "authentication").stdout
+    assert f"Action   wait: {len(stranded)} jobs" in text and "Action   release: " in text
+    assert max(map(len, text.splitlines())) <= 100
+    (row,) = csv.DictReader(io.StringIO(filled("holds", "--category", "memory", "--csv").stdout))
+    assert row["action"] == "fix_first"
+    host, job = min(stranded)
+    assert f"Action: wait. CE {STILL_DOWN} is down." in filled("job", job, "--host", host).stdout
+
+
+def test_outages_takes_a_ce(filled):
+    assert [each["subject"] for each in filled.json("outages", "--ce", "CE01")["incidents"]] == [CE, A]
+    until = ("--check", "--until", "2026-03-10T07:50")
+    statuses = [filled("outages", "--ce", ce, *until, status=None).returncode for ce in (CE, STILL_DOWN, "ce99")]
+    assert statuses == [0, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ SHOWN = [command for page in PAGES for command in commands_of(page)]
 RUN = [command for command in SHOWN if str(command) not in NOT_RUN]
 ON_A_SERVER = [command for command in RUN if {"--es", "--kibana"} & set(command.words)]
 EMBEDDED = [command for command in RUN if command not in ON_A_SERVER]
+SHIFT = ROOT / "docs/shift.md"
 ADVICE = "map it, or give the reason why it cannot run, in tests/docs/stand_ins.py"
 
 
@@ -47,9 +48,14 @@ class Reader:
         self._typed = 0
 
     def follow(self, page, commands):
+        """What each command printed."""
+        printed = []
         for command in commands:
             if command.page == page:
-                check(command, *self._type(command))
+                status, results, messages = self._type(command)
+                check(command, status, results, messages)
+                printed.append(results)
+        return printed
 
     def _type(self, command):
         """The exit status, the results and the messages."""
@@ -97,9 +103,16 @@ def check(command, status, results, messages):
         assert results, f"a recipe should find something in the examples: {about}"
 
 
-@each_page_of(EMBEDDED)
+@each_page_of([command for command in EMBEDDED if command.page != SHIFT])
 def test_the_commands_of_a_page_succeed(page, ingested, tmp_path):
     Reader(ingested, tmp_path).follow(page, EMBEDDED)
+
+
+def test_a_shift_shows_what_its_commands_print(ingested, tmp_path):
+    printed = "\n".join(Reader(ingested, tmp_path).follow(SHIFT, EMBEDDED)).splitlines()
+    shown = [line for text in blocks(SHIFT, "text") for line in text.splitlines() if not line.startswith("$ ")]
+    assert shown
+    assert [line for line in shown if not any(each.startswith(line.removesuffix("...")) for each in printed)] == []
 
 
 @each_page_of(ON_A_SERVER)
