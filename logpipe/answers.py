@@ -231,6 +231,24 @@ class Answers:
             raise UsageError(f"the incident {incident} is not at that site or CE")
         return answer._replace(found=answer.found | {"ticket": ticket_text(self.store, answer.found["incidents"][0])})
 
+    def jobs(
+        self,
+        *,
+        by: str = "site",
+        since: str | None = None,
+        until: str | None = None,
+        site: str | None = None,
+        ce: str | None = None,
+        limit: int | None = None,
+    ) -> Answer:
+        from logpipe.analysis.rates.report import RatesQuestion, RatesReport
+
+        window = window_of(since, until, self.now_ms)
+        report = RatesReport(self.store, RatesQuestion(by, window, self.now_ms, site, ce))
+        return Answer(
+            report.document(limit or None), self.coverage(gaps.FAILURES, window, site).lacking(*report.gaps())
+        )
+
     def queues(self, *, since: str | None = None, until: str | None = None, site: str | None = None) -> Answer:
         return self.queue_sources(since=since, until=until, site=site)[2]
 

@@ -115,6 +115,19 @@ class Client:
             raise UsageError("ticket needs an incident")
         return self._ask("ticket" if ticket else "outages", flags)
 
+    def jobs(
+        self,
+        *,
+        by: str = "site",
+        since: When | None = None,
+        until: When | None = None,
+        site: str | None = None,
+        ce: str | None = None,
+        limit: int | None = None,
+    ) -> Data:
+        """The failure rates of sites, CEs, worker nodes or users, and the suspect nodes."""
+        return self._ask("jobs", locals())
+
     def queues(self, *, since: When | None = None, until: When | None = None, site: str | None = None) -> Data:
         """Why work waits in each queue, by the latest snapshots."""
         return self._ask("queues", locals())

@@ -12,10 +12,12 @@ HOLD = "logpipe.hold"
 INCIDENT = "logpipe.incident"
 INCIDENT_PART = "logpipe.incident_part"
 DOWNTIME = "logpipe.downtime"
+RATE = "logpipe.rate"
+SUSPECT = "logpipe.suspect"
 ACCOUNTING_JOB = "logpipe.accounting_job"
 ACCOUNTING_FINDING = "logpipe.accounting_finding"
 ACCOUNTING_SUMMARY = "logpipe.accounting_summary"
-_ROWS = (HOLD, INCIDENT, INCIDENT_PART, DOWNTIME)
+_ROWS = (HOLD, INCIDENT, INCIDENT_PART, DOWNTIME, RATE, SUSPECT)
 _ACCOUNTING = (ACCOUNTING_JOB, ACCOUNTING_FINDING, ACCOUNTING_SUMMARY)
 PAGE = "logpipe.page"
 """What `correlate` has derived, packed for the commands. It cannot be searched, and is made again if it is deleted."""
@@ -113,6 +115,21 @@ _INCIDENT_FIELDS = (
     ),
 )
 
+_RATE_FIELDS = (
+    Field("rate.started", "long", "The jobs that started. Over all rows of `logpipe.rate`, each job counts once."),
+    Field("rate.succeeded", "long", "The jobs that succeeded."),
+    Field("rate.failed", "long", "The jobs that failed."),
+    Field("rate.held", "long", "The jobs that were held, other than on purpose."),
+    Field("rate.lost_core_hours", "double", "Cores times the length of the runs that failed or were held."),
+    Field("rate.node", "keyword", "The suspect node, or the node of jobs that failed or were held. Others have none."),
+    Field("rate.failure", "keyword", "How they failed, such as `exit code 1` or `held: disk`."),
+    Field("suspect.since", "date", "When the node began to fail, at the earliest on the day before."),
+    Field("suspect.jobs", "long", "The jobs that ran on the node from then on."),
+    Field("suspect.failed", "long", "Those of them that failed."),
+    Field("suspect.held", "long", "Those of them that were held."),
+    Field("suspect.drain", "keyword", "The command that drains the node."),
+)
+
 _ACCOUNTING_FIELDS = (
     Field("accounting.version", "long", "The format of a joined job, a finding or a summary."),
     Field("accounting.month", "keyword", "The UTC month in which APEL counts it, such as `2026-03`."),
@@ -156,6 +173,7 @@ FIELDS: dict[str, Field] = {
         *_CATALOGUE_FIELDS,
         *_HOLD_FIELDS,
         *_INCIDENT_FIELDS,
+        *_RATE_FIELDS,
         *_ACCOUNTING_FIELDS,
     )
 }

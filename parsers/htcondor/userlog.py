@@ -7,7 +7,7 @@ from itertools import islice, pairwise, takewhile
 from ..base import Context, Fields, Format, Record, Sample, State, present, unparsed
 from ..listing import NEAR_THE_TOP, sampled_lines
 from ..times import iso, total_seconds
-from .ads import ATTRIBUTE, literal
+from .ads import ATTRIBUTE, literal, worker_fields
 from .ce import CeByJob, endpoint, grid_fields
 from .event_ads import as_text
 from .logs import AD_START, STAMP, StampReader, blocks, stray
@@ -41,6 +41,9 @@ _DURATION = r"(\d{1,9}) (\d\d):(\d\d):(\d\d)"
 _TOTAL_USAGE = re.compile(rf"^Usr {_DURATION}, Sys {_DURATION}\s++-\s++Total Remote Usage", re.MULTILINE | re.ASCII)
 _MEMORY_ROW = re.compile(r"^Memory \(MB\) *: *(?:([0-9]{1,12}) +)??([0-9]{1,12}) +[0-9]+$", re.MULTILINE)
 """Its columns are Usage, which can be blank, Request and Allocated."""
+_CORES_ROW = re.compile(r"^Cpus *:[ .0-9]{0,60} ([0-9]{1,6})$", re.MULTILINE)
+_SLOT_NAME = re.compile(r'^SlotName(?:: | = ")([^\s"]++)', re.MULTILINE)
+_SLOT_CORES = re.compile(r"^Cpus = ([0-9]{1,6})$", re.MULTILINE)
 _MEMORY_UPDATE = re.compile(r"^([0-9]{1,12}) +- +MemoryUsage of job \(MB\)", re.MULTILINE)
 
 
@@ -60,18 +63,25 @@ def _execute(text: str, body: list[str], time: str) -> Fields:
     where = text.partition("host: ")[2]
     if not where.startswith("<"):
         return fields | grid_fields(where)
-    host = _host_at(where)
-    return fields | {"job.exec_hosts": [host] if host else None}
+    host, details = _host_at(where), "\n".join(body)
+    slot, cores = _SLOT_NAME.search(details), _SLOT_CORES.search(details)
+    fields |= {"job.exec_hosts": [host] if host else None, "job.cores": cores and int(cores[1])}
+    return fields | (worker_fields(slot[1]) if slot and not _ALIAS.search(where) else {})
+
+
+def _ending(details: str) -> Fields:
+    if match := _RETURN_VALUE.search(details):
+        return {"job.exit_code": int(match[1])}
+    return {"job.signal": int(match[1])} if (match := _SIGNAL.search(details)) else {}
 
 
 def _terminate(text: str, body: list[str], time: str) -> Fields:
     fields: Fields = {"job.end_time": time}
     details = "\n".join(body)
-    if match := _RETURN_VALUE.search(details):
-        code = int(match[1])
-        fields |= {"job.status": "failed" if code else "completed", "job.exit_code": code}
-    elif match := _SIGNAL.search(details):
-        fields |= {"job.status": "failed", "job.signal": int(match[1])}
+    if ending := _ending(details):
+        fields |= ending | {"job.status": "completed" if ending.get("job.exit_code") == 0 else "failed"}
+    if match := _CORES_ROW.search(details):
+        fields["job.cores"] = int(match[1])
     if match := _TOTAL_USAGE.search(details):
         fields["job.cpu_seconds"] = total_seconds(*match.groups()[:4]) + total_seconds(*match.groups()[4:])
     return fields
@@ -113,10 +123,11 @@ def _grid(text: str, body: list[str], time: str) -> Fields:
 
 def _ad_information(text: str, body: list[str], time: str) -> Fields:
     """The other attributes repeat the record before, and a hold must not count twice."""
+    fields: Fields = {}
     for match in filter(None, map(ATTRIBUTE.match, body)):
-        if match[1].lower() == "gridresource" and isinstance(resource := literal(match[2]), str):
-            return grid_fields(resource)
-    return {}
+        if (name := match[1].lower()) in ("gridresource", "owner") and isinstance(value := literal(match[2]), str):
+            fields |= {"user.name": value} if name == "owner" else grid_fields(value)
+    return fields
 
 
 _KINDS: dict[int, tuple[str, Callable[[str, list[str], str], Fields]]] = {
@@ -132,7 +143,8 @@ _KINDS: dict[int, tuple[str, Callable[[str, list[str], str], Fields]]] = {
     28: ("job_ad_info", _ad_information),
 }
 """By event code: the action, and what reads the header's text, the body and the record's time."""
-_WITH_MEMORY = (4, 5, 6)
+_EVICTED = 4
+_WITH_MEMORY = (_EVICTED, 5, 6)
 _SHADOW_EXCEPTION = 7
 _SAME_FAILURE_MS = 2000
 _REMEMBERED_EXCEPTIONS = 100
@@ -186,6 +198,8 @@ class UserlogParser:
             event |= present(read(text, body, iso(time_ms)))
         if code in _WITH_MEMORY:
             event |= _memory(event["message"])
+        if code == _EVICTED:  # a job that is to be tried again is logged so when it ends
+            event |= _ending(event["message"])
         cluster, proc = int(header["cluster"]), int(header["proc"])
         if cluster >= 0 and proc >= 0:
             self._explain(f"{cluster}.{proc}", event, body, time_ms)

@@ -66,6 +66,14 @@ QUEUES = Subject(
     (kinds.CONDOR_TOTALS, *_PARTIAL_LISTINGS),
     is_of_each_host=True,
 )
+FAILURES = Subject(
+    "failed jobs",
+    (kinds.EVENT_LOG, kinds.FINISHED_ADS, kinds.LSF_ACCOUNTS, kinds.LSF_FINISHED, kinds.SLURM_ACCOUNTS),
+    "collect the EventLog or the history of HTCondor, lsb.acct, or the output of sacct",
+    (kinds.GRIDMANAGER_LOG, *_CONDOR_LISTINGS, kinds.SLURM_QUEUE, kinds.LSF_QUEUE),
+    at_site=where((USERLOG, ADS, "lsf.acct", "lsf.job", "slurm.acct")),
+    is_of_each_host=True,
+)
 ACCOUNTING = Subject("accounting", _APEL_FILES, "collect APEL's blah and batch files", is_of_the_past=True)
 JOBS = Subject(
     "jobs",

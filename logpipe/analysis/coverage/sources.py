@@ -14,7 +14,7 @@ from logpipe.parsers.listing import FAILED, HOLDS_ONLY, PARTIAL, TOTALS
 from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import having, newest, newest_of_each, one_of, where
-from logpipe.stores.query import FIRST, LAST, Equals, Every, Exists, Not, Query
+from logpipe.stores.query import FIRST, LAST, AnyOf, Equals, Every, Exists, Not, Query
 from logpipe.stores.window import Window, event_ms
 
 _LEAST_LIMIT_MS = 5 * MINUTE_MS
@@ -64,6 +64,12 @@ CONDOR_PARTS = tuple(_listing(each + PARTIAL, "partial view of condor_q", "job.s
 SLURM_QUEUE = _listing("slurm.queue", "squeue listing", "slurm.cluster")
 LSF_QUEUE = _listing("lsf.job", "bjobs listing", "lsf.cluster")
 LSF_PART = _listing("lsf.job" + PARTIAL, "bjobs listing without STAT", "lsf.cluster")
+_ENDED = one_of("job.status", ("completed", "failed"))
+FINISHED_ADS = SourceKind(ADS, "job history", where((ADS,), AnyOf((_ENDED, Equals("event.action", "run")))))
+"""Unlike `HISTORY`, only that which has exit codes."""
+SLURM_ACCOUNTS = _log("slurm.acct", "sacct output")
+LSF_ACCOUNTS = _log("lsf.acct", "lsb.acct")
+LSF_FINISHED = SourceKind("lsf.job", "list of finished jobs", where(("lsf.job",), _ENDED))
 YARN_DUMPS = SourceKind("yarn.queue", "state dump", ROOTS, "observer.site")
 APEL_BLAH = _log("apel.blah", "blah files")
 APEL_BATCH = _log("apel.batch", "batch files")

@@ -23,6 +23,7 @@ from logpipe.stores.window import ALWAYS, Window, is_listed_in_future
 _CONDOR_ID = "apel.condor_id"
 _GRID_ID = "apel.grid_job_id"
 _TASK_COUNT = "slurm.array.task_count"
+_FROM_HOST_COLUMN = 10
 _NUMBER = re.compile(r"[0-9]{1,20}")
 _TASK = re.compile(r"([0-9]{1,20})_([0-9]{1,10})")
 _TASK_SPAN = re.compile(r"([0-9]+)(?:-([0-9]+)(?::([0-9]+))?)?")
@@ -67,7 +68,7 @@ def find_jobs(store: Store, text: str, host: str | None = None) -> list[Job]:
 
 def as_jobs(store: Store, events: list[Fields]) -> list[Job]:
     hosts, sites = SubmitHosts(store), CeSites(store)
-    groups = _grouped(events, hosts, DaemonHosts(store, hosts))
+    groups = by_job_key(events, hosts, DaemonHosts(store, hosts))
     return [job for key, own in groups.items() for job in _by_use(key, own, sites)]
 
 
@@ -123,7 +124,7 @@ def _rows_of_waiting_task(store: Store, job_id: str) -> Iterator[Fields]:
                 yield row | {"job.id": job_id}
 
 
-def _grouped(events: list[Fields], hosts: SubmitHosts, daemons: DaemonHosts) -> dict[JobKey, list[Fields]]:
+def by_job_key(events: list[Fields], hosts: SubmitHosts, daemons: DaemonHosts) -> dict[JobKey, list[Fields]]:
     """A record that does not say whose job it is joins the one job that it can belong to, if there is just one."""
     groups: dict[JobKey, list[Fields]] = defaultdict(list)
     unplaced: dict[tuple[JobKey, str | None], list[Fields]] = defaultdict(list)
@@ -160,14 +161,19 @@ def _key(event: Fields, hosts: SubmitHosts, daemons: DaemonHosts) -> tuple[JobKe
 
 
 def _with_full_names(groups: dict[JobKey, list[Fields]]) -> dict[JobKey, list[Fields]]:
-    """LSF prints one host with and without its domain."""
-    full: dict[JobKey, list[JobKey]] = defaultdict(list)
+    """LSF prints one host with and without its domain, and plain `bjobs` cuts a long name."""
+    hosts: dict[str, list[str]] = defaultdict(list)
     for key in groups:
-        if key.system == "lsf" and "." in key.host:
-            full[key._replace(host=key.host.partition(".")[0])].append(key)
+        if key.system == "lsf":
+            hosts[key.id].append(key.host)
+    if not hosts:
+        return groups
     joined: dict[JobKey, list[Fields]] = defaultdict(list)
     for key, events in groups.items():
-        joined[full[key][0] if len(full[key]) == 1 else key] += events
+        start = key.host if len(key.host) >= _FROM_HOST_COLUMN else f"{key.host}."
+        full = [host for host in hosts[key.id] if key.system == "lsf" and host.startswith(start)]
+        longest = max(full, key=len, default=key.host)
+        joined[key._replace(host=longest) if all(map(longest.startswith, full)) else key] += events
     return joined
 
 

@@ -16,7 +16,11 @@ _SLOT_IN_REASON = re.compile(
 
 
 def nodes_of(event: Fields) -> tuple[str, ...]:
-    return tuple(sorted({name.lower() for name in event["job.exec_hosts"]})) if "job.exec_hosts" in event else ()
+    """HTCondor's are host names, in any case. The other batch systems have names of their own, where case counts."""
+    if "job.exec_hosts" not in event:
+        return ()
+    names = event["job.exec_hosts"]
+    return tuple(sorted(set(map(str.lower, names) if event["event.dataset"].startswith("htcondor.") else names)))
 
 
 @lru_cache(maxsize=1024)

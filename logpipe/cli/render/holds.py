@@ -19,13 +19,13 @@ from logpipe.cli.render.terminal import (
     print_json,
     printable,
     say_lines,
+    sparkline,
 )
 from logpipe.phrases import counted, in_one_unit, minute, period, shortened
 from logpipe.stores.window import milliseconds
 
 log = logging.getLogger(__name__)
 
-_BARS = "▁▂▃▄▅▆▇█"
 _NAMED_PLACES = 5
 _CAUSES_PER_GROUP = 3
 _ACTIONS_PER_CAUSE = 4
@@ -150,9 +150,7 @@ def _most(jobs: Mapping[str, int], total: int) -> str:
 
 
 def _when(item: Data) -> str:
-    highest = max(item["histogram"])
-    bars = "".join(_BARS[(amount * len(_BARS) - 1) // highest] if amount else "·" for amount in item["histogram"])
-    return f"{INDENT}{'When':<{LABEL_WIDTH}}{bars}  {_span(item)}"
+    return f"{INDENT}{'When':<{LABEL_WIDTH}}{sparkline(item['histogram'])}  {_span(item)}"
 
 
 def _span(item: Data) -> str:

@@ -25,6 +25,7 @@ _CONTROL = re.compile(f"[\x00-\x1f{_UNSAFE}]")
 _CONTROL_BUT_LAYOUT = re.compile(f"[\x00-\x08\x0b-\x1f{_UNSAFE}]")
 _RAW_IN_JSON = re.compile(f"[{_UNSAFE}]")
 _BEFORE_UNIT = re.compile(r"(?<=[0-9]) (?=(?:s|min|h|d|y|GiB)\b)")
+_BARS = "▁▂▃▄▅▆▇█"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -57,6 +58,11 @@ def labelled(label: str, text: str, max_lines: int | None = None) -> list[str]:
     room = (WIDTH - len(MARGIN) - 10) * max_lines if max_lines else len(text)
     lines = textwrap.wrap(shortened(text, room), WIDTH - len(MARGIN), break_on_hyphens=False) or [""]
     return [f"{INDENT}{label:<{LABEL_WIDTH}}{lines[0]}", *(MARGIN + line for line in lines[1:])]
+
+
+def sparkline(amounts: Sequence[int]) -> str:
+    highest = max(amounts)
+    return "".join(_BARS[(amount * len(_BARS) - 1) // highest] if amount else "·" for amount in amounts)
 
 
 def print_json(value: object, indent: bool = False) -> None:

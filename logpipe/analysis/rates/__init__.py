@@ -1,0 +1,1 @@
+"""Failure rates, and the worker nodes that jobs fail on."""
