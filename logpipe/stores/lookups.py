@@ -6,8 +6,10 @@ from itertools import islice
 from typing import TypeVar
 
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import HOUR_MS
 from logpipe.stores.base import Store
 from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Not, OneOf, Query
+from logpipe.stores.window import Window, credible, event_ms
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -41,6 +43,21 @@ def one_of(field: str, values: Iterable[str]) -> Condition:
 def newest(store: Store, query: Query) -> Fields | None:
     found = list(store.search(query, 1))
     return found[0] if found else None
+
+
+def recorded_span(store: Store, query: Query) -> tuple[int, int]:
+    """From about the first match to the last, of those whose time can be true. It reads only a few of them."""
+    events = query.narrowed(credible().on())
+    latest = newest(store, events) or newest(store, query)
+    last_ms = event_ms(latest) if latest else 0
+    empty_until_ms, first_ms = 0, last_ms
+    while first_ms - empty_until_ms > HOUR_MS // 4:
+        middle_ms = (empty_until_ms + first_ms) // 2
+        if earlier := newest(store, events.narrowed(Window(until_ms=middle_ms).on())):
+            first_ms = event_ms(earlier)
+        else:
+            empty_until_ms = middle_ms
+    return first_ms, last_ms
 
 
 def distinct_values(store: Store, query: Query, field: str, at_most: int) -> list[str]:

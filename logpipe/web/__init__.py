@@ -1,1 +1,1 @@
-"""One self-contained HTML page with the answers of all analyses."""
+"""The report and the console, which show the answers of all analyses on one set of templates."""

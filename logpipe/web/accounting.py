@@ -10,6 +10,7 @@ from logpipe.analysis.accounting.findings import Case, Status
 from logpipe.analysis.accounting.kinds import KINDS, FindingKind
 from logpipe.analysis.accounting.rows import Fault
 from logpipe.analysis.accounting.totals import Total
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.web import limits
 from logpipe.web.limits import Excerpt, first, top
 
@@ -46,6 +47,7 @@ class AccountingSection:
     warnings: Excerpt[str]
     gaps: Excerpt[str]
     """Why the section cannot say that all is well."""
+    coverage: Coverage
 
     @property
     def has_data(self) -> bool:
@@ -59,16 +61,17 @@ class AccountingSection:
         return [each for each in self.findings if each.status == "confirmed" and each.kind.severity == severity]
 
 
-def read_audit(audit: Audit) -> AccountingSection:
+def read_audit(audit: Audit, coverage: Coverage, room: int = 1) -> AccountingSection:
     totals, changes = audit.totals, report.config_changes(audit)
     findings = [
         FindingCard(
             name=name,
             status=status,
             kind=KINDS[name],
-            faults=first(audit.findings.faults(name) if status == "confirmed" else [], limits.PLACES),
+            faults=first(audit.findings.faults(name) if status == "confirmed" else [], limits.PLACES * room),
             cases=Excerpt(
-                list(islice(audit.findings.cases(status, name), limits.JOBS)), audit.findings.counts[status, name]
+                list(islice(audit.findings.cases(status, name), limits.JOBS * room)),
+                audit.findings.counts[status, name],
             ),
             changes=first(changes.get(name, []), limits.PLACES),
         )
@@ -82,9 +85,10 @@ def read_audit(audit: Audit) -> AccountingSection:
         pending=sum(total.pending_jobs for total in totals),
         unverified=sum(total.unverified_jobs for total in totals),
         lacks_specs=not all(total.has_specs for total in totals),
-        totals=top(totals, limits.TOTALS, lambda total: (-total.lost_jobs, -total.jobs)),
+        totals=top(totals, limits.TOTALS * room, lambda total: (-total.lost_jobs, -total.jobs)),
         findings=findings,
         left_out=first(audit.left_out, limits.NOTES),
         warnings=first(audit.warnings, limits.NOTES),
         gaps=first(audit.gaps, limits.NOTES),
+        coverage=coverage,
     )

@@ -1,107 +1,136 @@
-"""The causes of holds, ranked as `logpipe holds` ranks them."""
+"""The causes of holds, as `logpipe holds` ranks and describes them."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from logpipe.analysis.holds.actions import NO_REASON_ADVICE
+from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.holds.model import Hold
-from logpipe.analysis.holds.ranking import DIMENSIONS, Tally, ranked
-from logpipe.analysis.outages.model import Incident
-from logpipe.causes.model import Cause
-from logpipe.causes.rules import OTHER, Rules
+from logpipe.analysis.holds.report import HoldsReport
+from logpipe.answers import Answer, Data
+from logpipe.causes.rules import OTHER
+from logpipe.parsers.times import iso
 from logpipe.phrases import period
+from logpipe.stores.window import milliseconds
 from logpipe.web import limits
+from logpipe.web.incidents import IncidentCard
 from logpipe.web.limits import Excerpt, first, shown
+
+_TELLING_WORDS = 4
 
 
 class CauseKey(NamedTuple):
-    """The letter, colour and label by which a cause is known all over the page."""
+    """The letter, colour and label by which a cause is known all over a page."""
 
     letter: str
     colour: int
     """From 1, or 0 for the grey that all later causes share."""
     label: str
+    id: str | None = None
+
+    @property
+    def anchor(self) -> str:
+        return f"cause-{self.id or ''}"
 
 
 @dataclass(frozen=True)
 class CauseCard:
-    """One cause of holds as the page shows it."""
+    """One cause of holds as a page shows it."""
 
     key: CauseKey
-    cause: Cause | None
-    jobs: int
-    holds: int
-    still_held: int
+    about: Data
+    """Its item in the document of `holds`."""
     when: str
     places: dict[str, Excerpt[tuple[str, int]]]
     """Jobs by site, CE and submit host."""
-    incidents: Excerpt[tuple[int, int]]
-    """Holds by the number of the incident that caused them."""
-    example: Hold
-    advice: str
+    incidents: Excerpt[tuple[IncidentCard, int]]
+    """Its holds by the incident that caused them."""
+    example_ce: str | None
 
 
 @dataclass(frozen=True)
 class HoldsSection:
-    """The page's section on holds: their totals, and the leading causes."""
+    """A page's section on holds: their totals, and the leading causes."""
 
+    all: Sequence[Hold]
     jobs: int
-    holds: int
     still_held: int
     from_incidents: int
-    are_routine: bool
     causes: Excerpt[CauseCard]
+    coverage: Coverage
+
+    @property
+    def holds(self) -> int:
+        return len(self.all)
+
+    @property
+    def are_routine(self) -> bool:
+        return all(hold.cause and hold.cause.is_routine for hold in self.all)
 
     @property
     def keys(self) -> dict[str | None, CauseKey]:
         """By the cause's id."""
-        return {each.cause.id if each.cause else None: each.key for each in self.causes}
+        return {each.key.id: each.key for each in self.causes}
 
 
-def rank_causes(
-    holds: Sequence[Hold], incidents: Sequence[Incident], rules: Rules, until_ms: int | None
-) -> HoldsSection:
-    numbers = {hold.id: number for number, incident in enumerate(incidents, 1) for hold in incident.holds}
-    everything, tallies = Tally(None, holds), ranked(holds, lambda hold: hold.cause)
-    leading = [_ranked(rank, tally, numbers, rules, until_ms) for rank, tally in enumerate(tallies[: limits.CAUSES])]
+def read_holds(report: HoldsReport, answer: Answer, incidents: Sequence[IncidentCard], room: int = 1) -> HoldsSection:
+    document = report.document(None, limits.CAUSES * room)
+    places = {
+        (hold["submit_host"], hold["job_id"], hold["time"]): place
+        for place, incident in enumerate(incidents)
+        for hold in incident.about["holds"]
+    }
+    explained: dict[str | None, Counter[int]] = defaultdict(Counter)
+    for hold in report.holds if places else ():
+        if (place := places.get((hold.submit_host, hold.job_id, iso(hold.time_ms)))) is not None:
+            explained[hold.cause.id if hold.cause else None][place] += 1
+    ces = {(hold.submit_host, hold.job_id): hold.ce for hold in report.holds}
+    cards = [
+        CauseCard(
+            key=key,
+            about=cause,
+            when=period(milliseconds(cause["first_seen"]), milliseconds(cause["last_seen"])),
+            places={each: first(list(cause[each].items()), limits.PLACES) for each in ("sites", "ces", "submit_hosts")},
+            incidents=first([(incidents[at], n) for at, n in explained[cause["id"]].most_common()], limits.PLACES),
+            example_ce=ces.get((cause["example"]["submit_host"], cause["example"]["job_id"])),
+        )
+        for key, cause in zip(_keys(document["causes"]), document["causes"], strict=True)
+    ]
     return HoldsSection(
-        jobs=everything.jobs,
-        holds=len(holds),
-        still_held=everything.still_held(until_ms),
-        from_incidents=sum(hold.id in numbers for hold in holds),
-        are_routine=everything.is_routine,
-        causes=Excerpt(leading, len(tallies)),
+        all=report.holds,
+        jobs=document["jobs"],
+        still_held=document["still_held"],
+        from_incidents=sum(each.total() for each in explained.values()),
+        causes=Excerpt(cards, document["total_causes"]),
+        coverage=answer.coverage,
     )
 
 
-def _label(cause: Cause | None) -> str:
+def _keys(causes: Sequence[Data]) -> Iterator[CauseKey]:
+    """Causes that would have one label each get the first words of their template that the others lack."""
+    labels = list(map(_label, causes))
+    for rank, (cause, label) in enumerate(zip(causes, labels, strict=True)):
+        if alike := [each for each, its in zip(causes, labels, strict=True) if its == label and each is not cause]:
+            label += f" “{_telling_words(cause['template'], [each['template'] for each in alike])}”"
+        letter = ascii_uppercase[rank] if rank < len(ascii_uppercase) else str(rank + 1)
+        yield CauseKey(letter, rank + 1 if rank < limits.COLOURS else 0, label, cause["id"])
+
+
+def _label(cause: Data) -> str:
     """A few words. Causes that no rule knows all have one category, so they go by their own wording."""
-    if cause is None:
+    if cause["id"] is None:
         return "no reason recorded"
-    if cause.name:
-        return cause.name
-    if cause.category == OTHER:
-        return f"“{shown(cause.template, limits.LABEL_LENGTH)}”"
-    return "routine" if cause.is_routine else cause.category
+    if cause["category"] == OTHER and not cause["name"]:
+        return f"“{shown(cause['template'], limits.LABEL_LENGTH)}”"
+    return str(cause["name"] or ("routine" if cause["routine"] else cause["category"]))
 
 
-def _ranked(
-    rank: int, tally: Tally[Cause | None], numbers: Mapping[str, int], rules: Rules, until_ms: int | None
-) -> CauseCard:
-    cause, holds = tally.key, tally.holds
-    by_incident = Counter(numbers[hold.id] for hold in holds if hold.id in numbers)
-    return CauseCard(
-        key=CauseKey(ascii_uppercase[rank], rank + 1 if rank < limits.COLOURS else 0, _label(cause)),
-        cause=cause,
-        jobs=tally.jobs,
-        holds=len(holds),
-        still_held=tally.still_held(until_ms),
-        when=period(holds[0].time_ms, holds[-1].time_ms),
-        places={each: first(tally.jobs_by(DIMENSIONS[each]), limits.PLACES) for each in ("site", "ce", "submit-host")},
-        incidents=first(by_incident.most_common(), limits.PLACES),
-        example=tally.example(),
-        advice=rules.advice(cause.category) if cause else NO_REASON_ADVICE,
-    )
+def _telling_words(template: str, others: Sequence[str]) -> str:
+    words, others_words = template.split(), [each.split() for each in others]
+    starts = range(len(words))
+    start = next((at for at in starts if all(words[: at + 1] != each[: at + 1] for each in others_words)), 0)
+    start = max(min(start, len(words) - _TELLING_WORDS), 0)
+    end = start + _TELLING_WORDS
+    return "…" * (start > 0) + " ".join(words[start:end]) + "…" * (end < len(words))

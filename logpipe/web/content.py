@@ -1,38 +1,24 @@
-"""Runs each analysis once, and keeps as much of its answer as a page shows."""
+"""Asks for each analysis once, and keeps as much of its answer as a page shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from logpipe.analysis.accounting import checking
-from logpipe.analysis.accounting.sites import Site
-from logpipe.analysis.coverage.gaps import ACCOUNTING, HOLDS, OUTAGES, QUEUES, Coverage, find_coverage
-from logpipe.analysis.holds.report import without_site
-from logpipe.analysis.outages.incidents import find_incidents
-from logpipe.analysis.queues.sources import find_queues, with_gaps_of
-from logpipe.analysis.sites import SiteFilter
-from logpipe.causes.catalogue import Causes
-from logpipe.causes.rules import load_rules
-from logpipe.config.tables import Config
-from logpipe.stores.base import Store
-from logpipe.web import limits
+from logpipe.analysis.coverage.gaps import Coverage
+from logpipe.answers import Answers
 from logpipe.web.accounting import AccountingSection, read_audit
-from logpipe.web.causes import HoldsSection, rank_causes
-from logpipe.web.incidents import IncidentsSection, describe_incidents
-from logpipe.web.limits import Excerpt, first
-from logpipe.web.question import ReportQuestion
-from logpipe.web.queues import QueuesSection, measure_queues
+from logpipe.web.causes import HoldsSection, read_holds
+from logpipe.web.incidents import IncidentsSection, read_incidents
+from logpipe.web.question import PageQuestion
+from logpipe.web.queues import QueuesSection, read_queues
 from logpipe.web.timeline import Timeline, draw_timeline
 
 
 @dataclass(frozen=True)
 class PageContent:
-    """Everything that the templates can show. Each field is one of their variables."""
+    """Every section, as the report and the console's first page need them. Each field is a variable of the templates."""
 
-    question: ReportQuestion
-    coverage: Mapping[str, Coverage]
-    """By the noun of each subject."""
-    gaps: Excerpt[str]
-    """What the sources that are there leave open."""
+    question: PageQuestion
     timeline: Timeline | None
     incidents: IncidentsSection
     holds: HoldsSection
@@ -40,44 +26,45 @@ class PageContent:
     accounts: AccountingSection
 
     @property
-    def sees_holds(self) -> bool:
-        """Whether a hold would have shown."""
-        return bool(self.holds.holds) or self.coverage["holds"].reach_ms is not None
+    def coverages(self) -> list[Coverage]:
+        return [each.coverage for each in (self.incidents, self.holds, self.queues, self.accounts)]
 
 
-def gather(store: Store, config: Config, sites: Sequence[Site], question: ReportQuestion) -> PageContent:
-    """`sites` are the APEL configurations."""
-    now_ms, window, site, apel_site, _ = question
-    rules = load_rules(config.holds.rules)
-    found = find_incidents(store, Causes.load(store, rules), config.outages, window)
-    at_site = SiteFilter(store, site)
-    incidents = [each for each in found.in_window if each.is_at(at_site)]
-    holds = [each for each in found.holds if window.covers(each.time_ms) and at_site.has(each.site, each.ce)]
-    ranking = rank_causes(holds, incidents, rules, window.until_ms)
-    coverage = {
-        each.noun: find_coverage(store, config, each, window, site, now_ms)
-        for each in (OUTAGES, HOLDS, QUEUES, ACCOUNTING)
-    }
-    sources = find_queues(store, config.queues, window, site)
-    queues = measure_queues(store, question, sources)
-    coverage["queues"] = with_gaps_of(coverage["queues"], sources, queues.future.shown)
-    if site is not None:
-        coverage["holds"] = coverage["holds"].lacking(*without_site(found.holds))
-    gaps = dict.fromkeys(
-        gap for each in coverage.values() for gap in each.missing[0 if each.reach_ms else len(each.gaps) :]
-    )
-    timeline = None
-    if incidents or holds or coverage["outages"].reach_ms or coverage["holds"].reach_ms:
-        timeline = draw_timeline(store, question, found.traffic.recorded, incidents, holds, ranking.keys)
-    with checking.audit(store, sites, checking.AuditScope(now_ms // 1000, window, apel_site or site)) as audit:
-        accounts = read_audit(audit)
-    return PageContent(
-        question=question,
-        coverage=coverage,
-        gaps=first(list(gaps), limits.NOTES),
-        timeline=timeline if timeline and timeline.lanes else None,
-        incidents=describe_incidents(incidents, found, rules),
-        holds=ranking,
-        queues=queues,
-        accounts=accounts,
+@dataclass(frozen=True)
+class Sections:
+    """Makes each section for one question."""
+
+    answers: Answers
+    question: PageQuestion
+
+    def incidents(self, **flags: Any) -> IncidentsSection:
+        return read_incidents(self.answers.outages(**self.question.flags | flags))
+
+    def holds(self, incidents: IncidentsSection, **flags: Any) -> HoldsSection:
+        chosen = self.answers.chosen_holds(**self.question.flags | {"ce": self.question.ce} | flags)
+        return read_holds(*chosen, incidents.all, self.question.room)
+
+    def timeline(self, incidents: IncidentsSection, holds: HoldsSection) -> Timeline | None:
+        return draw_timeline(self.answers.store, self.question, incidents, holds)
+
+    def queues(self) -> QueuesSection:
+        return read_queues(*self.answers.queue_sources(**self.question.flags), self.question.room)
+
+    def accounts(self, **flags: Any) -> AccountingSection:
+        question = self.question
+        files = {"client_cfg": question.client_cfg, "parser_cfg": question.parser_cfg}
+        with self.answers.audit(**question.flags | files | flags) as (audit, coverage):
+            return read_audit(audit, coverage, question.room)
+
+    def everything(self) -> PageContent:
+        incidents = self.incidents()
+        holds = self.holds(incidents)
+        timeline = self.timeline(incidents, holds)
+        return PageContent(self.question, timeline, incidents, holds, self.queues(), self.accounts())
+
+
+def gaps_of(coverages: Iterable[Coverage]) -> list[str]:
+    """What the sources that are there leave open. A section that has no source at all says so itself."""
+    return list(
+        dict.fromkeys(gap for each in coverages for gap in each.missing[0 if each.reach_ms else len(each.gaps) :])
     )

@@ -1,88 +1,104 @@
-"""The gravest incidents, in the words of `logpipe outages`."""
+"""The incidents, in the words of `logpipe outages`."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import dataclass
+from typing import Literal
 
-from logpipe.analysis.holds.ranking import jobs_by_host
-from logpipe.analysis.outages.incidents import FoundIncidents
-from logpipe.analysis.outages.model import Incident
-from logpipe.analysis.outages.report import Data, describe
-from logpipe.causes.rules import Rules
+from logpipe.analysis.coverage.gaps import Coverage
+from logpipe.answers import Answer, Data
 from logpipe.phrases import minute, period, spoken
+from logpipe.stores.window import milliseconds
 from logpipe.web import limits
 from logpipe.web.limits import Excerpt, first, top
+
+Kind = Literal["undeclared", "declared", "overdue"]
 
 
 @dataclass(frozen=True)
 class IncidentCard:
-    """One incident as the page shows it."""
+    """One incident as a page shows it."""
 
     number: int
     """As `logpipe outages` numbers it."""
-    gravity: tuple[bool, bool, int]
-    when: str
     about: Data
-    holds: int
+    """Its document."""
+    start_ms: int
+    last_ms: int
     causes: Excerpt[Data]
-    jobs: Excerpt[tuple[str, Excerpt[str]]]
-    """The ids of the held jobs, by submit host."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.about["end"] is None
+
+    @property
+    def kind(self) -> Kind:
+        return "overdue" if self.about["overdue"] else "declared" if self.about["declared"] else "undeclared"
 
     @property
     def is_expected(self) -> bool:
-        return bool(self.about["declared"] and not self.about["overdue"])
+        return self.kind == "declared"
+
+    @property
+    def holds(self) -> int:
+        return len(self.about["holds"])
+
+    @property
+    def gravity(self) -> tuple[bool, bool, int]:
+        """Sorts the open ones first, then the unexpected, then those with most holds."""
+        return not self.is_open, self.is_expected, -self.holds
+
+    @property
+    def anchor(self) -> str:
+        return f"incident-{self.about['id']}"
+
+    @property
+    def when(self) -> str:
+        if self.is_open:
+            return f"since {minute(self.start_ms)} (last seen {minute(self.last_ms)})"
+        span = period(self.start_ms, self.last_ms)
+        length = spoken(round((self.last_ms - self.start_ms) // 1000 / 60) * 60_000)
+        return f"from {span} ({length})" if " to " in span else f"at {span}"
+
+    @property
+    def jobs(self) -> dict[str, list[str]]:
+        """The ids of the held jobs by submit host, in the order in which they were held."""
+        jobs: dict[str, dict[str, None]] = defaultdict(dict)
+        for hold in self.about["holds"]:
+            if hold["job_id"]:
+                jobs[hold["submit_host"]][hold["job_id"]] = None
+        return {host: list(jobs[host]) for host in sorted(jobs)}
 
 
 @dataclass(frozen=True)
 class IncidentsSection:
-    """The page's section on outages: the gravest incidents, and counts of all of them."""
+    """A page's section on outages."""
 
-    cards: Excerpt[IncidentCard]
-    open: int
-    undeclared: int
-    unknown: int
-    """Those for which it is unknown whether they were declared."""
+    all: list[IncidentCard]
+    """Oldest first."""
     wrong_zones: list[str]
-    ces: int
-    submit_hosts: int
-    """That failed."""
+    coverage: Coverage
+
+    @property
+    def cards(self) -> Excerpt[IncidentCard]:
+        """The gravest, which the report tells in full."""
+        return top(self.all, limits.INCIDENTS, lambda each: each.gravity)
+
+    @property
+    def listed(self) -> Excerpt[IncidentCard]:
+        """Those that have at least a row."""
+        return top(self.all, limits.INCIDENT_ROWS, lambda each: each.gravity)
 
 
-def describe_incidents(incidents: Sequence[Incident], found: FoundIncidents, rules: Rules) -> IncidentsSection:
-    """Only those that are shown are described, since that asks the store."""
-    chosen = top(list(enumerate(incidents, 1)), limits.INCIDENTS, lambda pair: gravity(pair[1]))
-    return IncidentsSection(
-        cards=Excerpt([_card(number, incident, found, rules) for number, incident in chosen], chosen.total),
-        open=sum(each.is_open for each in incidents),
-        undeclared=sum(each.declared is False for each in incidents),
-        unknown=sum(each.declared is None for each in incidents),
-        wrong_zones=list(map(str, found.wrong_zones()))[: limits.NOTES],
-        ces=len({each.subject for each in incidents if each.scope == "ce"}),
-        submit_hosts=len({each.subject for each in incidents if each.scope == "submit_host"}),
-    )
-
-
-def gravity(incident: Incident) -> tuple[bool, bool, int]:
-    """Sorts the open ones first, then the undeclared, then those with most holds."""
-    return not incident.is_open, bool(incident.declared), -sum(len(each.holds) for each in incident.signals)
-
-
-def when(incident: Incident) -> str:
-    length = spoken(round((incident.last_ms - incident.start_ms) // 1000 / 60) * 60_000)
-    if incident.is_open:
-        return f"since {minute(incident.start_ms)} (last seen {minute(incident.last_ms)})"
-    span = period(incident.start_ms, incident.last_ms)
-    return f"from {span} ({length})" if " to " in span else f"at {span}"
-
-
-def _card(number: int, incident: Incident, found: FoundIncidents, rules: Rules) -> IncidentCard:
-    about = describe(incident, found, rules)
-    jobs = [(host, first(ids, limits.JOBS)) for host, ids in jobs_by_host(incident.holds).items()]
-    return IncidentCard(
-        number=number,
-        gravity=gravity(incident),
-        when=when(incident),
-        about=about,
-        holds=len(about["holds"]),
-        causes=first(about["causes"], limits.PLACES),
-        jobs=top(jobs, limits.PLACES, lambda pair: -pair[1].total),
-    )
+def read_incidents(outages: Answer) -> IncidentsSection:
+    cards = [
+        IncidentCard(
+            number,
+            each,
+            milliseconds(each["start"]),
+            milliseconds(each["last_seen"]),
+            first(each["causes"], limits.PLACES),
+        )
+        for number, each in enumerate(outages.found["incidents"], 1)
+    ]
+    zones = [each["message"] for each in outages.found["wrong_time_zones"][: limits.NOTES]]
+    return IncidentsSection(cards, zones, outages.coverage)

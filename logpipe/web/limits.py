@@ -1,4 +1,4 @@
-"""Cuts lists and texts down to what a page shows. With every one at its limit, the page stays under 5 MB."""
+"""Cuts lists and texts down to what a page shows. With every one at its limit, the report stays under 5 MB."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +16,8 @@ NAME_LENGTH = 80
 REMARK_LENGTH = 160
 TEXT_LENGTH = 400
 
+PAGE_BYTES = 4_999_000
+
 IN_SUMMARY = 4
 LANES = 24
 MARKS_PER_LANE = 20
@@ -23,8 +25,8 @@ MARKS_PER_LANE = 20
 BUCKETS = 100
 COLOURS = 5
 INCIDENTS = 15
+INCIDENT_ROWS = 200
 CAUSES = 15
-"""Each has a letter, so no more than 26."""
 PLACES = 3
 JOBS = 10
 SOURCES = 12
@@ -70,10 +72,16 @@ def shown(text: str, length: int = TEXT_LENGTH) -> str:
 
     Characters that steer the direction of text, or that have no glyph, are spelt out as in Python.
     """
-    text = shortened(_LAYOUT.sub(" ", redact(text)), length)
-    if text.isprintable():
-        return text
-    return shortened("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text), length)
+    return shortened(_spelt_out(shortened(_LAYOUT.sub(" ", redact(text)), length)), length)
+
+
+def whole(text: str) -> str:
+    """As `shown`, for a text that has to keep its length and its lines."""
+    return "\n".join(_spelt_out(line.expandtabs(4)) for line in redact(text).split("\n"))
+
+
+def _spelt_out(text: str) -> str:
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def name(text: str) -> str:

@@ -1,19 +1,17 @@
 """Fills the templates. Every value that they print is redacted, shortened and escaped here, so none can forget to."""
 
-from base64 import b64encode
 from functools import cache, partial
-from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from logpipe.analysis.accounting import periods
 from logpipe.phrases import counted, minute, period, spoken
+from logpipe.stores.window import milliseconds
 from logpipe.web import limits
-from logpipe.web.content import PageContent
-from logpipe.web.summary import PageSummary
+from logpipe.web.content import gaps_of
 
 
 @cache
@@ -26,33 +24,25 @@ def templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
     environment.filters |= {
         "counted": counted,
         "name": limits.name,
         "remark": partial(limits.shown, length=limits.REMARK_LENGTH),
+        "whole": lambda text: escape(limits.whole(text)),
+        "excerpt": limits.first,
         "minute": minute,
+        "ms": milliseconds,
         "month": periods.label,
         "spoken": spoken,
     }
+    environment.globals |= {"limits": limits, "period": period, "gaps_of": gaps_of, "version": version("logpipe")}
     return environment
 
 
-def render(content: PageContent, summary: PageSummary) -> str:
-    style = (files(__package__) / "templates" / "style.css").read_text(encoding="utf-8")
-    return (
-        templates()
-        .get_template("page.html")
-        .render(
-            vars(content),
-            summary=summary,
-            limits=limits,
-            period=period,
-            version=version("logpipe"),
-            style=Markup(style),
-            style_hash=Markup(b64encode(sha256(style.encode()).digest()).decode()),
-        )
-    )
+def static_text(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
 
 def _printed(value: object) -> object:

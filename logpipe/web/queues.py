@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from logpipe.analysis.queues.future import FutureSnapshot, future_snapshots
+from logpipe.analysis.coverage.gaps import Coverage
+from logpipe.analysis.queues.future import FutureSnapshot
 from logpipe.analysis.queues.model import SEVERITIES, Queue, Severity, Source
 from logpipe.analysis.queues.sources import rank
 from logpipe.analysis.queues.yarn.wording import quantity
-from logpipe.stores.base import Store
+from logpipe.answers import Answer
 from logpipe.web import limits
 from logpipe.web.limits import Excerpt, first
-from logpipe.web.question import ReportQuestion
 
 
 class Gauge(NamedTuple):
@@ -44,19 +44,22 @@ class QueuesSection:
     """The time of the oldest snapshot."""
     future: Excerpt[FutureSnapshot]
     """First those that hide a queue."""
+    coverage: Coverage
 
 
-def measure_queues(store: Store, question: ReportQuestion, sources: Sequence[Source]) -> QueuesSection:
+def read_queues(
+    sources: Sequence[Source], future: Sequence[FutureSnapshot], answer: Answer, room: int = 1
+) -> QueuesSection:
     everywhere = sorted(((queue, each) for each in sources for queue in each.queues), key=lambda pair: rank(pair[0]))
-    chosen = first(sorted(sources, key=_worst), limits.SOURCES)
-    future = sorted(future_snapshots(store, question.window, question.site), key=lambda each: not each.hides_queue)
+    chosen = first(sorted(sources, key=_worst), limits.SOURCES * room)
     return QueuesSection(
-        clusters=Excerpt([_card(source) for source in chosen], chosen.total),
+        clusters=Excerpt([_card(source, room) for source in chosen], chosen.total),
         by_severity=Counter(queue.severity for queue, _ in everywhere),
         troubled=first([pair for pair in everywhere if pair[0].severity != "ok"], limits.IN_SUMMARY),
         missing_rows=sum(source.missing_rows for source in sources),
         oldest_ms=min((source.time_ms for source in sources), default=None),
-        future=first(future, limits.NOTES),
+        future=first(sorted(future, key=lambda each: not each.hides_queue), limits.NOTES),
+        coverage=answer.coverage,
     )
 
 
@@ -64,8 +67,8 @@ def _worst(source: Source) -> tuple[int, int, str]:
     return rank(source.queues[0]) if source.queues else (len(SEVERITIES) + 1, 0, "")
 
 
-def _card(source: Source) -> SourceCard:
-    queues = first(source.queues, limits.QUEUES_PER_SOURCE)
+def _card(source: Source, room: int) -> SourceCard:
+    queues = first(source.queues, limits.QUEUES_PER_SOURCE * room)
     return SourceCard(source, Excerpt([(queue, _gauge(queue)) for queue in queues], queues.total))
 
 

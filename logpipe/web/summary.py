@@ -1,5 +1,6 @@
 """Sums up the report in a few sentences. A topic with no data is called unknown, and never fine."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -18,6 +19,7 @@ from logpipe.web.queues import QueuesSection
 State = Literal["critical", "warning", "ok", "unknown"]
 
 _NAMED_JOBS = 5
+_SCOPES = {"ce": "CE", "submit_host": "submit host"}
 
 
 class SummaryLine(NamedTuple):
@@ -52,13 +54,8 @@ class PageSummary(NamedTuple):
 
 
 def summarise(content: PageContent) -> PageSummary:
-    found = {
-        "outages": _outages(content),
-        "holds": _holds(content),
-        "queues": _queues(content.queues),
-        "accounting": _accounting(content.accounts),
-    }
-    topics = [_with_gaps(topic, content.coverage[noun]) for noun, topic in found.items()]
+    found = _outages(content), _holds(content), _queues(content.queues), _accounting(content.accounts)
+    topics = list(map(_with_gaps, found, content.coverages))
     return PageSummary(_headline(content, topics), topics)
 
 
@@ -71,12 +68,11 @@ def _with_gaps(topic: Topic, coverage: Coverage) -> Topic:
 
 
 def _headline(content: PageContent, topics: Sequence[Topic]) -> str:
-    incidents, accounts = content.incidents, content.accounts
-    failed = [
-        counted(count, noun)
-        for count, noun in ((incidents.ces, "CE"), (incidents.submit_hosts, "submit host"))
-        if count
-    ]
+    accounts = content.accounts
+    subjects = Counter(
+        scope for scope, _ in {(each.about["scope"], each.about["subject"]) for each in content.incidents.all}
+    )
+    failed = [counted(subjects[scope], noun) for scope, noun in _SCOPES.items() if subjects[scope]]
     troubled = content.queues.troubled.total
     news = {
         f"{listed(failed)} failed": failed,
@@ -108,18 +104,14 @@ def _more(count: int, noun: str, anchor: str) -> list[SummaryLine]:
 def _outages(content: PageContent) -> Topic:
     title, anchor, cards = "CE outages", "incidents", content.incidents.cards
     if not cards:
-        if (reach_ms := content.coverage["outages"].reach_ms) is None:
+        if (reach_ms := content.incidents.coverage.reach_ms) is None:
             return _no_data(title, anchor, "HTCondor's GridmanagerLog or EventLog")
         point = SummaryLine("No CE or submit host failed", f"in logs that reach to {minute(reach_ms)}.", anchor)
         return Topic(title, anchor, "ok", 0, "incidents", [point])
     gravest = sorted(cards, key=lambda each: each.gravity)[: limits.IN_SUMMARY]
     points = [_incident(each, content) for each in gravest]
     points += _more(cards.total - len(gravest), "incident", anchor)
-    state: State = (
-        "critical"
-        if content.incidents.undeclared or content.incidents.unknown or not all(each.is_expected for each in cards)
-        else "warning"
-    )
+    state: State = "warning" if all(each.is_expected for each in content.incidents.all) else "critical"
     return Topic(title, anchor, state, cards.total, "incident" + "s" * (cards.total > 1), points)
 
 
@@ -147,24 +139,25 @@ def _incident(incident: IncidentCard, content: PageContent) -> SummaryLine:
         )
         key = content.holds.keys.get(leading["id"])
         effect += f",{part} for {name(key.label if key else leading['category'])}"
-    return SummaryLine(about["summary"], f"{incident.when}, {declared}. {effect}.", f"incident-{incident.number}")
+    return SummaryLine(about["summary"], f"{incident.when}, {declared}. {effect}.", incident.anchor)
 
 
 def _holds(content: PageContent) -> Topic:
     title, anchor, holds = "Holds", "causes", content.holds
-    if not content.sees_holds:
+    if not holds.holds and holds.coverage.reach_ms is None:
         return _no_data(title, anchor, "HTCondor's EventLog, or the output of condor_q -l")
     if not holds.holds:
-        reach = f"in records that reach to {minute(content.coverage['holds'].reach_ms or 0)}."
+        reach = f"in records that reach to {minute(holds.coverage.reach_ms or 0)}."
         return Topic(title, anchor, "ok", 0, "jobs held", [SummaryLine("No job was put on hold", reach, anchor)])
-    causes = [f"{name(each.key.label)} ({each.jobs:,})" for each in holds.causes.shown[: limits.PLACES]]
+    causes = [f"{name(each.key.label)} ({each.about['jobs']:,})" for each in holds.causes.shown[: limits.PLACES]]
     led = ", led by" if holds.causes.total > len(causes) else ":"
     text = f"for {counted(holds.causes.total, 'cause')}{led} {listed(causes)}. "
     if content.incidents.cards:
         text += f"Incidents explain {holds.from_incidents:,} of {counted(holds.holds, 'hold')}. "
-    text += (
-        counted(holds.still_held, "is still held.", "are still held.") if holds.still_held else "None is still held."
-    )
+    is_past = content.question.is_past
+    verb = ("are", "were")[is_past] if holds.still_held > 1 else ("is", "was")[is_past]
+    text += f"{f'{holds.still_held:,}' if holds.still_held else 'None'} {verb} still held"
+    text += f" at {minute(content.question.at_ms)}." if is_past else "."
     point = SummaryLine(counted(holds.jobs, "job was held", "jobs were held"), text, anchor)
     unit = "job held" if holds.jobs == 1 else "jobs held"
     return Topic(title, anchor, "ok" if holds.are_routine else "warning", holds.jobs, unit, [point])

@@ -2,27 +2,31 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import SOURCES, Hold
+from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.outages.downtimes import DowntimeReader
-from logpipe.analysis.outages.model import Incident, Scope
-from logpipe.analysis.sites import CeSites
-from logpipe.phrases import minute, period
+from logpipe.analysis.outages.model import Downtime, Scope, grouped
+from logpipe.analysis.sites import SITE_FIELDS, CeSites, SiteFilter
+from logpipe.phrases import period
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import newest_of_each, where
-from logpipe.stores.query import Equals, Exists
+from logpipe.stores.lookups import one_of, recorded_span, where
 from logpipe.stores.window import Window, credible
 from logpipe.web import limits
 from logpipe.web.axis import Axis, Extent
-from logpipe.web.causes import CauseKey
-from logpipe.web.incidents import gravity, when
+from logpipe.web.causes import CauseKey, HoldsSection
+from logpipe.web.incidents import IncidentCard, IncidentsSection
 from logpipe.web.limits import Excerpt, top
-from logpipe.web.question import ReportQuestion
+from logpipe.web.question import PageQuestion
 
 OTHER = CauseKey("", 0, "other causes")
+
+_RECENT_EVENTS = 1000
+"""The CEs that these name get a lane even if nothing happened to them."""
 
 _Place = tuple[Scope, str | None]
 
@@ -31,9 +35,7 @@ class IncidentMark(NamedTuple):
     """An incident as it is drawn in a lane."""
 
     extent: Extent
-    number: int
-    when: str
-    is_declared: bool
+    incident: IncidentCard
 
 
 class DowntimeMark(NamedTuple):
@@ -49,7 +51,7 @@ class Bar(NamedTuple):
     """The holds that began in one bucket of the axis, stacked by cause."""
 
     extent: Extent
-    start: str
+    start_ms: int
     parts: list[tuple[CauseKey, int]]
     holds: int
 
@@ -87,38 +89,42 @@ class _LaneEvents:
     """Collects the incidents and holds of one lane before it is drawn."""
 
     site: str | None = None
-    incidents: list[tuple[int, Incident]] = field(default_factory=list)
+    incidents: list[IncidentCard] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
 
     def rank(self) -> tuple[object, ...]:
         """Sort lanes as incidents are chosen, so that each incident with a card has a lane."""
-        gravest = min(((gravity(each), number) for number, each in self.incidents), default=None)
+        gravest = min(((each.gravity, each.number) for each in self.incidents), default=None)
         return gravest is None, gravest, -len(self.holds)
 
 
 def draw_timeline(
-    store: Store,
-    question: ReportQuestion,
-    recorded: tuple[int, int],
-    incidents: Sequence[Incident],
-    holds: Sequence[Hold],
-    keys: Mapping[str | None, CauseKey],
-) -> Timeline:
-    """`recorded` is the time that the logs cover. The lanes with the gravest incidents come first."""
-    times = [*(each.time_ms for each in holds), *(ms for each in incidents for ms in (each.start_ms, each.last_ms))]
-    times += recorded
+    store: Store, question: PageQuestion, incidents: IncidentsSection, holds: HoldsSection
+) -> Timeline | None:
+    """The lanes with the gravest incidents come first. None if there is nothing to draw."""
+    places = _places(incidents.all, holds.all)
+    if incidents.coverage.reach_ms or holds.coverage.reach_ms:
+        for ce, site in _recent_ces(store, question):
+            events = places["ce", ce]
+            events.site = events.site or site
+    if not places:
+        return None
+    times = [
+        *(each.time_ms for each in holds.all),
+        *(ms for each in incidents.all for ms in (each.start_ms, each.last_ms)),
+    ]
+    times += recorded_span(store, where(SOURCES))
     axis = _axis(question, list(filter(credible().covers, times)) or times)
-    places = _places(incidents, holds)
-    for ce, site in _logged_ces(store, question):
-        events = places["ce", ce]
-        events.site = events.site or site
     order = sorted(places, key=lambda place: (places[place].rank(), place[1] or ""))
-    registries = DowntimeReader(store)
-    lanes = [_lane(registries, axis, place, places[place], keys) for place in order[: limits.LANES]]
+    drawn = order[: limits.LANES]
+    overlap = Window(until_ms=axis.last_ms + 1).on("downtime.start"), Window(axis.first_ms).on("downtime.end")
+    declared = DowntimeReader(store).downtimes(one_of("ce.host", (host for _, host in drawn if host)), *overlap)
+    downtimes = grouped(declared, lambda each: each.host)
+    lanes = [_lane(axis, place, places[place], downtimes.get(place[1] or "", ()), holds.keys) for place in drawn]
     return Timeline(axis, Excerpt(lanes, len(order)))
 
 
-def _axis(question: ReportQuestion, times: Sequence[int]) -> Axis:
+def _axis(question: PageQuestion, times: Sequence[int]) -> Axis:
     """The part of the window that there are logs of. An open incident can reach into a window that has none."""
     since_ms, until_ms = question.window
     first_ms = min(times) if since_ms is None else max(min(times), since_ms)
@@ -126,13 +132,14 @@ def _axis(question: ReportQuestion, times: Sequence[int]) -> Axis:
     return Axis.over(first_ms, last_ms if last_ms >= first_ms else max(question.at_ms, first_ms))
 
 
-def _places(incidents: Sequence[Incident], holds: Sequence[Hold]) -> dict[_Place, _LaneEvents]:
+def _places(incidents: Sequence[IncidentCard], holds: Sequence[Hold]) -> dict[_Place, _LaneEvents]:
     places: dict[_Place, _LaneEvents] = defaultdict(_LaneEvents)
-    for number, incident in enumerate(incidents, 1):
-        events = places[incident.scope, incident.subject]
-        events.incidents.append((number, incident))
-        if incident.scope == "ce":
-            events.site = events.site or next(iter(incident.sites), None)
+    for incident in incidents:
+        about = incident.about
+        events = places[about["scope"], about["subject"]]
+        events.incidents.append(incident)
+        if about["scope"] == "ce":
+            events.site = events.site or next(iter(about["sites"]), None)
     for hold in holds:
         events = places["ce", hold.ce]
         events.holds.append(hold)
@@ -141,22 +148,23 @@ def _places(incidents: Sequence[Incident], holds: Sequence[Hold]) -> dict[_Place
     return places
 
 
-def _logged_ces(store: Store, question: ReportQuestion) -> Iterator[tuple[str, str | None]]:
-    """Enough to fill the lanes, and one more to tell that some are left out."""
-    query = where(SOURCES, Exists("ce.host"), question.window.on(), question.at_site(store))
-    events = islice(newest_of_each(store, query, "ce.host"), limits.LANES + 1)
-    sites = CeSites(store)
-    return ((event["ce.host"], sites.of(event)) for event in events)
+def _recent_ces(store: Store, question: PageQuestion) -> Iterator[tuple[str, str | None]]:
+    """Those that were in use last. Finding every CE of the period would mean reading all of its events."""
+    with closing(store.select(where(SOURCES, question.window.on()), SITE_FIELDS)) as events:
+        oldest = {event["ce.host"]: event for event in islice(events, _RECENT_EVENTS) if "ce.host" in event}
+    sites, at_site = CeSites(store), SiteFilter(store, question.site)
+    for ce, event in oldest.items():
+        if (question.ce is None or is_called(ce, question.ce)) and at_site.has(site := sites.of(event), ce):
+            yield ce, site
 
 
 def _lane(
-    registries: DowntimeReader, axis: Axis, place: _Place, events: _LaneEvents, keys: Mapping[str | None, CauseKey]
+    axis: Axis, place: _Place, events: _LaneEvents, downtimes: Sequence[Downtime], keys: Mapping[str | None, CauseKey]
 ) -> Lane:
     scope, host = place
-    chosen = top(events.incidents, limits.MARKS_PER_LANE, lambda pair: gravity(pair[1]))
+    chosen = top(events.incidents, limits.MARKS_PER_LANE, lambda each: each.gravity)
     marks = [
-        IncidentMark(axis.extent(each.start_ms, each.end_ms or axis.end_ms), number, when(each), bool(each.declared))
-        for number, each in chosen
+        IncidentMark(axis.extent(each.start_ms, axis.end_ms if each.is_open else each.last_ms), each) for each in chosen
     ]
     buckets: dict[int, Counter[CauseKey]] = defaultdict(Counter)
     for hold in events.holds:
@@ -167,7 +175,7 @@ def _lane(
         host=host,
         site=events.site,
         incidents=Excerpt(marks, chosen.total),
-        downtimes=top(list(_downtimes(registries, axis, host)), limits.MARKS_PER_LANE, lambda each: not each.is_outage),
+        downtimes=top(list(_downtimes(axis, downtimes)), limits.MARKS_PER_LANE, lambda each: not each.is_outage),
         bars=[_bar(axis, bucket, parts) for bucket, parts in buckets.items()],
         holds=_by_rank(sum(buckets.values(), Counter())),
     )
@@ -175,18 +183,15 @@ def _lane(
 
 def _bar(axis: Axis, bucket: int, parts: Counter[CauseKey]) -> Bar:
     start_ms = axis.start_ms + bucket * axis.bucket_ms
-    return Bar(axis.extent(start_ms, start_ms + axis.bucket_ms), minute(start_ms), _by_rank(parts), parts.total())
+    return Bar(axis.extent(start_ms, start_ms + axis.bucket_ms), start_ms, _by_rank(parts), parts.total())
 
 
 def _by_rank(holds: Counter[CauseKey]) -> list[tuple[CauseKey, int]]:
     return sorted(holds.items(), key=lambda pair: (pair[0] == OTHER, pair[0].colour))
 
 
-def _downtimes(registries: DowntimeReader, axis: Axis, host: str | None) -> Iterator[DowntimeMark]:
-    if host is None:
-        return
-    overlap = Window(until_ms=axis.last_ms + 1).on("downtime.start"), Window(axis.first_ms).on("downtime.end")
-    for each in registries.downtimes(Equals("ce.host", host), *overlap):
+def _downtimes(axis: Axis, downtimes: Sequence[Downtime]) -> Iterator[DowntimeMark]:
+    for each in downtimes:
         if each.end_ms >= axis.first_ms and not each.is_cancelled:
             span = each.start_ms, each.end_ms
             yield DowntimeMark(axis.extent(*span), each.is_outage, period(*span), each.description)

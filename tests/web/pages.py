@@ -4,10 +4,10 @@ import html
 import re
 from pathlib import Path
 
-from logpipe.analysis.accounting.sites import configured_sites
-from logpipe.web.content import gather
-from logpipe.web.page import render
-from logpipe.web.question import ReportQuestion
+from logpipe.answers import Answers
+from logpipe.web.content import Sections
+from logpipe.web.question import PageQuestion
+from logpipe.web.report import render
 from logpipe.web.summary import summarise
 from tests.analysis.condor import ms
 
@@ -17,8 +17,9 @@ FIVE_MB = 5_000_000
 
 
 def content_of(store, config, now_ms=NOW, **question):
-    sites = configured_sites(config.accounting)
-    return gather(store, config, sites, ReportQuestion(now_ms, **question))
+    answers = Answers(store, config)
+    answers.now_ms = now_ms
+    return Sections(answers, PageQuestion(now_ms, **question)).everything()
 
 
 def page_of(content):
@@ -27,7 +28,7 @@ def page_of(content):
 
 def words(page, section=None):
     """The text of the page, or of one section."""
-    part = re.search(rf'<section id="{section}".*?</section>' if section else "<body>.*", page, re.DOTALL)[0]
+    part = re.search(rf'<section id="{section}".*?</section>' if section else "<body.*", page, re.DOTALL)[0]
     return " ".join(html.unescape(re.sub("<[^>]*>", "", part)).split())
 
 

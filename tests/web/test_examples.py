@@ -34,7 +34,7 @@ def test_the_first_screen_says_which_ce_failed_which_holds_it_caused_and_which_j
 
 def test_the_timeline_puts_incidents_downtimes_and_holds_at_their_times(view, page):
     tab = view(page)
-    lanes = tab.locator(".lane:not(.scale)")
+    lanes = tab.locator(".lane:not(.ruler)")
     assert lanes.locator("strong").all_inner_texts() == [SOUTH, NORTH, "arc1.south.example.org"]
     nine, noon = (tab.locator(".scale text", has_text=label).bounding_box() for label in ("09:00", "12:00"))
 
@@ -72,7 +72,7 @@ def test_it_prints_dark_on_white_even_from_a_dark_screen(view, page):
 
 def test_every_link_leads_to_a_part_of_the_page(page):
     targets = set(re.findall('<a [^>]*href="([^"]*)"', page))
-    assert "#incident-1" in targets
+    assert sum(each.startswith("#incident-") for each in targets) == 2
     assert targets <= {f"#{each}" for each in re.findall(' id="([^"]*)"', page)}
 
 
@@ -93,7 +93,8 @@ def test_the_numbers_are_those_of_the_commands(demo, example, flags, question):
     assert [each.about for each in content.incidents.cards] == demo.json("outages", *flags)["incidents"]
 
     holds, text = demo.json("holds", *flags), words(page, "causes")
-    assert f"{holds['jobs']} jobs, {holds['still_held']} still held, {holds['total_causes']} cause" in text
+    at = f" at {flags[-1].replace('T', ' ')}" if flags else ""
+    assert f"{holds['jobs']} jobs, {holds['still_held']} still held{at}, {holds['total_causes']} cause" in text
     assert re.findall(r"(\d+) jobs? 2026.*?(\d+) still held.*? ([0-9a-f]{12}) ", text) == [
         (str(cause["jobs"]), str(cause["still_held"]), cause["id"]) for cause in holds["causes"]
     ]

@@ -26,9 +26,10 @@ MARKUP = "\"'></title></style></svg><img src onerror=alert(1)><style>*{top:0}"
 HOSTILE = f"{MARKUP}\u202e\x1b\0"
 OWN_ELEMENTS = (
     "html head meta title link style body header main footer section article aside h1 h2 h3 p div span a b strong bdi "
-    "code samp time ul li dl dt dd table thead tbody tr th td svg defs pattern path rect line text g"
+    "code samp pre details summary time ul li dl dt dd table thead tbody tr th td "
+    "svg defs pattern path rect line text g"
 )
-OWN_WORDS = {"letter", "severity", "system", "status", "scope", "when", "start"}
+OWN_WORDS = {"id", "letter", "severity", "system", "status", "scope", "when", "start"}
 """The fields that no log or setting has a say in."""
 
 
@@ -64,19 +65,17 @@ def fullest(content):
         lane,
         incidents=full(lane.incidents, limits.MARKS_PER_LANE),
         downtimes=full(lane.downtimes, limits.MARKS_PER_LANE),
-        bars=[Bar(Extent(12.34, 1.23), "2026-03-10 09:00", parts, 7 * 10**9)] * limits.BUCKETS,
+        bars=[Bar(Extent(12.34, 1.23), 0, parts, 7 * 10**9)] * limits.BUCKETS,
         holds=parts,
     )
-    incident = content.incidents.cards.shown[1]
+    incident = content.incidents.all[1]
     incident = replace(
-        incident,
-        about=incident.about | {"evidence": ["sentence"] * 9},
-        causes=full(incident.causes, limits.PLACES),
-        jobs=full([("host", full(["id"], limits.JOBS))], limits.PLACES),
+        incident, about=incident.about | {"evidence": ["sentence"] * 9}, causes=full(incident.causes, limits.PLACES)
     )
+    incidents = [replace(incident, number=number) for number in range(limits.INCIDENT_ROWS + 1)]
     cause = content.holds.causes.shown[0]
     places = dict.fromkeys(cause.places, full([("place", 1)], limits.PLACES))
-    cause = replace(cause, cause=replace(cause.cause, name="name"), places=places)
+    cause = replace(cause, about=cause.about | {"name": "name"}, places=places)
     cluster = content.queues.clusters.shown[0]
     cluster = replace(cluster, queues=full(cluster.queues, limits.QUEUES_PER_SOURCE))
     finding = content.accounts.findings[0]
@@ -92,10 +91,9 @@ def fullest(content):
     totals = full(content.accounts.totals, limits.TOTALS)
     return replace(
         content,
-        question=content.question._replace(site="site"),
-        gaps=full(["gap"], limits.NOTES),
+        question=content.question._replace(site="site", ce="ce"),
         timeline=replace(content.timeline, lanes=full([lane], limits.LANES)),
-        incidents=replace(content.incidents, cards=full([incident], limits.INCIDENTS)),
+        incidents=replace(content.incidents, all=incidents, coverage=content.incidents.coverage.lacking("gap")),
         holds=replace(content.holds, causes=full([cause], limits.CAUSES)),
         queues=replace(content.queues, clusters=full([cluster], limits.SOURCES)),
         accounts=replace(
@@ -112,8 +110,9 @@ def assert_only_text(tab):
 
 
 def test_text_stays_text_in_every_place_that_shows_any(example, view, monkeypatch):
-    for name in ("LANES", "BUCKETS", "INCIDENTS", "CAUSES", "SOURCES", "JOBS"):
+    for name in ("LANES", "BUCKETS", "CAUSES", "SOURCES", "JOBS", "INCIDENT_ROWS"):
         monkeypatch.setattr(limits, name, 2)  # more of the same only takes longer
+    monkeypatch.setattr(limits, "INCIDENTS", 1)
     tab = view(page_of(rewritten(fullest(example()), HOSTILE)), 360)
     assert_only_text(tab)
     for part in ("header", "#gaps", "#summary", "#timeline", "#incidents", "#causes", "#queues", "#accounting"):
@@ -184,13 +183,13 @@ def crowded(pool):
 
 def test_with_thousands_of_everything_the_page_counts_all_and_says_what_it_leaves_out(crowded, view):
     page = page_of(crowded)
-    assert len(page.encode()) < FIVE_MB / 10
+    assert len(page.encode()) < FIVE_MB / 5
     assert view(page, 360).inner_text("h1") == "2,000 CEs failed, 2,000 jobs were held and APEL will lose 2,001 jobs"
     assert {each.about["subject"] for each in crowded.incidents.cards} <= {lane.host for lane in crowded.timeline.lanes}
     assert len({each.key.label for each in crowded.holds.causes}) == limits.CAUSES
     assert re.findall(r"Not shown: (.*?)[.,] .*?logpipe (.*?) (?:lists|and)", words(page)) == [
         ("at least 1,976 more hosts", "outages"),
-        ("1,985 more incidents", "outages"),
+        ("1,800 more incidents", "outages"),
         ("1,985 more causes", "holds --limit 0"),
         ("90 more queues", "queues --csv"),
         ("1,990 more queues", "queues --csv"),

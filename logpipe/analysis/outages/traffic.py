@@ -15,9 +15,9 @@ from logpipe.parsers.downtime import replies
 from logpipe.parsers.times import DAY_MS, HOUR_MS
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import newest, newest_of_each, one_of, where
+from logpipe.stores.lookups import newest, newest_of_each, one_of, recorded_span, where
 from logpipe.stores.query import AllOf, Condition, Equals, Exists, Not, Query
-from logpipe.stores.window import ALWAYS, Window, credible, event_ms, milliseconds
+from logpipe.stores.window import ALWAYS, Window, event_ms, milliseconds
 
 _RECENT_MS = 6 * HOUR_MS
 _HANDED_OVER = Equals("htcondor.gm_state", "GM_SUBMIT_SAVE")
@@ -165,17 +165,7 @@ class Traffic:
     @cached_property
     def recorded(self) -> tuple[int, int]:
         """From about the first HTCondor event to the last, of those whose time can be true."""
-        events = where(SOURCES, credible().on())
-        latest = newest(self._store, events) or newest(self._store, where(SOURCES))
-        last_ms = event_ms(latest) if latest else 0
-        empty_until_ms, first_ms = 0, last_ms
-        while first_ms - empty_until_ms > HOUR_MS // 4:
-            middle_ms = (empty_until_ms + first_ms) // 2
-            if earlier := newest(self._store, events.narrowed(Window(until_ms=middle_ms).on())):
-                first_ms = event_ms(earlier)
-            else:
-                empty_until_ms = middle_ms
-        return first_ms, last_ms
+        return recorded_span(self._store, where(SOURCES))
 
     def _successes(self, span: Window, ce: str | None) -> Counter[tuple[str, str]]:
         return Counter(self._each_success(span, ce))

@@ -6,13 +6,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from logpipe.cli import options
-from logpipe.cli.coverage import name_silent_sources, warn
+from logpipe.cli.coverage import warn
 from logpipe.cli.render.terminal import say, say_lines, wrapped
 from logpipe.drafts import Draft
 from logpipe.errors import LogpipeError, UsageError
@@ -36,33 +35,24 @@ def report(
     with_summary: Annotated[bool, Option("--summary", help="Print the page's summary before its path.")] = False,
 ) -> None:
     """Write one HTML page with outages, holds, queues and accounting, and print its path. Times are UTC."""
-    from logpipe.analysis.accounting.sites import configured_sites, with_apel_flags
     from logpipe.analysis.queues.future import future_warnings
-    from logpipe.stores.lucene.moments import window_of
-    from logpipe.web.content import gather
-    from logpipe.web.page import render
-    from logpipe.web.question import ReportQuestion
+    from logpipe.answers import Answers
+    from logpipe.web.content import Sections
+    from logpipe.web.question import PageQuestion, page_window
+    from logpipe.web.report import render
     from logpipe.web.summary import summarise
 
     if output == Path("-"):
         raise UsageError("--output takes a file, such as report.html; standard output gets its path")
+    files = (path and path.absolute() for path in (client_cfg, parser_cfg, settings.config_file))
     now_ms = time.time_ns() // 10**6
-    question = ReportQuestion(now_ms, window_of(since, until, now_ms), site)
+    question = PageQuestion(now_ms, page_window(since, until, now_ms), site, None, *files)
     config = settings.load()
-    sites = configured_sites(with_apel_flags(config, client_cfg, parser_cfg, site).accounting)
-    if client_cfg or parser_cfg:
-        sites, question = sites[:1], question._replace(apel_site=sites[0].name)
-    files = {"--config": settings.config_file, "--client-cfg": client_cfg, "--parser-cfg": parser_cfg}
-    flags = {name: path and path.absolute() for name, path in files.items()}
-    given = (flags | {"--site": site, "--since": since, "--until": until}).items()
-    question = question._replace(
-        accounting_flags=" ".join(f"{name} {quote(str(value))}" for name, value in given if value)
-    )
     target = Path(os.path.realpath(output))
     with closing(_draft_of(target)) as draft:
         with options.open_store(config) as store:
-            content = gather(store, config, sites, question)
-            name_silent_sources(store, config, question.window)
+            content = Sections(Answers(store, config), question).everything()
+        warn(f"silent source, so this may be incomplete: {each}" for each in content.holds.coverage.silent)
         warn(future_warnings(content.queues.future.shown))
         summary = summarise(content)
         page = render(content, summary)
