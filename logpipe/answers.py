@@ -105,11 +105,19 @@ class Answers:
         return {"events": [with_only(names, hit) for hit in search.hits(NEWEST if limit is None else limit or None)]}
 
     def search(
-        self, query: str = "", *, since: str | None = None, until: str | None = None, site: str | None = None
+        self,
+        query: str = "",
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        site: str | None = None,
+        ce: str | None = None,
     ) -> "Search":
         from logpipe.analysis.search import Search, query_of
+        from logpipe.analysis.sites import at_ce
 
-        return Search(self.store, query_of(query, window_of(since, until, self.now_ms), self.now_ms), site)
+        wanted = query_of(query, window_of(since, until, self.now_ms), self.now_ms)
+        return Search(self.store, wanted if ce is None else wanted.narrowed(at_ce(ce)), site)
 
     def holds(self, *, by: str | None = None, limit: int | None = None, **flags: Any) -> Answer:
         """The other flags are those of `chosen_holds`."""
@@ -253,14 +261,14 @@ class Answers:
         return self.queue_sources(since=since, until=until, site=site)[2]
 
     def queue_sources(
-        self, *, since: str | None = None, until: str | None = None, site: str | None = None
+        self, *, since: str | None = None, until: str | None = None, site: str | None = None, ce: str | None = None
     ) -> tuple[list["Source"], list["FutureSnapshot"], Answer]:
         """The schedds and clusters, the snapshots that were left out, and the answer that they make."""
         from logpipe.analysis.queues.future import future_snapshots, future_warnings
         from logpipe.analysis.queues.sources import find_queues, queues_document, with_gaps_of
 
         window = window_of(since, until, self.now_ms)
-        sources = find_queues(self.store, self.config.queues, window, site)
+        sources = find_queues(self.store, self.config.queues, window, site, ce)
         future = future_snapshots(self.store, window, site)
         coverage = with_gaps_of(self.coverage(gaps.QUEUES, window, site), sources, future)
         document = queues_document(sources, future, min(self.now_ms, window.until_ms or self.now_ms))

@@ -84,5 +84,10 @@ def site_in(field: str, name: str) -> Wildcard:
     return Wildcard(field, name.replace("\\", "\\\\"), any_case=True)
 
 
+def at_ce(name: str) -> Condition:
+    """`--ce` as a test for a store. The name may have wildcards, or be the host's first label."""
+    return AnyOf(tuple(Wildcard("ce.host", each.replace("\\", ""), any_case=True) for each in (name, f"{name}.*")))
+
+
 def is_site(name: str | None, site: str | None) -> bool:
     return name is None or (site is not None and bool(site_in("site.name", name).regex.match(site)))

@@ -8,7 +8,7 @@ from logpipe.analysis.coverage import sources as kinds
 from logpipe.analysis.coverage.heartbeats import SilentSource, silent_sources
 from logpipe.analysis.coverage.sources import SourceKind, StoredSource, find_sources, is_too_quiet
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, SOURCES, USERLOG
-from logpipe.analysis.sites import CeSites, SiteFilter
+from logpipe.analysis.sites import CeSites, SiteFilter, at_ce
 from logpipe.config.tables import Config
 from logpipe.config.values import did_you_mean
 from logpipe.parsers.base import Fields
@@ -17,7 +17,7 @@ from logpipe.phrases import counted, listed, minute
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import distinct_values, newest, where
-from logpipe.stores.query import AllOf, AnyOf, Equals, Exists, Query, Wildcard
+from logpipe.stores.query import AllOf, Equals, Exists, Query
 from logpipe.stores.window import CLOCK_SKEW_MS, Window, milliseconds
 
 _SUGGESTED_SITES = 30
@@ -150,8 +150,7 @@ def find_coverage(
 def ce_gaps(store: Store, ce: str, window: Window, now_ms: int) -> list[str]:
     """A gap if no job is known to go to the CE that `--ce` names, or none did for unusually long."""
     at_ms = min(now_ms, window.until_ms or now_ms)
-    names = AnyOf(tuple(Wildcard("ce.host", name.replace("\\", ""), any_case=True) for name in (ce, f"{ce}.*")))
-    own = where(SOURCES, names, Window(until_ms=window.until_ms).so_far().on())
+    own = where(SOURCES, at_ce(ce), Window(until_ms=window.until_ms).so_far().on())
     if (last := newest(store, own)) is None:
         return [f"no job is known to go to the CE {ce}"]
     last_ms = milliseconds(last["@timestamp"])

@@ -7,7 +7,7 @@ from typing import Literal
 
 from logpipe.analysis.holds.model import LOGS, TABLES
 from logpipe.analysis.jobs.facts import JobLookup
-from logpipe.analysis.jobs.schedds import SubmitHosts
+from logpipe.analysis.jobs.schedds import SubmitHosts, is_called
 from logpipe.analysis.queues.down_ces import DOWN_CE
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Severity
@@ -99,6 +99,12 @@ def condor_queues(jobs: list[Fields], time_ms: int, settings: QueuesConfig, only
             running=running,
             details={"limit": limit, "down_ces": down_ces, **details},
         )
+
+
+def in_queues_of(ce: str, jobs: list[Fields]) -> list[Fields]:
+    """The jobs of each queue that has one for that CE. A queue's limit is for all of its CEs together."""
+    groups = {_group(job) for job in jobs if is_called(job.get("ce.host", ""), ce)}
+    return [job for job in jobs if _group(job) in groups]
 
 
 def _group(job: Fields) -> _Group:

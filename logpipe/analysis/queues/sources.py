@@ -9,7 +9,7 @@ from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import SCHEDD
 from logpipe.analysis.queues.down_ces import mark_down_ces
 from logpipe.analysis.queues.future import FutureSnapshot
-from logpipe.analysis.queues.harvester import add_facts, add_logged_holds, condor_queues
+from logpipe.analysis.queues.harvester import add_facts, add_logged_holds, condor_queues, in_queues_of
 from logpipe.analysis.queues.lsf import lsf_queues
 from logpipe.analysis.queues.merging import merged_jobs
 from logpipe.analysis.queues.model import SEVERITIES, Queue, Source, System
@@ -24,15 +24,18 @@ from logpipe.stores.base import Store
 from logpipe.stores.window import Window, milliseconds
 
 
-def find_queues(store: Store, settings: QueuesConfig, window: Window, site: str | None = None) -> list[Source]:
-    """By the last snapshots within the window. Each source has its worst queue first."""
+def find_queues(
+    store: Store, settings: QueuesConfig, window: Window, site: str | None = None, ce: str | None = None
+) -> list[Source]:
+    """By the last snapshots within the window. Each source has its worst queue first.
+
+    `ce` keeps the HTCondor queues that have a job for it, each with all of its jobs.
+    """
     at_site = SiteFilter(store, site)
-    sources = (
-        *_htcondor(store, window, at_site, settings),
-        *sorted(yarn_sources(store, window, site, settings), key=lambda source: source.name),
-        *_slurm(store, window, at_site),
-        *_lsf(store, window, at_site),
-    )
+    sources = list(_htcondor(store, window, at_site, ce, settings))
+    if ce is None:
+        sources += sorted(yarn_sources(store, window, site, settings), key=lambda source: source.name)
+        sources += (*_slurm(store, window, at_site), *_lsf(store, window, at_site))
     return [replace(source, queues=sorted(source.queues, key=rank)) for source in sources]
 
 
@@ -62,13 +65,17 @@ def rank(queue: Queue) -> tuple[int, int, str]:
     return SEVERITIES.index(queue.severity) + is_bystander, -queue.pending - queue.held, queue.label
 
 
-def _htcondor(store: Store, window: Window, site: SiteFilter, settings: QueuesConfig) -> Iterator[Source]:
+def _htcondor(
+    store: Store, window: Window, site: SiteFilter, ce: str | None, settings: QueuesConfig
+) -> Iterator[Source]:
     lookup = JobLookup(store)
     snapshots = Snapshots(store, window, (ADS, TABLES), "job.submit_host", SCHEDD)
     latest = snapshots.latest(lambda marker: Owner(lookup.hosts.of(marker)))
     everywhere = [(owner, listings, merged_jobs(listings)) for owner, listings in latest]
-    add_facts(lookup, [job for *_, jobs in everywhere for job in jobs], of_all=site.name is not None)
+    add_facts(lookup, [job for *_, jobs in everywhere for job in jobs], of_all=bool(site.name or ce))
     schedds = [(owner, listings, _at(site, jobs)) for owner, listings, jobs in everywhere]
+    if ce is not None:
+        schedds = [(owner, listings, own) for owner, listings, jobs in schedds if (own := in_queues_of(ce, jobs))]
     add_logged_holds(
         store, lookup.hosts, ((owner.host, jobs, listings[0].time_ms) for owner, listings, jobs in schedds)
     )
