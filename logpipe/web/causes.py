@@ -1,6 +1,5 @@
 """The causes of holds, as `logpipe holds` ranks and describes them."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
@@ -11,7 +10,6 @@ from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.report import HoldsReport
 from logpipe.answers import Answer, Data
 from logpipe.causes.rules import OTHER
-from logpipe.parsers.times import iso
 from logpipe.phrases import period
 from logpipe.stores.window import milliseconds
 from logpipe.web import limits
@@ -46,7 +44,7 @@ class CauseCard:
     places: dict[str, Excerpt[tuple[str, int]]]
     """Jobs by site, CE and submit host."""
     incidents: Excerpt[tuple[IncidentCard, int]]
-    """Its holds by the incident that caused them."""
+    """Its jobs by the incident that held them."""
     example_ce: str | None
 
 
@@ -77,15 +75,8 @@ class HoldsSection:
 
 def read_holds(report: HoldsReport, answer: Answer, incidents: Sequence[IncidentCard], room: int = 1) -> HoldsSection:
     document = report.document(None, limits.CAUSES * room)
-    places = {
-        (hold["submit_host"], hold["job_id"], hold["time"]): place
-        for place, incident in enumerate(incidents)
-        for hold in incident.about["holds"]
-    }
-    explained: dict[str | None, Counter[int]] = defaultdict(Counter)
-    for hold in report.holds if places else ():
-        if (place := places.get((hold.submit_host, hold.job_id, iso(hold.time_ms)))) is not None:
-            explained[hold.cause.id if hold.cause else None][place] += 1
+    by_id = {each.about["id"]: each for each in incidents}
+    explained = {hold["id"] for each in incidents for hold in each.about["holds"]}
     ces = {(hold.submit_host, hold.job_id): hold.ce for hold in report.holds}
     cards = [
         CauseCard(
@@ -93,7 +84,7 @@ def read_holds(report: HoldsReport, answer: Answer, incidents: Sequence[Incident
             about=cause,
             when=period(milliseconds(cause["first_seen"]), milliseconds(cause["last_seen"])),
             places={each: first(list(cause[each].items()), limits.PLACES) for each in ("sites", "ces", "submit_hosts")},
-            incidents=first([(incidents[at], n) for at, n in explained[cause["id"]].most_common()], limits.PLACES),
+            incidents=first([(by_id[its], n) for its, n in cause["incidents"].items() if its in by_id], limits.PLACES),
             example_ce=ces.get((cause["example"]["submit_host"], cause["example"]["job_id"])),
         )
         for key, cause in zip(_keys(document["causes"]), document["causes"], strict=True)
@@ -102,7 +93,7 @@ def read_holds(report: HoldsReport, answer: Answer, incidents: Sequence[Incident
         all=report.holds,
         jobs=document["jobs"],
         still_held=document["still_held"],
-        from_incidents=sum(each.total() for each in explained.values()),
+        from_incidents=sum(hold.id in explained for hold in report.holds),
         causes=Excerpt(cards, document["total_causes"]),
         coverage=answer.coverage,
     )

@@ -4,8 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from logpipe.analysis.accounting.rows import BLAH
 from logpipe.analysis.coverage.gaps import Coverage
+from logpipe.analysis.holds.model import SOURCES
+from logpipe.analysis.sites import CeSites, at_ce
 from logpipe.answers import Answers
+from logpipe.stores.lookups import newest, where
 from logpipe.web.accounting import AccountingSection, read_audit
 from logpipe.web.causes import HoldsSection, read_holds
 from logpipe.web.incidents import IncidentsSection, read_incidents
@@ -16,7 +20,7 @@ from logpipe.web.timeline import Timeline, draw_timeline
 
 @dataclass(frozen=True)
 class PageContent:
-    """Every section, as the report and the console's first page need them. Each field is a variable of the templates."""
+    """Every section, as the report needs them. Each field is a variable of the templates."""
 
     question: PageQuestion
     timeline: Timeline | None
@@ -38,22 +42,25 @@ class Sections:
     question: PageQuestion
 
     def incidents(self, **flags: Any) -> IncidentsSection:
-        return read_incidents(self.answers.outages(**self.question.flags | flags))
+        return read_incidents(self.answers.outages(ce=self.question.ce, **self.question.flags | flags))
 
     def holds(self, incidents: IncidentsSection, **flags: Any) -> HoldsSection:
-        chosen = self.answers.chosen_holds(**self.question.flags | {"ce": self.question.ce} | flags)
+        chosen = self.answers.chosen_holds(ce=self.question.ce, **self.question.flags | flags)
         return read_holds(*chosen, incidents.all, self.question.room)
 
     def timeline(self, incidents: IncidentsSection, holds: HoldsSection) -> Timeline | None:
         return draw_timeline(self.answers.store, self.question, incidents, holds)
 
     def queues(self) -> QueuesSection:
-        return read_queues(*self.answers.queue_sources(**self.question.flags), self.question.room)
+        return read_queues(*self.answers.queue_sources(**self.question.flags, ce=self.question.ce), self.question.room)
 
     def accounts(self, **flags: Any) -> AccountingSection:
+        """APEL accounts for sites, so a CE stands for its site."""
         question = self.question
-        files = {"client_cfg": question.client_cfg, "parser_cfg": question.parser_cfg}
-        with self.answers.audit(**question.flags | files | flags) as (audit, coverage):
+        if question.ce and not question.site:
+            flags["site"] = self._site_of(question.ce) or question.ce
+        flags |= {"client_cfg": question.client_cfg, "parser_cfg": question.parser_cfg}
+        with self.answers.audit(**question.flags | flags) as (audit, coverage):
             return read_audit(audit, coverage, question.room)
 
     def everything(self) -> PageContent:
@@ -61,6 +68,11 @@ class Sections:
         holds = self.holds(incidents)
         timeline = self.timeline(incidents, holds)
         return PageContent(self.question, timeline, incidents, holds, self.queues(), self.accounts())
+
+    def _site_of(self, ce: str) -> str | None:
+        store = self.answers.store
+        event = newest(store, where((*SOURCES, BLAH), at_ce(ce)))
+        return CeSites(store).of(event) if event else None
 
 
 def gaps_of(coverages: Iterable[Coverage]) -> list[str]:

@@ -47,7 +47,7 @@ def render(content: PageContent, summary: PageSummary) -> str:
 
 def _words(incident: IncidentCard) -> list[str]:
     """One for each job, escaped. A host's name goes with its first."""
-    words = []
+    words: list[str] = []
     for host, (job, *others) in incident.jobs.items():
         words.append(f"{chr(10) if words else ''}{escape(limits.name(host))}: {_escaped(job)}")
         words += (f" {_escaped(each)}" for each in others)

@@ -189,7 +189,7 @@ def test_with_thousands_of_everything_the_page_counts_all_and_says_what_it_leave
     assert len({each.key.label for each in crowded.holds.causes}) == limits.CAUSES
     assert re.findall(r"Not shown: (.*?)[.,] .*?logpipe (.*?) (?:lists|and)", words(page)) == [
         ("at least 1,976 more hosts", "outages"),
-        ("1,800 more incidents", "outages"),
+        ("1,900 more incidents", "outages"),
         ("1,985 more causes", "holds --limit 0"),
         ("90 more queues", "queues --csv"),
         ("1,990 more queues", "queues --csv"),

@@ -45,6 +45,13 @@ def test_a_narrowed_page_says_what_is_as_of_its_end(example):
     assert "This is how things stand now, and not how they stood at 2026-03-10 10:00." in words(page, "incidents")
 
 
+def test_a_report_of_one_ce_has_its_incident_holds_queues_and_site_and_no_others(demo, tmp_path):
+    demo("report", "--ce", "CE02", "-o", tmp_path / "page.html")
+    text = words((tmp_path / "page.html").read_text("utf-8"))
+    assert "1 CE failed and 58 jobs were held All sites CE CE02" in text and "SOUTH_UCORE" in text
+    assert not any(each in text for each in ("CE ce01.north", "NORTH_MCORE", "root.production", "blah_missing_field"))
+
+
 def test_a_printed_command_has_the_flags_of_the_page(example, monkeypatch):
     monkeypatch.setattr(limits, "JOBS", 1)
     client_cfg = EXAMPLES.parent / "apel-config" / "client.cfg"
@@ -57,9 +64,9 @@ def test_a_printed_command_has_the_flags_of_the_page(example, monkeypatch):
 def ten_weeks(pool):
     """A declared, an overdue and an open incident, with holds for two causes of one category."""
     reasons = (
-        f"Error connecting to schedd {CE}: AUTHENTICATE:1004:Failed to authenticate using {how}" for how in ("X",)
+        f"Error connecting to schedd {CE}: AUTHENTICATE:1004:Failed to authenticate using SCITOKENS",
+        "SECMAN:2010:Received DENIED from server for user pilot using method SCITOKENS",
     )
-    reasons = (*reasons, "SECMAN:2010:Received DENIED from server for user pilot using method SCITOKENS")
     changes = [(9, CE, "now down"), (9, OVERDUE, "now down"), (10, CE, "now up"), (15, OVERDUE, "now up")]
     changes += [(20, OPEN, "now down"), (21, OPEN, "still down")]
     holds = (routed(f"{n}.0", "09:00:00") + held(f"{n}.0", "09:10:00", reasons[n % 2]) for n in range(1, 5))

@@ -5,13 +5,14 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from logpipe.cli import options
-from logpipe.cli.coverage import warn
+from logpipe.cli.coverage import warn, warn_of_gaps
 from logpipe.cli.render.terminal import say, say_lines, wrapped
 from logpipe.drafts import Draft
 from logpipe.errors import LogpipeError, UsageError
@@ -30,6 +31,9 @@ def report(
     since: options.Since = None,
     until: options.Until = None,
     site: options.AtSite = None,
+    ce: Annotated[
+        str | None, Option(metavar="HOST", help="Only this CE, its queues and its site's accounting.")
+    ] = None,
     client_cfg: options.ClientCfg = None,
     parser_cfg: options.ParserCfg = None,
     with_summary: Annotated[bool, Option("--summary", help="Print the page's summary before its path.")] = False,
@@ -44,15 +48,17 @@ def report(
 
     if output == Path("-"):
         raise UsageError("--output takes a file, such as report.html; standard output gets its path")
-    files = (path and path.absolute() for path in (client_cfg, parser_cfg, settings.config_file))
+    client_cfg, parser_cfg, config_file = (
+        path and path.absolute() for path in (client_cfg, parser_cfg, settings.config_file)
+    )
     now_ms = time.time_ns() // 10**6
-    question = PageQuestion(now_ms, page_window(since, until, now_ms), site, None, *files)
+    question = PageQuestion(now_ms, page_window(since, until, now_ms), site, ce, client_cfg, parser_cfg, config_file)
     config = settings.load()
     target = Path(os.path.realpath(output))
     with closing(_draft_of(target)) as draft:
         with options.open_store(config) as store:
             content = Sections(Answers(store, config), question).everything()
-        warn(f"silent source, so this may be incomplete: {each}" for each in content.holds.coverage.silent)
+        warn_of_gaps(replace(content.holds.coverage, gaps=[]))
         warn(future_warnings(content.queues.future.shown))
         summary = summarise(content)
         page = render(content, summary)
