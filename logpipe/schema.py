@@ -17,8 +17,9 @@ SUSPECT = "logpipe.suspect"
 ACCOUNTING_JOB = "logpipe.accounting_job"
 ACCOUNTING_FINDING = "logpipe.accounting_finding"
 ACCOUNTING_SUMMARY = "logpipe.accounting_summary"
+ACCOUNTING_PART = "logpipe.accounting_part"
 _ROWS = (HOLD, INCIDENT, INCIDENT_PART, DOWNTIME, RATE, SUSPECT)
-_ACCOUNTING = (ACCOUNTING_JOB, ACCOUNTING_FINDING, ACCOUNTING_SUMMARY)
+_ACCOUNTING = (ACCOUNTING_JOB, ACCOUNTING_FINDING, ACCOUNTING_SUMMARY, ACCOUNTING_PART)
 PAGE = "logpipe.page"
 """What `correlate` has derived, packed for the commands. It cannot be searched, and is made again if it is deleted."""
 

@@ -79,4 +79,4 @@ def correlate(store: Store, rules: Rules, window: Window, config: Config) -> Ite
     run = Round(store, rules, window, config)
     sites = configured_sites(config.accounting)
     yield from (step(run) for step in STEPS)
-    yield from store_accounting(store, sites, window, int(time.time()))
+    yield from store_accounting(store, sites, int(time.time()))

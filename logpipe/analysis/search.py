@@ -103,6 +103,8 @@ def checked_grouping(text: str) -> str:
     name, *others = checked_fields("--by", text.removesuffix(".keyword"))
     if others or name.endswith("*"):
         raise UsageError("--by takes one field")
+    if field_type(name) == "date_range":
+        raise UsageError(f"--by: {name} serves only Kibana's time range; group by a date field")
     if name == "message":
         raise UsageError("--by: only the words of message are indexed; try event.action or hold.cluster.template")
     return name

@@ -1,14 +1,14 @@
 """Makes the stored rows of a derived dataset equal to a new computation, and writes only those that differ."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import orjson
 
 from logpipe.delivery.bulk import write_all
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store, Write, month_of
-from logpipe.stores.query import Query
+from logpipe.stores.query import AllOf, Query
 from logpipe.stores.window import ALWAYS, Window
 
 
@@ -56,6 +56,11 @@ def reconcile(
     if not keep_others:
         changes.deleted = write_all(store, (Write("delete", dataset, *stale, b"") for stale in stored))
     return changes
+
+
+def with_unchanged(store: Store, changes: Changes) -> Changes:
+    """Count as unchanged all the rows that were not written, also those that were not looked at."""
+    return replace(changes, unchanged=store.count(Query((changes.dataset,), AllOf())) - changes.written)
 
 
 def _body(row: Fields) -> bytes:

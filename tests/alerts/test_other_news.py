@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 from logpipe.analysis.accounting.stored import store_accounting
 from logpipe.pipeline.destination import open_store
-from logpipe.stores.window import ALWAYS
 from tests.analysis.accounting.apel import DAY, END, batch, blah, job_id
 from tests.analysis.outage_days import CES, at, resource
 from tests.analysis.test_silence import beat
@@ -59,7 +58,7 @@ def test_a_loss_is_announced_once_for_each_days_jobs_and_an_old_one_never(site):
         site.log(blah(job_id(100 + number), END + day * DAY), name="blah-1")
         site.log(batch(job_id(100 + number), END + day * DAY), batch(job_id(number), END + day * DAY), name="batch-1")
         with closing(open_store(site.config)) as store:
-            store_accounting(store, [], ALWAYS, at(hours) // 1000)
+            store_accounting(store, [], at(hours) // 1000)
         return site.round(hours)
 
     assert lose(1, day=-8, hours=100) == []

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from logpipe.analysis.accounting.absence import DAILY_DELAY, Absence
 from logpipe.analysis.accounting.batch_system import CrossCheck
 from logpipe.analysis.accounting.blocks import FileCheck
+from logpipe.analysis.accounting.ces import CeHosts
 from logpipe.analysis.accounting.client_run import ClientRun
 from logpipe.analysis.accounting.findings import Findings, Status, case_at
 from logpipe.analysis.accounting.folders import Folders
@@ -61,10 +62,14 @@ class Audit:
     """Why no answer can be "all is well"."""
     commands: dict[str, list[tuple[str, str]]]
     """For a finding, the sites and what to run for each."""
+    totals_by_ce: list[Total]
+    ce_hosts: CeHosts
+    far_reaching: list[object]
+    """What was found that can bear on any other month."""
 
-    def spec_changes(self) -> dict[tuple[str, str], str]:
+    def spec_changes(self, window: Window = ALWAYS) -> dict[tuple[str, str], str]:
         """What to change for each site and CE id (in lower case) that lacks a spec."""
-        places = [place for finding in SPEC_FINDINGS for place in self.findings.ces(finding)]
+        places = [place for finding in SPEC_FINDINGS for place in self.findings.ces(finding, window)]
         return {
             (site.name, ce): change
             for site in self.sites
@@ -87,6 +92,7 @@ def audit(
                 stack.callback(gc.enable)
             result = _Auditor(store, sites, question, findings, stack).run(take_jobs)
         findings.finish()
+        result.far_reaching += findings.jobs("confirmed", "outside_join_window")
         yield result
 
 
@@ -101,14 +107,14 @@ class _Auditor:
         self._stored = stored = StoredRows(store, reader, scope.window, stack)
         self._folders = Folders(list(filter(reader.is_wanted, sites)), (stored.window.since_ms or 0) / 1000)
         reader.place = self._folders.place
-        self._totals = Totals(scope.window)
+        self._totals = Totals(scope.window, reader.ce_hosts)
         self._absence = Absence(store, reader.files, stored.window, scope.now)
         self._sent = stack.enter_context(closing(Buckets(Sent)))
         self._published = Published(reader, findings, self._absence, self._sent)
         for site in filter(reader.is_wanted, reader.sites):
             self._published.read(site)
         stored.read()
-        logs = RunLogs(store, reader, stored.window)
+        self._logs = logs = RunLogs(store, reader, stored.window)
         self._logged_sites = {site for site, _, _ in logs.logs}
         self._check = FileCheck(reader, stored.faulty_files)
         self._parser = ParserRun(reader, self._folders, logs, self._check, scope.now)
@@ -178,7 +184,7 @@ class _Auditor:
         """Add a job record to the totals. Return False if it is lost on its way to the server."""
         site, row = job.site, job.batch
         if not job.is_published:
-            self._totals.withhold(site, row.end, job.vo)
+            self._totals.withhold(site, row.end, job.vo, job.origin)
             return True
         outcome = self._client.send(job)
         status: Status = "confirmed"
@@ -189,13 +195,13 @@ class _Auditor:
             elif isinstance(outcome, str) and self._published.expects(job):
                 status = "pending" if self._absence.is_pending(row.end, DAILY_DELAY) else "confirmed"
                 self._flag(job, "not_published", status=status)
-                self._totals.lose(site, row.end, job.vo, status, job.spec, usage_of(row))
+                self._totals.lose(site, row.end, job.vo, job.origin, status, job.spec, usage_of(row))
                 return False
         if isinstance(outcome, str):
             self._totals.add(job, outcome)
             return True
         self._flag(job, outcome.finding, cause=outcome)
-        self._totals.lose(site, row.end, job.vo, status, job.spec, usage_of(row))
+        self._totals.lose(site, row.end, job.vo, job.origin, status, job.spec, usage_of(row))
         return False
 
     def _flag(
@@ -238,7 +244,13 @@ class _Auditor:
                 gaps.append(
                     f"{counted(len(doubts[name]), 'file')} {what}: {'; '.join(text for _, text in commands[name])}"
                 )
-        return Audit(sites, wanted, self._findings, left_out, warnings, gaps, commands)
+        for_rows = self._totals.by_ce(), self._reader.ce_hosts, list(self._far_reaching())
+        return Audit(sites, wanted, self._findings, left_out, warnings, gaps, commands, *for_rows)
+
+    def _far_reaching(self) -> Iterator[object]:
+        yield from sorted(self._stored.long_jobs)
+        yield from sorted(repr(fault) for fault, _ in self._findings.faults())
+        yield from self._logs.parses_beyond(self._reader.files)
 
 
 def _excerpts(site: Site) -> Iterator[str]:

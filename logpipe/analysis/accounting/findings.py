@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from math import inf
 from typing import Literal, NamedTuple
 
 from logpipe.analysis.accounting.periods import month_at, start_of
-from logpipe.analysis.accounting.rows import Fault, File, Row
+from logpipe.analysis.accounting.rows import Fault, File, Row, SystemRecord, schedd_of
 from logpipe.analysis.accounting.temporary import TemporaryTable
-from logpipe.stores.window import Window
+from logpipe.stores.window import ALWAYS, Window
 
 Status = Literal["confirmed", "pending", "unverified"]
 """What is missing may not be written yet (pending), or may not have reached the store (unverified)."""
@@ -31,12 +32,17 @@ class Case(NamedTuple):
     detail: str
     cause: int = 0
     """The number of the `Fault` that it goes down with, or 0."""
+    schedd: str = ""
 
 
 def case_at(
     file: File, row: Row, finding: str, vo: str, detail: str = "", status: Status = "confirmed", ce: str = ""
 ) -> Case:
-    return Case(finding, status, row.job, file.site.name, row.time, vo, ce, file.host, file.path, row.offset, detail)
+    place, schedd = (
+        (file.host, file.path, row.offset),
+        row.schedd if isinstance(row, SystemRecord) else schedd_of(row.job),
+    )
+    return Case(finding, status, row.job, file.site.name, row.time, vo, ce, *place, detail, schedd=schedd)
 
 
 class Findings:
@@ -52,6 +58,7 @@ class Findings:
         self._numbers: dict[Fault, int] = {}
         self._faults: list[Fault] = []
         self._victims: Counter[int] = Counter()
+        self._of_other_times: set[Case] = set()
 
     def add(self, case: Case, cause: Fault | None = None) -> None:
         if (
@@ -76,9 +83,10 @@ class Findings:
         """A file of which the store does not tell enough. It casts doubt on every month and VO."""
         if self._is_named(finding):
             time = self.within_window(file.newest)
-            self._table.add(
-                Case(finding, "unverified", file.name, file.site.name, time, "", "", file.host, file.path, 0, detail)
-            )
+            case = Case(finding, "unverified", file.name, file.site.name, time, "", "", file.host, file.path, 0, detail)
+            self._table.add(case)
+            if time != file.newest:
+                self._of_other_times.add(case)
             self.counts["unverified", finding] = self.counts.get(("unverified", finding), 0) + 1
 
     def within_window(self, time: int) -> int:
@@ -122,7 +130,9 @@ class Findings:
         return map(Case._make, self._table.ask(sql, status, finding, self._numbers[cause] if cause else 0))
 
     def by_time(self) -> Iterator[Case]:
-        return map(Case._make, self._table.ask("SELECT * FROM rows ORDER BY time"))
+        """Without the doubts about files that end outside the window."""
+        cases = map(Case._make, self._table.ask("SELECT * FROM rows ORDER BY time"))
+        return (case for case in cases if case not in self._of_other_times)
 
     def without_jobs(self, now: int) -> Iterator[Case]:
         """A case for each fault with which no job goes down, at the start of the window's last month so far."""
@@ -133,10 +143,13 @@ class Findings:
                 fault.finding, "confirmed", fault.job, fault.site, time, "", "", "", *place, "", self._numbers[fault]
             )
 
-    def ces(self, finding: str) -> list[tuple[str, str]]:
+    def ces(self, finding: str, window: Window = ALWAYS) -> list[tuple[str, str]]:
         """The sites and CEs at which it was raised."""
-        sql = "SELECT DISTINCT site, ce FROM rows WHERE status = 'confirmed' AND finding = ? ORDER BY site, ce"
-        return [(site, ce) for site, ce in self._table.ask(sql, finding)]
+        chosen = "status = 'confirmed' AND finding = ? AND time * 1000 >= ? AND time * 1000 < ?"
+        sql = f"SELECT DISTINCT site, ce FROM rows WHERE {chosen} ORDER BY site, ce"
+        return [
+            (site, ce) for site, ce in self._table.ask(sql, finding, window.since_ms or -inf, window.until_ms or inf)
+        ]
 
     def close(self) -> None:
         self._table.close()

@@ -7,7 +7,7 @@ So where the folders of `parser.cfg` are on this host, they are looked at too.
 import codecs
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC
@@ -120,7 +120,7 @@ class Folders:
         if not listing.is_here:
             self.left_out.append(f"damaged and xz files, since the folders of {parser.path} are not on this host")
         for folder in folders if listing.is_here else ():
-            for path in self._paths(folder):
+            for path in paths_in(folder, self._note_unlisted):
                 try:
                     if _depth(folder, path) and not folder.subdirs:
                         listing.below.append(_found(folder, path))
@@ -136,12 +136,8 @@ class Folders:
         listing.files.sort(key=lambda found: found.order)
         return listing
 
-    def _paths(self, folder: Folder) -> Iterator[str]:
-        def note(error: OSError) -> None:
-            self.left_out.append(f"the files in {as_text(error.filename)}: {error.strerror}")
-
-        for parent, _, names in os.walk(folder.path, onerror=note):
-            yield from filter(os.path.isfile, (f"{parent}/{name}" for name in names if folder.names.match(name)))
+    def _note_unlisted(self, error: OSError) -> None:
+        self.left_out.append(f"the files in {as_text(error.filename)}: {error.strerror}")
 
     def _look_at(self, site: Site, folder: Folder, path: str) -> tuple[FileOnDisk, bytes]:
         found = _found(folder, path)
@@ -158,6 +154,12 @@ class Folders:
             if (offset := _bad_byte(content, content.size() if mtime >= self._since else _HEAD_BYTES)) is not None:
                 crash = Fault("not_utf8", site.name, "it holds a byte that is not UTF-8", text, offset or None)
             return found._replace(size=content.size(), crash=crash), content.read(0, _HEAD_BYTES)
+
+
+def paths_in(folder: Folder, on_error: Callable[[OSError], None] | None = None) -> Iterator[str]:
+    """The files whose names fit, also in subfolders."""
+    for parent, _, names in os.walk(folder.path, onerror=on_error):
+        yield from filter(os.path.isfile, (f"{parent}/{name}" for name in names if folder.names.match(name)))
 
 
 def archive_by_name(file: File) -> Fault | None:

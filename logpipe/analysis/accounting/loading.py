@@ -62,6 +62,8 @@ class StoredRows:
         self.faulty_files: set[File] = set()
         self.suspect_buckets: set[int] = set()
         """Those with a line that could stop the client."""
+        self.long_jobs: set[tuple[str, int]] = set()
+        """The ids and times of the distant lines of jobs that lasted longer than a join reaches."""
         self._files_in_window: float = inf
         self._store = store
         self._reader = reader
@@ -207,6 +209,8 @@ class StoredRows:
                     lines.blahs.append(row)
                 elif isinstance(row, BatchLine) and (lines := by_id.get((site, row.join_id.lower()))):
                     lines.batches.append(row)
+                if lines and any(each.reaches_far for each in lines.batches):
+                    self.long_jobs.add((row.job, row.time))
 
     def _distant_lines(self, ids: Iterable[str]) -> Iterator[tuple[Site, BlahLine | BatchLine]]:
         for dataset, side in self._beyond:

@@ -11,6 +11,7 @@ from functools import cache
 from string import digits
 
 from logpipe.analysis.accounting.absence import DAILY_DELAY, Absence, delay_of
+from logpipe.analysis.accounting.ces import Origin
 from logpipe.analysis.accounting.findings import Findings, Status, case_at
 from logpipe.analysis.accounting.join import Join, Lines
 from logpipe.analysis.accounting.periods import DAY, readable
@@ -26,6 +27,7 @@ from logpipe.analysis.accounting.rows import (
     by_time,
     can_join,
     nearest,
+    schedd_of,
 )
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.temporary import BUCKETS, Buckets
@@ -119,7 +121,7 @@ class Losses:
                 if record.vo or self._is_due(record) or file.site.local_specs:
                     usage = None if record.wall is None else (int(record.wall), int(record.cpu or 0), record.cores)
                     status, spec = self._flag_missed(record, record.vo), file.site.likely_spec("", "", record.time)
-                    self._totals.lose(file.site, record.time, record.vo, status, spec, usage)
+                    self._totals.lose(file.site, record.time, record.vo, Origin("", record.schedd), status, spec, usage)
 
     def close(self) -> None:
         self._lone.close()
@@ -280,16 +282,17 @@ class Losses:
     ) -> None:
         owner = self._owners[blah.owner] if blah else None
         vo, ce, host = (owner.vo, owner.ce_key, owner.ce_host) if owner else ("", "", "")
+        origin = Origin(ce, schedd_of(reasons[0][1].job))
         if vo and not site.publishes(vo):
             self._flag("vo_not_published", reasons[0][1], end, blah, vo)
-            self._totals.withhold(site, end, vo)
+            self._totals.withhold(site, end, vo, origin)
             return
         for name, line, detail in reasons:
             self._flag(name, line, end, blah, "" if line.cause else detail, status, line.cause)
         if row and row.is_loaded and site.local_spec(self._files[row.file].parser):
             return  # it is in the totals, as a local job
         spec = site.likely_spec(ce, host or reasons[0][1].job.partition("#")[0].lower(), end)
-        self._totals.lose(site, end, vo, status, spec, usage_of(row) if row else None)
+        self._totals.lose(site, end, vo, origin, status, spec, usage_of(row) if row else None)
 
     def _flag(
         self,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from logpipe.analysis.accounting.ces import CeHosts
 from logpipe.analysis.accounting.periods import readable, seconds
 from logpipe.analysis.accounting.rows import (
     BATCH,
@@ -48,6 +49,10 @@ class EventReader:
         """For each CE id in lower case, the `reading_order` and offset at which APEL meets it."""
         self.grid_users: set[tuple[Site, str]] = set()
         """The accounts that blah lines name."""
+        self.ce_hosts = CeHosts()
+        for site in configured:
+            for spec in site.specs:
+                self.ce_hosts.add(site.name, spec.host)
         self.place: Callable[[File], None] = lambda file: None
         """Is told of each new file of APEL's."""
         self._store = store
@@ -87,6 +92,7 @@ class EventReader:
             owner.first_line = met
             self.first_lines[owner.ce_key] = min(owner.first_line, self.first_lines.get(owner.ce_key, _AFTER_ALL_LINES))
             owner.dn, owner.vo, owner.ce = get("user.dn", ""), get("vo.name", ""), get("ce.id", "")
+        self.ce_hosts.add(file.site.name, owner.ce_host)
         if user := get("user.name"):
             self.grid_users.add((file.site, user))
         problem = get("apel.problem", "")

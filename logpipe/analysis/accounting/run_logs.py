@@ -1,6 +1,7 @@
 """What the logs of `apelparser` and `apelclient` say has happened."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
@@ -154,6 +155,12 @@ class RunLogs:
         """That of the file's own host, or else the site's only one."""
         logs = self.of_site(file.site, CLIENT)
         return self.logs.get((file.site, CLIENT, file.host)) or (logs[0] if len(logs) == 1 else None)
+
+    def parses_beyond(self, files: Iterable[File]) -> list[Parse]:
+        """The attempts that loaded or refused any other file."""
+        names = {_unpacked(file.path) for file in files}
+        others = (paths for log in self.logs.values() for name, paths in log.parses.items() if name not in names)
+        return [each for paths in others for own in paths.values() for each in own if each.parsed_lines or each.fault]
 
     def of_site(self, site: Site, program: str) -> list[ProgramLog]:
         return [log for key, log in self.logs.items() if key[:2] == (site, program)]
