@@ -9,6 +9,9 @@ from tests.support.condor import condor_pool, soon
 
 OK, CRITICAL = 0, 2
 HELD = 5
+MEMORY_LIMIT = """use POLICY : Hold_If_Memory_Exceeded
+MODIFY_REQUEST_EXPR_REQUESTMEMORY = RequestMemory
+STARTER_UPDATE_INTERVAL = 5"""
 
 
 def check(logpipe, command):
@@ -58,22 +61,40 @@ def test_a_stopped_ce_is_an_incident_and_a_missing_output_file_is_not(logpipe, f
         assert logpipe.count("event.dataset:logpipe.unparsed") == 0
 
 
-def test_jobs_held_for_a_refused_token_are_released_by_the_printed_commands(logpipe, follow):
-    with condor_pool("submit1", "ce01", "ce02") as (submit, sound, refusing), follow(submit):
+def test_the_printed_commands_release_an_ended_outages_jobs_and_no_others(logpipe, follow):
+    with condor_pool("submit1", "ce01", "ce02", ce01=MEMORY_LIMIT) as (submit, sound, refusing), follow(submit):
         submit.get_token(refusing, identity="stranger@example.net")
-        submit.submit(2, to=sound)
+        greedy = submit.submit(2, to=sound, seconds=600, request_memory=1)
+        (broken,) = submit.submit(1, to=sound, transfer_output_files="missing.root")
+        (paused,) = submit.submit(1, to=sound, hold=True)
         refused = submit.submit(6, to=refusing)
 
-        soon(lambda: held_by_category(logpipe) == {"authentication": 6} and check(logpipe, "outages") == CRITICAL)
+        soon(lambda: held_in(submit) == {*greedy, broken, paused, *refused})
+        soon(lambda: held_by_category(logpipe) == {"authentication": 6, "memory": 2, "transfer_output": 1, "user": 1})
         assert incidents(logpipe) == [("ce", refusing.name, True)]
-        soon(lambda: held_in(submit) == set(refused))
+        assert logpipe("holds", "--ids").stdout == ""
+        held_since = {job: submit.queue()[job]["EnteredCurrentStatus"] for job in (*greedy, paused)}
 
         submit.get_token(refusing)
-        submit.run("sh", "-e", given=logpipe("holds", "--ids").stdout)
-        assert held_in(submit) == set()
-        soon(lambda: completed(logpipe, refusing) == 6 and check(logpipe, "outages") == OK)
+        submit.submit(3, to=refusing)
+        submit.run("sh", "-e", given=soon(lambda: logpipe("holds", "--ids").stdout))
+        assert held_in(submit) == {*greedy, broken, paused}
+        submit.run("sh", "-e", given=logpipe("holds", "--ids", "--action", "remove").stdout)
+        soon(lambda: set(submit.queue()) == set(held_since))
+        assert {job: ad["EnteredCurrentStatus"] for job, ad in submit.queue().items()} == held_since
+        soon(lambda: completed(logpipe, refusing) == 9 and check(logpipe, "outages") == OK)
         found = logpipe.json("holds")
-        assert (found["holds"], found["still_held"]) == (6, 0)
+        assert (found["holds"], found["actions"]) == (10, {"fix_first": 2, "wait": 1})
+
+
+def test_a_job_that_its_ce_holds_is_held_again_whatever_is_changed_at_home(logpipe, follow):
+    with condor_pool("submit1", "ce01", ce01=MEMORY_LIMIT) as (submit, ce), follow(submit):
+        (job,) = submit.submit(to=ce, seconds=600, request_memory=1)
+        soon(lambda: held_in(submit) and held_by_category(logpipe) == {"memory": 1})
+        submit.run("condor_qedit", job, "RequestMemory", 1000)
+        submit.run("sh", "-e", given=logpipe("holds", "--ids", "--action", "fix_first").stdout)
+        soon(lambda: logpipe.json("holds")["holds"] == 2)
+        assert [ad["RequestMemory"] for ad in ce.queue("-allusers").values()] == [1]
 
 
 def test_the_runs_of_a_worker_node_end_no_hold(logpipe, follow):
