@@ -93,7 +93,7 @@ def _print_text(report: Data) -> None:
 
 def _row(group: Data, has_site: bool) -> Iterator[object]:
     yield _name(group) + " (suspect)" * group["suspect"]
-    yield from [group["site"]] * has_site
+    yield from [group.get("site")] * has_site
     yield from (group[key] for key in ("started", "succeeded", "failed", "held"))
     yield from (f"{_percent(each):>6}" for each in (group, group["before"]) if each)
     wait = group["median_wait_seconds"]
