@@ -4,7 +4,7 @@ import pytest
 
 from logpipe.analysis.outages.ticket import ticket_text
 from logpipe.answers import Answers
-from tests.analysis.condor import MEMORY, held, routed
+from tests.analysis.condor import MEMORY, ad, held, routed
 from tests.analysis.outage_days import CES, DOWN, TOKEN, A, B, Day, Fault, clock, resource
 from tests.analysis.pilots import KILLS, Ce, Pilots
 
@@ -84,6 +84,14 @@ def test_the_owner_of_a_quoted_job_is_not_named_and_no_other_hold_is_quoted(pool
     pool.read({"EventLog": log, "GridmanagerLog.carol": "03/10/26 01:02:00 [77] Found job 1.0 --- inserting\n"})
     ticket = tickets(pool)[CE]
     assert "no account of <user>" in ticket and "carol" not in ticket and "memory" not in ticket
+
+
+def test_a_listing_gives_a_ticket_too_and_a_bad_node_is_named(pool):
+    reason = "Error from slot1@wn7.example.org: Error running docker job: no room for the image of carol"
+    ads = (ad(f"{job}.0", "10:00:00", f"09:5{job}:00", reason, owner="carol") for job in range(1, 9))
+    pool.read({"q.txt": "".join(ads)})
+    errors, _, checks = tickets(pool)[CE].partition("The errors:")[2].partition("Please check:")
+    assert "no room for the image of <user>" in errors and "The worker node wn7.example.org" in checks
 
 
 def test_the_command_prints_it_and_needs_an_incident(logpipe, logs):

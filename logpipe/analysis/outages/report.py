@@ -83,7 +83,8 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
     margin_ms = found.limits.margin_ms
     causes = [_cause(signals) for signals in _by_cause(incident)]
     is_recovered, unknown_holds = found.traffic.has_recovered(incident), found.traffic.hosts_without_holds(incident)
-    remedy = _remedy(incident, causes, rules, margin_ms)
+    node = _node(incident)
+    remedy = node_advice(node) if node else _remedy(incident, causes, rules, margin_ms)
     return {
         "id": incident.id,
         "scope": incident.scope,
@@ -106,6 +107,7 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
         "submit_hosts": incident.hosts,
         "ces": incident.ces,
         "sites": incident.sites,
+        "node": node,
         "places": places_of(incident),
         "downtimes": list(map(_downtime, incident.downtimes)),
         "causes": causes,
@@ -160,6 +162,13 @@ def _jobs(incident: Incident) -> int:
     return max(failed, sum(each.jobs for each in incident.signals))
 
 
+def _node(incident: Incident) -> str | None:
+    """The worker node on which nearly all of its jobs were held, if those holds are most of what failed."""
+    holds = Tally(None, incident.holds)
+    is_of_jobs = not any(each.kind == DOWN for each in incident.signals) and 2 * holds.jobs > _jobs(incident)
+    return holds.one_node() if incident.scope == "ce" and is_of_jobs else None
+
+
 def _advice_afterwards(incident: Incident, remedy: str) -> str:
     release = _RELEASE_ADVICE * any(hold.is_active() for hold in incident.holds)
     if remedy == _DECLARED_ADVICE:
@@ -181,8 +190,6 @@ def _remedy(incident: Incident, causes: list[Data], rules: Rules, margin_ms: int
     if incident.scope == "submit_host" and not all(map(is_unnamed, incident.signals)):
         if category not in (*LOCAL_CATEGORIES, "disk"):
             return _HOST_ADVICE.get(category, _OTHER_HOST_ADVICE)
-    elif not is_unreachable and (node := Tally(None, incident.holds).one_node()):
-        return node_advice(node)
     elif category in TRANSFERS:
         return _CE_TRANSFER_ADVICE
     return rules.advice(category)

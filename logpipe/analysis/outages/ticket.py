@@ -77,7 +77,7 @@ _PRIVATE = (
 def ticket_text(store: Store, incident: Data) -> str:
     """`incident` is a document of `describe`."""
     events = _sample(store, incident)
-    users = _users(store, events)
+    users = _users(store, events, incident["holds"][:_READ])
     start_ms, last_ms = milliseconds(incident["start"]), milliseconds(incident["last_seen"])
     if incident["end"]:
         when = f"{period(start_ms, last_ms)} UTC, {spoken(last_ms - start_ms)}."
@@ -90,7 +90,7 @@ def ticket_text(store: Store, incident: Data) -> str:
         "When": when,
         "Jobs": _jobs(incident),
         "Fault": incident["fault"],
-        "Downtime": incident["declaration"] if incident["declared"] is not None else "",
+        "Downtime": {True: incident["declaration"], False: "None was declared.", None: ""}[incident["declared"]],
     }
     causes = [each for each in incident["causes"][:_CAUSES] if each["example"]]
     lines = [_line(event, users) for event in events] or [_public(each["example"], users) for each in causes]
@@ -116,6 +116,8 @@ def _jobs(incident: Data) -> str:
 def _checks(incident: Data) -> list[str]:
     if incident["scope"] != "ce":
         return [incident["remedy"]]
+    if incident["node"]:
+        return [f"The worker node {incident['node']}, on which nearly all of these jobs were held."]
     keys = (*incident["signals"], *(each["category"] for each in incident["causes"][:_CAUSES]))
     checks = dict.fromkeys((*(_CHECKS[key] for key in keys if key in _CHECKS), _OWN_LOGS))
     return [f"{check[0].upper()}{check[1:]}." for check in checks]
@@ -152,9 +154,10 @@ def _places(incident: Data) -> Iterator[tuple[bool, Condition]]:
             yield is_late, AllOf((Equals("job.id", hold["job_id"]), AnyOf((_FAILURE, _HOLD)), around.on()))
 
 
-def _users(store: Store, events: list[Fields]) -> set[str]:
-    """The owners of the jobs that are quoted. A message may name them in any way."""
+def _users(store: Store, events: list[Fields], holds: list[Data]) -> set[str]:
+    """The owners of the jobs that may be quoted. A message may name them in any way."""
     jobs = {(event["job.submit_host"], event["job.id"]): event_ms(event) for event in events if "job.id" in event}
+    jobs |= {(hold["submit_host"], hold["job_id"]): milliseconds(hold["time"]) for hold in holds if hold["job_id"]}
     records = JobLookup(store).records(jobs)
     owners = (records[job].facts(time_ms).user for job, time_ms in jobs.items())
     return set(filter(None, (*owners, *(event.get("user.name") for event in events))))
