@@ -40,12 +40,12 @@ class AgentCatalogue:
         self.edition = 0
         """Goes up when answers that were given before may no longer hold."""
 
-    def assign(self, reason: str) -> Assignment:
+    def assign(self, reason: str, code: int = 0) -> Assignment:
         if self._clusterer is None or self._has_changed.is_set():
             self._has_changed.clear()
             self._clusterer = None  # so that it is made anew also if this try fails
             self._clusterer = Clusterer(self._rules, (self._unsaved | self.local()).values())
-        pattern, cluster, is_new = assignment = self._clusterer.assign(reason)
+        pattern, cluster, is_new = assignment = self._clusterer.assign(reason, code)
         if is_new:
             self._unsaved[pattern.signature] = pattern, cluster
         return assignment

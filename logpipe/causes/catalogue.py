@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from logpipe.causes.model import ID_DIGITS, Cause, Cluster, Pattern
 from logpipe.causes.records import CatalogueEntry, Decision, read_decisions, read_entries
-from logpipe.causes.rules import OTHER, Rules
+from logpipe.causes.rules import Rules
 from logpipe.causes.settlement import Settlement
 from logpipe.delivery.reconcile import Changes, reconcile
 from logpipe.errors import UsageError
@@ -20,8 +20,6 @@ from logpipe.stores.query import Equals, Exists, Wildcard
 _NOT_CHOSEN = Cluster("", "", "")
 _ID_PREFIX = re.compile(f"[0-9a-f]{{1,{ID_DIGITS}}}")
 _CANDIDATES_SHOWN = 5
-_VAGUE_CATEGORIES = (OTHER, "policy", "transfer_input", "transfer_output")
-"""A message gets one of these when no rule knows a more exact cause."""
 
 
 class Causes:
@@ -33,7 +31,7 @@ class Causes:
         self.rules = rules
         self.decisions = list(decisions)
         """Oldest first."""
-        self._entries = {entry.pattern.signature: self._categorised(entry) for entry in entries}
+        self._entries = {entry.pattern.signature: self._categorised(entry, entry.pattern.code) for entry in entries}
         self._settlement: Settlement | None = None
 
     @classmethod
@@ -49,12 +47,23 @@ class Causes:
     def pattern(self, signature: str) -> Pattern:
         return self._entries[signature].pattern
 
-    def learn(self, signature: str, reason: str) -> None:
-        """Add an event's signature if the catalogue lacks it. The next answer settles anew, so learn all first."""
+    def learn(self, signature: str, reason: str, code: int | None = None) -> None:
+        """Add what the catalogue lacks of an event: its signature, or a hold code for that.
+
+        The next answer settles anew, so learn all first.
+        """
         if signature not in self._entries:
             pattern = replace(self.rules.pattern(reason), signature=signature)  # its agent's rules may differ
             self._entries[signature] = CatalogueEntry(iso(time.time_ns() // 10**6), pattern, _NOT_CHOSEN)
             self._settlement = None
+        self._learn_code(signature, code)
+
+    def learn_codes(self, store: Store) -> None:
+        """Take the codes from all events. An agent sends a signature only once, and perhaps without a code."""
+        coded = where(EVENT_DATASETS, Equals("job.status", "held"), Exists("hold.code"))
+        for (signature, code), *_ in store.aggregate(coded, ("hold.signature", "hold.code")):
+            if signature in self._entries:
+                self._learn_code(signature, code)
 
     def add(self, decision: Decision) -> None:
         self.decisions.append(decision)
@@ -97,15 +106,23 @@ class Causes:
         return reconcile(store, CLUSTER, rows, monthly=False, keep_others=True)
 
     def _settled(self) -> Settlement:
-        self._settlement = self._settlement or Settlement(self._entries, self.decisions)
+        if self._settlement is None:
+            settlement = Settlement(self._entries, self.decisions)
+            for cause in set(settlement.cause_of.values()):
+                cause.advice = self.rules.advice(cause.category, cause.template)
+            self._settlement = settlement
         return self._settlement
 
-    def _categorised(self, entry: CatalogueEntry) -> CatalogueEntry:
+    def _learn_code(self, signature: str, code: int | None) -> None:
+        """Of several codes the lowest counts, so that the order in which they come makes no difference."""
+        entry = self._entries[signature]
+        if code and (not entry.pattern.code or code < entry.pattern.code):
+            self._entries[signature] = self._categorised(entry, code)
+            self._settlement = None
+
+    def _categorised(self, entry: CatalogueEntry, code: int) -> CatalogueEntry:
         """Since an agent met this message, a release or a rules file may have learned its cause."""
-        if entry.pattern.category not in _VAGUE_CATEGORIES:
-            return entry
-        category = self.rules.pattern(entry.pattern.template).category
-        return entry if category == OTHER else replace(entry, pattern=replace(entry.pattern, category=category))
+        return replace(entry, pattern=self.rules.categorised(entry.pattern, code))
 
     def _final(self, entry: CatalogueEntry, current_ids: set[str]) -> CatalogueEntry:
         signature = entry.pattern.signature

@@ -7,6 +7,7 @@ patterns together, and gives the final clusters.
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, combinations, count, islice
 from typing import Generic, NamedTuple, TypeVar
 
@@ -15,7 +16,7 @@ from rapidfuzz.distance import Indel
 
 from logpipe.causes import shapes
 from logpipe.causes.model import Assignment, Cluster, Pattern
-from logpipe.causes.rules import Rules
+from logpipe.causes.rules import OTHER, Rules
 from logpipe.causes.shapes import EXACT, VALUE, Shape, condense, differ_in_values, may_be_value
 
 T = TypeVar("T")
@@ -86,17 +87,22 @@ class Clusterer:
     def __init__(self, rules: Rules, known: Iterable[tuple[Pattern, Cluster]] = (), capacity: int = CAPACITY) -> None:
         self._rules = rules
         self._room = capacity
-        self._clusters: dict[str, Cluster] = {}
+        self._known: dict[str, tuple[Pattern, Cluster]] = {}
         self._index: ShapeIndex[Cluster] = ShapeIndex()
         self._frames: dict[str, dict[Shape, Cluster]] = {}
         # Sorted, so that agents who read the catalogue in different orders answer alike.
         for pattern, cluster in sorted(known, key=lambda entry: entry[0]):
-            self._clusters[pattern.signature] = cluster
+            self._known[pattern.signature] = pattern, cluster
             self._learn(pattern, cluster)
 
-    def assign(self, text: str) -> Assignment:
-        pattern = self._rules.pattern(text)
-        if cluster := self._clusters.get(pattern.signature):
+    def assign(self, text: str, code: int = 0) -> Assignment:
+        pattern = self._rules.pattern(text, code)
+        if pattern.signature in self._known:
+            first, cluster = self._known[pattern.signature]
+            # A code, or the rules of a later release, can know better than those that met the signature first.
+            if pattern.category not in (first.category, OTHER) and (pattern.code or not first.code):
+                cluster = replace(cluster, category=pattern.category)
+                self._known[pattern.signature] = pattern, cluster
             return Assignment(pattern, cluster, False)
         shape = shapes.parse(pattern.shape)
         cluster = (
@@ -104,6 +110,8 @@ class Clusterer:
             or self._among_relatives(shape)
             or Cluster(shapes.cluster_id(shape), pattern.template, pattern.category)
         )
+        if pattern.code and cluster.category == OTHER:
+            cluster = replace(cluster, category=pattern.category)
         self._learn(pattern, cluster)
         return Assignment(pattern, cluster, True)
 
@@ -120,7 +128,7 @@ class Clusterer:
             return
         self._room -= max(len(pattern.template), _LEAST_CHARGE)
         shape = shapes.parse(pattern.shape)
-        self._clusters[pattern.signature] = cluster
+        self._known[pattern.signature] = pattern, cluster
         self._index.add(shape, cluster)
         relatives = self._frames.setdefault(shapes.frame(shape), {})
         if len(relatives) < _RELATIVES:
@@ -188,4 +196,5 @@ def _describe(group: list[_Member]) -> Cluster:
         place = next(places)
         return "<name>" if place in varying and own[place] != VALUE else word[0]
 
-    return Cluster(shapes.cluster_id(shape), shapes.WORD.sub(show, pattern.template), pattern.category)
+    best_known = next((member.pattern for member in group if member.pattern.code), pattern)
+    return Cluster(shapes.cluster_id(shape), shapes.WORD.sub(show, pattern.template), best_known.category)

@@ -28,6 +28,8 @@ class Cause:
     name: str | None = None
     merged: list[str] = field(default_factory=list)
     """The ids and names of the clusters that were merged into this one."""
+    advice: str = ""
+    """What an operator does about it."""
 
     @property
     def is_routine(self) -> bool:
@@ -53,6 +55,8 @@ class Pattern:
     category: str
     shape: str
     """The template's words, each marked with how it may be merged: see `shapes`."""
+    code: int = 0
+    """The hold code that it came with, or 0 if none is known."""
 
 
 @dataclass(frozen=True, slots=True)

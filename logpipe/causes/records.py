@@ -45,6 +45,7 @@ class CatalogueEntry:
                 "catalogue.base_id": self.base_id,
                 "catalogue.former_ids": list(self.former_ids) or None,
                 "hold.signature": self.pattern.signature,
+                "hold.code": self.pattern.code or None,
                 "hold.cluster.id": self.cluster.id,
                 "hold.cluster.name": self.name,
                 "hold.cluster.template": self.cluster.template,
@@ -120,7 +121,7 @@ def entry_of(row: Fields) -> CatalogueEntry:
     template, shape = row.get("catalogue.template", ""), row.get("catalogue.shape", "")
     return CatalogueEntry(
         row["@timestamp"],
-        Pattern(row["hold.signature"], template, row["catalogue.category"], shape),
+        Pattern(row["hold.signature"], template, row["catalogue.category"], shape, row.get("hold.code", 0)),
         Cluster(row["hold.cluster.id"], row.get("hold.cluster.template", ""), row["hold.category"]),
         row.get("hold.cluster.name"),
         row.get("catalogue.base_id"),

@@ -20,13 +20,15 @@ _RESULT_KEYS = {
     "exact": "",
     "wrapper": "",
     "classify": "category",
+    "advise": "advice",
 }
+_CONDITION_KEYS = {"classify": ["codes"], "advise": ["category"]}
 _WORD_LISTS = ("familiar", "endings", "cues")
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """One regular expression of a rules file, with the replacement, name or category that it gives."""
+    """One regular expression of a rules file, with the replacement, name, category or advice that it gives."""
 
     regex: re.Pattern[str]
     when: str
@@ -34,6 +36,13 @@ class Rule:
     result: str
     source: str
     """The file and key, for error messages."""
+    codes: frozenset[int] = frozenset()
+    """If there are any, a `classify` rule is only for holds with one of these codes."""
+    category: str = ""
+    """The category of the causes that an `advise` rule is for."""
+
+    def fits(self, text: str, code: int = 0) -> bool:
+        return (not self.codes or code in self.codes) and self.when in text and bool(self.regex.search(text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,16 +97,23 @@ def _rules(kind: str, tables: object, source: str) -> Iterator[Rule]:
     if not isinstance(tables, list):
         raise UsageError(f"{source}: must be a list of tables, each headed [[{kind}]]")
     for number, table in enumerate(tables, 1):
-        yield _rule(kind, _strings(table, f"{source}[{number}]"), f"{source}[{number}]")
+        yield _rule(kind, table, f"{source}[{number}]")
 
 
-def _rule(kind: str, table: dict[str, str], source: str) -> Rule:
+def _rule(kind: str, table: Any, source: str) -> Rule:
     key = _RESULT_KEYS[kind]
-    _refuse_unknown_keys(table, ["match", "when", *([key] if key else [])], f"{source}.")
-    if not table.get("match"):
-        raise UsageError(f"{source}.match: is required")
+    codes = table.pop("codes", []) if kind == "classify" and isinstance(table, dict) else []
+    if not isinstance(codes, list) or any(type(code) is not int or code < 1 for code in codes):
+        raise UsageError(f"{source}.codes: must be a list of hold codes, such as [3, 26]")
+    table = _strings(table, source)
+    _refuse_unknown_keys(
+        table, ["match", "when", *([key] if key else []), *_CONDITION_KEYS.get(kind, [])], f"{source}."
+    )
+    for required in ("match", "category", "advice") if kind == "advise" else () if codes else ("match",):
+        if not table.get(required):
+            raise UsageError(f"{source}.{required}: is required")
     try:
-        regex = re.compile(table["match"])
+        regex = re.compile(table.get("match", ""))
     except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"{source}.match: not a regular expression: {error}") from error
     result = table.get(key, "")
@@ -108,4 +124,4 @@ def _rule(kind: str, table: dict[str, str], source: str) -> Rule:
             regex.sub(result, "")
         except (re.error, IndexError) as error:
             raise UsageError(f"{source}.replace: {error}") from error
-    return Rule(regex, table.get("when", ""), result, source)
+    return Rule(regex, table.get("when", ""), result, source, frozenset(codes), table.get("category", ""))

@@ -5,6 +5,7 @@ Wrappers are stripped, values and names are masked, and each remaining word is m
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
@@ -60,8 +61,8 @@ class Rules:
         self._rewrites, self._exact = rules("rewrite"), rules("exact")
         self._files = files
         self._advice = {name: advice for file in reversed(files) for name, advice in file.advice.items()}
-        for rule in rules("classify"):
-            if rule.result not in self._advice:
+        for rule in (*rules("classify"), *rules("advise")):
+            if rule.category not in self._advice:
                 raise UsageError(f"{rule.source}.category: must be a key of [advice]: {', '.join(self._advice)}")
         self._vocabulary = Vocabulary(words("familiar"), words("endings"))
         cues = "|".join(map(re.escape, words("cues")))
@@ -73,20 +74,39 @@ class Rules:
         self._from_masked = lru_cache(_CACHED_TEXTS)(self._mask_numbers)
         self._from_numberless = lru_cache(_CACHED_TEXTS)(self._rewrite)
         self._from_template = lru_cache(_CACHED_TEXTS)(self._describe)
+        self._with_code = lru_cache(_CACHED_TEXTS)(self.categorised)
 
-    def advice(self, category: str) -> str:
-        """What an operator does about holds of this category."""
-        return self._advice.get(category, self._advice[OTHER])
+    def advice(self, category: str, template: str = "") -> str:
+        """What an operator does about holds of this category, or about the one cause that has this template."""
+        for file in self._files:
+            for rule in file.rules["advise"]:
+                if rule.category == category and rule.fits(template):
+                    return rule.result
+            if category in file.advice:
+                return file.advice[category]
+        return self._advice[OTHER]
 
-    def pattern(self, text: str) -> Pattern:
-        """A pure function of the text and the rules."""
+    def categorised(self, pattern: Pattern, code: int) -> Pattern:
+        """The pattern with that hold code, and the category that these rules give it.
+
+        It may have got its category from rules that its agent has and these lack. It keeps that, if these have no
+        such category, or none for the pattern.
+        """
+        category = self._category(pattern.template, code)
+        if category == OTHER or pattern.category not in self._advice:
+            category = pattern.category
+        return replace(pattern, code=code, category=category)
+
+    def pattern(self, text: str, code: int = 0) -> Pattern:
+        """A pure function of the text, the hold code and the rules. The code plays no part in the signature."""
         text = text.strip()
         if len(text) > _HEAD + _TAIL:
             text = f"{text[:_HEAD].rsplit(' ', 1)[0]} ... {text[-_TAIL:].split(' ', 1)[-1]}"
         if "  " in text or not text.isprintable():
             text = " ".join(text.split())
         text = _substitute(self._unwraps, text)
-        return self._from_masked(" ".join(map(self._mask_word, text.split())))
+        pattern = self._from_masked(" ".join(map(self._mask_word, text.split())))
+        return self._with_code(pattern, code) if code else pattern
 
     def _mask_numbers(self, text: str) -> Pattern:
         if _NUMBER.search(text):
@@ -116,12 +136,12 @@ class Rules:
         shape = " ".join([self._mark(word[0], word.start() in exact) for word in WORD.finditer(template)])
         return Pattern(digest(template, 16), template, self._category(template), shape)
 
-    def _category(self, template: str) -> str:
+    def _category(self, template: str, code: int = 0) -> str:
         """The cause inside a wrapper goes before the wrapper, but not before the rules of an earlier file."""
         for position, file in enumerate(self._files):
             inside = _substitute(file.rules["wrapper"], template)
             of_cause = inside != template and _classify(self._files[position:], inside)
-            if category := of_cause or _classify([file], template):
+            if category := of_cause or _classify([file], template, code):
                 return category
         return OTHER
 
@@ -133,9 +153,9 @@ class Rules:
         return word.lower() if self._vocabulary.is_wording(word) else UNFAMILIAR + word.lower()
 
 
-def _classify(files: Sequence[RuleFile], text: str) -> str | None:
+def _classify(files: Sequence[RuleFile], text: str, code: int = 0) -> str | None:
     rules = (rule for file in files for rule in file.rules["classify"])
-    return next((rule.result for rule in rules if rule.when in text and rule.regex.search(text)), None)
+    return next((rule.result for rule in rules if rule.fits(text, code)), None)
 
 
 def _substitute(rules: Sequence[Rule], text: str) -> str:

@@ -14,7 +14,7 @@ from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
 class Enricher:
     """Removes an event's secrets, and adds its pseudonyms, its site and its cause, as the config says."""
 
-    def __init__(self, config: Config, assign_cause: Callable[[str], Assignment]) -> None:
+    def __init__(self, config: Config, assign_cause: Callable[[str, int], Assignment]) -> None:
         key = config.privacy.hash_users_key
         self.pseudonyms = Pseudonyms(key.get_secret_value()) if key else None
         self.redact_secrets = config.privacy.redact_secrets
@@ -37,7 +37,7 @@ class Enricher:
             event["site.name"] = site
         reason = event.get("hold.reason") or event.get("htcondor.error")
         if reason and event.get("event.dataset") != DAEMONS:  # its holds are copies, and not counted
-            pattern, cluster, _ = self.assign_cause(reason)
+            pattern, cluster, _ = self.assign_cause(reason, event.get("hold.code", 0))
             event["hold.signature"] = pattern.signature
             event["hold.cluster.id"] = cluster.id
             event["hold.cluster.template"] = cluster.template

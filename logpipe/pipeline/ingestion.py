@@ -86,6 +86,8 @@ class IngestSummary:
         if "hold.reason" in event and "hold.cluster.id" in event:
             cluster, host = event["hold.cluster.id"], event.get("job.submit_host") or event["host.name"]
             cause = self.causes.setdefault(cluster, CauseCount(event["hold.cluster.template"], event["hold.category"]))
+            if event.get("hold.code"):  # another source may have shown the same reason without it
+                cause.category = event["hold.category"]
             cause.jobs += self._held.add((cluster, host, event.get("job.id") or event["event.id"]))
 
     def top_causes(self, limit: int = 5) -> list[tuple[str, CauseCount]]:

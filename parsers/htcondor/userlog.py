@@ -99,6 +99,11 @@ def _reason(pieces: list[str]) -> str | None:
     return unwrap(pieces) if pieces and pieces != ["Reason unspecified"] else None
 
 
+def exception_text(body: list[str]) -> str:
+    """What a shadow exception says, without the counts of bytes that follow."""
+    return unwrap(takewhile(lambda line: "  -  " not in line, body))[:4096]
+
+
 def _abort(text: str, body: list[str], time: str) -> Fields:
     return {"job.status": "removed", "htcondor.reason": _reason(body[:1])}
 
@@ -145,8 +150,8 @@ _KINDS: dict[int, tuple[str, Callable[[str, list[str], str], Fields]]] = {
 """By event code: the action, and what reads the header's text, the body and the record's time."""
 _EVICTED = 4
 _WITH_MEMORY = (_EVICTED, 5, 6)
-_SHADOW_EXCEPTION = 7
-_SAME_FAILURE_MS = 2000
+SHADOW_EXCEPTION = 7
+SAME_FAILURE_MS = 2000
 _REMEMBERED_EXCEPTIONS = 100
 
 
@@ -208,12 +213,11 @@ class UserlogParser:
 
     def _explain(self, job: str, event: Fields, body: list[str], time_ms: int) -> None:
         """A hold can say `Reason unspecified`, and leave its cause to the shadow exception just before it."""
-        if event["htcondor.event_code"] == _SHADOW_EXCEPTION:
-            error = unwrap(takewhile(lambda line: "  -  " not in line, body))
+        if event["htcondor.event_code"] == SHADOW_EXCEPTION:
             recent = self._state.get("exceptions", [])[1 - _REMEMBERED_EXCEPTIONS :]
-            self._state["exceptions"] = [*recent, [job, time_ms, error[:4096]]]
+            self._state["exceptions"] = [*recent, [job, time_ms, exception_text(body)]]
         elif "exceptions" in self._state:
-            recent = [each for each in self._state.pop("exceptions") if abs(time_ms - each[1]) <= _SAME_FAILURE_MS]
+            recent = [each for each in self._state.pop("exceptions") if abs(time_ms - each[1]) <= SAME_FAILURE_MS]
             if event["event.action"] == "hold" and "hold.reason" not in event:
                 event |= present({"hold.reason": {its: error for its, _, error in recent}.get(job)})
             self._state |= present({"exceptions": recent})

@@ -21,7 +21,7 @@ STORED = {
     Provisional: "dataset month digest end is_due",
     Revision: "action dataset month id body owner replaces is_whole",
     Destination: "store token expired",
-    Pattern: "signature template category shape",
+    Pattern: "signature template category shape code",
     Cluster: "id template category",
     InputHealth: "files failing_files lag_bytes events",
 }

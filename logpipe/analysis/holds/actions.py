@@ -136,7 +136,7 @@ class Advisor:
     def _advice_by_cause(self, cause: Cause | None, is_held_by_ce: bool) -> Advice:
         if cause is None:
             return Advice(None, NO_REASON_ADVICE)
-        text = self._rules.advice(cause.category)
+        text = self._rules.advice(cause.category, cause.template)
         if cause.is_routine:
             return Advice("wait", text)
         if cause.category == "policy" and _OUT_OF_TRIES.search(cause.template):

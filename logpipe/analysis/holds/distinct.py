@@ -9,6 +9,7 @@ from logpipe.analysis.holds.jobs import HeldJob, HeldJobs
 from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS, Group, same_holds
 from logpipe.analysis.holds.model import End, Hold
+from logpipe.analysis.holds.reasons import give_causes, recover_reasons
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.nodes import node_in
 from logpipe.causes.catalogue import Causes
@@ -37,12 +38,8 @@ def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> lis
     named = side_by_side(lambda ids: holds_of(jobs.named(ids)), batched(jobs.ids(), VALUES_PER_QUERY))
     holds = list(chain.from_iterable(named))
     holds += _not_among(holds, holds_of(jobs.unnamed()))
-    for hold in holds:
-        if hold.reason:
-            hold.signature = hold.signature or causes.rules.pattern(hold.reason).signature  # an ad recalled it
-            causes.learn(hold.signature, hold.reason)
-    for hold in holds:
-        hold.cause = causes.of(hold.signature) if hold.signature else None
+    recover_reasons(store, lookup.hosts, holds)
+    give_causes(causes, holds)
     return sorted(holds, key=lambda hold: (hold.time_ms, hold.id))
 
 

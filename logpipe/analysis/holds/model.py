@@ -53,7 +53,7 @@ class Hold:
     sources: tuple[str, ...]
     """The datasets that show it."""
     cause: Cause | None = None
-    """The final cluster. None if no source gives a reason."""
+    """The final cluster. None if no source gives a reason or a code."""
 
     @property
     def job(self) -> tuple[str, str, int]:

@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.model import GRIDMANAGER, Hold
+from logpipe.analysis.holds.reasons import RETRIED_TRANSFER
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import (
@@ -63,9 +64,7 @@ _OWN_ERROR = re.compile(
 )
 _LOST_FROM_SPOOL = re.compile("Transfer input files failure[^;]*/spool/")
 """The input had reached the CE."""
-_RETRIED_TRANSFER = "Failed to receive GoAhead message"
-"""What each further try says once a transfer has failed, whichever side was at fault."""
-_JOBS_CATEGORIES = ("transfer_input", "transfer_output", "container", OTHER)
+_JOBS_CATEGORIES = ("transfer_input", "transfer_output", "container", "policy", OTHER)
 """One submit file can cause these, and so can a CE."""
 _MIN_PINGS = 3
 _START = attrgetter("start_ms")
@@ -112,7 +111,7 @@ def is_unnamed(signal: Signal) -> bool:
 
 def is_vague(signal: Signal) -> bool:
     """Whether its message leaves open if the job or the CE was at fault."""
-    return _RETRIED_TRANSFER in signal.message
+    return bool(RETRIED_TRANSFER.search(signal.message))
 
 
 def may_be_one_mistake(signals: list[Signal]) -> bool:
@@ -169,7 +168,7 @@ def _failure_lines(store: Store, window: Window) -> Iterable[Fields]:
 
 def _of_holds(holds: Iterable[Hold]) -> Iterator[Signal]:
     for hold in holds:
-        if hold.cause and not hold.is_recalled:
+        if hold.cause and hold.reason and not hold.is_recalled:
             signal = Signal(
                 kind="",
                 family="",

@@ -192,7 +192,7 @@ def _remedy(incident: Incident, causes: list[Data], rules: Rules, margin_ms: int
             return _HOST_ADVICE.get(category, _OTHER_HOST_ADVICE)
     elif category in TRANSFERS:
         return _CE_TRANSFER_ADVICE
-    return rules.advice(category)
+    return rules.advice(category, "" if is_unreachable else causes[0]["template"] or "")
 
 
 def _downtime(downtime: Downtime) -> Data:

@@ -58,6 +58,7 @@ def clusters(
     config = settings.load()
     with options.open_store(config) as store:
         causes = Causes.load(store, load_rules(config.holds.rules))
+        causes.learn_codes(store)
         editor, printer = Editor(store, causes), ClustersPrinter(store, causes, as_json, as_csv)
         match action:
             case "list":

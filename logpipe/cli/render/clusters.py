@@ -45,7 +45,7 @@ class ClustersPrinter:
 
     def cluster(self, cause: Cause) -> None:
         members = [self._member(signature) for signature in cause.signatures]
-        advice = self.causes.rules.advice(cause.category)
+        advice = cause.advice
         also = sorted(label for label, meant in self.causes.labels().items() if meant is cause)
         also = [label for label in also if label not in (cause.id, (cause.name or "").casefold())]
         document = _about(cause) | {"advice": advice, "also_known_as": also, "signatures": members}

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from types import SimpleNamespace
 from typing import Any
 
-from logpipe.causes.model import Assignment
+from logpipe.causes.model import Assignment, Pattern
 from logpipe.causes.rules import load_rules
 from logpipe.delivery.state import State
 from logpipe.enrich.enricher import Enricher
@@ -49,7 +49,7 @@ class Worker(ReaderContext):
         self._parent = parent
         self._inputs = setup.inputs
         self._rules = load_rules(setup.config.holds.rules)
-        self._assignments: dict[str, Assignment] = {}
+        self._assignments: dict[Pattern, Assignment] = {}
         self._edition = 0
         self._holds: list[Fields] = []
         self._results: list[FileResult] = []
@@ -101,11 +101,11 @@ class Worker(ReaderContext):
         if edition != self._edition or len(self._assignments) > _REMEMBERED_SIGNATURES:
             self._edition, self._assignments = edition, {}
 
-    def _assign(self, reason: str) -> Assignment:
-        signature = self._rules.pattern(reason).signature
-        if signature not in self._assignments:
-            self._assignments[signature] = self._ask(AssignCause(reason))
-        return self._assignments[signature]
+    def _assign(self, reason: str, code: int) -> Assignment:
+        pattern = self._rules.pattern(reason, code)
+        if pattern not in self._assignments:
+            self._assignments[pattern] = self._ask(AssignCause(reason, code))
+        return self._assignments[pattern]
 
     def _ask(self, question: object) -> Any:
         try:

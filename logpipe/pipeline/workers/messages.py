@@ -53,6 +53,7 @@ class AssignCause(NamedTuple):
     """Asks the parent for the cause of a reason with a new signature. The answer is an `Assignment`, or an error."""
 
     reason: str
+    code: int
 
 
 class IsReplacementDue(NamedTuple):

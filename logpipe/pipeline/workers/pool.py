@@ -122,8 +122,8 @@ class Pool:
         match worker.receive():
             case Commit() as commit:
                 self._keep(worker, commit)
-            case AssignCause(reason):
-                worker.send(self._assignment(reason))
+            case AssignCause(reason, code):
+                worker.send(self._assignment(reason, code))
             case IsReplacementDue(row_id):
                 worker.send(replacement and replacement.is_due(row_id))
             case Replace(known, size, ids_given):
@@ -135,10 +135,10 @@ class Pool:
             case LogpipeError() as error:
                 raise error
 
-    def _assignment(self, reason: str) -> Assignment | Exception:
+    def _assignment(self, reason: str, code: int) -> Assignment | Exception:
         """An error goes to the worker, which knows the record that it is about."""
         try:
-            return self._session.catalogue.assign(reason)
+            return self._session.catalogue.assign(reason, code)
         except Exception as error:
             return error
 
