@@ -141,6 +141,9 @@ class _Ingestion:
             if session.sender.problem:
                 log.warning("the spool is full (spool.max_size), so reading waits for the store")
             self._drain(down_to_bytes=session.config.spool.max_size // 2)
+        elif session.waiting_blocks and session.waiting_blocks.is_half_full and not session.sender.problem:
+            # Reading further ahead would not help: blocks that wait too long are dropped, and made again.
+            session.sender.drain(timeout=1, down_to_bytes=session.spool.backlog().bytes // 2)
 
     def advanced(self, position: FileProgress) -> None:
         if self._progress:

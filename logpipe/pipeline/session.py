@@ -19,6 +19,7 @@ from logpipe.pipeline.datadir import DataDir
 from logpipe.pipeline.deduplication import Deduplicator
 from logpipe.pipeline.destination import destination_of, make_writable, open_store
 from logpipe.stores.base import Store
+from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.tail.batch import PackedBatch, WriteBatch
 from logpipe.tail.checkpoints import Checkpoints
 from logpipe.tail.context import ReaderContext
@@ -45,7 +46,9 @@ class Session(ReaderContext):
         self.sender = Sender(state, store, Deduplicator(store), receipts)
         self._receipts = receipts
         enricher = Enricher(config, self.catalogue.assign)
-        super().__init__(Checkpoints(state), WriteBatch(self.keep), enricher, receipts.destination, recovery)
+        self.waiting_blocks = store.waiting_blocks if isinstance(store, EmbeddedStore) else None
+        batch = WriteBatch(self.keep, lambda: self.waiting_blocks is not None and not self.waiting_blocks.is_half_full)
+        super().__init__(Checkpoints(state), batch, enricher, receipts.destination, recovery)
 
     def catch_up_with_the_store(self) -> bool:
         """Take over the destination as the sender last saw it. Return whether every file has to be read again."""
@@ -68,6 +71,8 @@ class Session(ReaderContext):
 
     def keep(self, batch: PackedBatch) -> None:
         """Commit a batch: one transaction stores its writes, its checkpoints and its counts, or none of them."""
+        if self.waiting_blocks:
+            self.waiting_blocks.add(batch.blocks)
         with self.state.transaction():
             self.spool.add(self.catalogue.save() + batch.writes)
             for row in batch.rows:

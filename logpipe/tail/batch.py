@@ -7,6 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from logpipe.delivery.spool import Change, SpoolRow, pack
+from logpipe.stores.base import Write
+from logpipe.stores.embedded.packing import ReadyBlock, ready_blocks
 from logpipe.tail.checkpoints import MAX_LOOKALIKES, FileRow, worth_comparing
 
 _FULL_WRITES = 2000
@@ -19,13 +21,16 @@ class PackedBatch(NamedTuple):
     writes: list[SpoolRow]
     rows: list[FileRow]
     counts: Counter[str]
+    blocks: list[ReadyBlock]
+    """Its new documents as the embedded store keeps them, if that store wants them made ahead."""
 
 
 class WriteBatch:
     """Gathers writes, checkpoints and counts until they are committed together."""
 
-    def __init__(self, keep: Callable[[PackedBatch], None]) -> None:
+    def __init__(self, keep: Callable[[PackedBatch], None], wants_blocks: Callable[[], bool]) -> None:
         self._keep = keep
+        self._wants_blocks = wants_blocks
         self._clear()
 
     @property
@@ -58,8 +63,16 @@ class WriteBatch:
     def commit(self) -> None:
         """After an error the batch is still whole, and can be committed later."""
         if self.writes or self._rows:
-            self._keep(PackedBatch(pack(self.writes), list(self._rows.values()), self.counts))
+            spooled = pack(self.writes)
+            blocks = list(self._blocks(spooled)) if self._wants_blocks() else []
+            self._keep(PackedBatch(spooled, list(self._rows.values()), self.counts, blocks))
             self._clear()
+
+    def _blocks(self, spooled: list[SpoolRow]) -> Iterator[ReadyBlock]:
+        """Only the writes of one row of the spool are sure to reach the store together."""
+        writes = (change if isinstance(change, Write) else Write(*change[:5]) for change in self.writes)
+        for row in spooled:
+            yield from ready_blocks(islice(writes, row.writes))
 
     def _lookalikes(self, ids: list[int], names: Sequence[str]) -> list[FileRow]:
         rows = [self._rows[id_] for id_ in reversed(ids)]

@@ -24,6 +24,7 @@ from logpipe.stores.base import Write
 from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
 from tests.enrich.test_redaction import CASES, plain
+from tests.support.blocks import all_text, pack_all
 from tests.support.secrets import has_secret
 
 HOSTS = ("stored", "rejected", "spooled")
@@ -48,7 +49,7 @@ def documents(logpipe):
 
 
 def files_with_secrets(logpipe):
-    return [path.name for path in logpipe.data_dir.iterdir() if has_secret(path.read_text("latin-1"))]
+    return [path.name for path in logpipe.data_dir.iterdir() if has_secret(all_text(path))]
 
 
 @pytest.fixture
@@ -101,8 +102,11 @@ def test_a_cause_keeps_its_name_also_for_later_holds(released, tmp_path):
     assert released("holds", "--cluster", "Registry", "--submit-host", "later", "--ids").stdout.split()[-1] == "3.0"
 
 
-def test_no_byte_of_a_secret_stays_in_the_data_directory_and_nothing_is_lost(logpipe, tmp_path):
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_no_byte_of_a_secret_stays_in_the_data_directory_and_nothing_is_lost(logpipe, tmp_path, is_packed):
     unpack(tmp_path)
+    if is_packed:
+        pack_all(tmp_path / "data/logpipe.store.db")
     assert len(files_with_secrets(logpipe)) == 2
 
     parts = logpipe.json("scrub")["state_parts"]

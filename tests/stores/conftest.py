@@ -5,14 +5,15 @@ import pytest
 from logpipe.config.tables import ServerConfig
 from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.embedded.store import EmbeddedStore
+from tests.support.blocks import PackedStore
 from tests.support.servers import SERVER_URLS, unique_prefix
 
-EMBEDDED = "embedded"
+EMBEDDED = {"embedded": EmbeddedStore, "blocks": PackedStore}
 
 
-@pytest.fixture(scope="session", params=[EMBEDDED, *SERVER_URLS], ids=lambda place: place.rpartition("/")[2])
+@pytest.fixture(scope="session", params=[*EMBEDDED, *SERVER_URLS], ids=lambda place: place.rpartition("/")[2])
 def place(request):
-    """The embedded store, then each server. Without one, the tests that use `server_url` say so."""
+    """The embedded store, loose and packed, then each server. Without one, the tests that use `server_url` say so."""
     return request.param
 
 
@@ -22,8 +23,8 @@ def new_store(tmp_path_factory):
 
     @contextmanager
     def opened(place):
-        if place == EMBEDDED:
-            with closing(EmbeddedStore(tmp_path_factory.mktemp("store") / "store.db")) as store:
+        if place in EMBEDDED:
+            with closing(EMBEDDED[place](tmp_path_factory.mktemp("store") / "store.db")) as store:
                 assert store.prepare() == []
                 yield store
         else:

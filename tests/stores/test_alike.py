@@ -130,7 +130,7 @@ def assert_alike(embedded, server, seed, queries):
     assert telling > queries / 2
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_both_stores_answer_random_queries_alike(new_store, server_url, seed):
-    with new_store("embedded") as embedded, new_store(server_url) as server:
+@pytest.mark.parametrize(("kind", "seed"), [("embedded", 1), ("blocks", 2)])
+def test_both_stores_answer_random_queries_alike(new_store, server_url, kind, seed):
+    with new_store(kind) as embedded, new_store(server_url) as server:
         assert_alike(embedded, server, seed, queries=200)

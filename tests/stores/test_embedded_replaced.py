@@ -59,9 +59,9 @@ def test_between_writes(embedded, path, backup, exchange, kept):
 
 @exchanges
 def test_during_a_write(embedded, path, backup, exchange, kept, monkeypatch):
-    def apply_and_exchange(connection, writes):
+    def apply_and_exchange(*arguments):
         monkeypatch.undo()
-        outcomes = writing.apply(connection, writes)
+        outcomes = writing.apply(*arguments)
         exchange(backup, path)
         return outcomes
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logpipe.stores import words
-from logpipe.stores.embedded import terms
+from logpipe.stores.embedded import blocks, terms
 from tests.support.servers import call
 
 MARKS = ".:',;_"
@@ -44,7 +44,9 @@ def test_a_server_finds_the_same_words(server_url, text):
 @given(st.lists(ASCII, min_size=1, max_size=3))
 def test_the_short_cut_for_ascii_indexes_the_same_words(values):
     expected = [term for value in values for term in [*words.split(value), terms.GAP]]
-    assert terms.of_document({"job.exec_hosts": values}).split() == [*expected, terms.GAP]
+    assert terms.of_columns(blocks.columns_of([{"job.exec_hosts": values}]))[0].split() == [*expected, terms.GAP]
+    messages = terms.of_columns(blocks.columns_of([{"message": value} for value in ["é", *values]]))
+    assert [term for each in messages[1:] for term in each.split()[:-1]] == expected
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ from logpipe.errors import StoreError
 from logpipe.stores import months as rules
 from logpipe.stores.base import Verdict
 from logpipe.stores.elastic.store import ElasticStore
-from logpipe.stores.embedded.store import EmbeddedStore
 from logpipe.stores.query import AllOf, Query
 from logpipe.stores.window import milliseconds
+from tests.stores.conftest import EMBEDDED
 from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits, query, write_of
 from tests.support.servers import call, remove_prefix, unique_prefix
 
@@ -33,7 +33,9 @@ class Site:
         self.place, self.path, self.prefix = place, path, prefix
 
     def open(self):
-        return ElasticStore(ServerConfig(url=self.place), self.prefix) if self.prefix else EmbeddedStore(self.path)
+        if self.prefix:
+            return ElasticStore(ServerConfig(url=self.place), self.prefix)
+        return EMBEDDED[self.place](self.path)
 
     def months(self):
         if self.prefix:
@@ -44,7 +46,7 @@ class Site:
 
 @pytest.fixture
 def site(place, tmp_path):
-    if place == "embedded":
+    if place in EMBEDDED:
         yield Site(place, tmp_path / "store.db", None)
     else:
         with unique_prefix(place) as prefix:

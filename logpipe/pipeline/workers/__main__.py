@@ -45,7 +45,9 @@ class Worker(ReaderContext):
         enricher = Enricher(setup.config, self._assign)
         recovery = Recovery(lambda: open_store(setup.config), setup.unknown_before)
         checkpoints = Checkpoints(State(setup.state_path))
-        super().__init__(checkpoints, WriteBatch(self._keep), enricher, setup.destination, recovery)
+        self._makes_blocks = False
+        batch = WriteBatch(self._keep, lambda: self._makes_blocks)
+        super().__init__(checkpoints, batch, enricher, setup.destination, recovery)
         self._parent = parent
         self._inputs = setup.inputs
         self._rules = load_rules(setup.config.holds.rules)
@@ -96,7 +98,7 @@ class Worker(ReaderContext):
         return bool(self._ask(Replace(known, size, ids_given)))
 
     def _keep(self, batch: PackedBatch) -> None:
-        edition = self._ask(Commit(batch, self._holds, self._position))
+        edition, self._makes_blocks = self._ask(Commit(batch, self._holds, self._position))
         self._holds.clear()
         if edition != self._edition or len(self._assignments) > _REMEMBERED_SIGNATURES:
             self._edition, self._assignments = edition, {}

@@ -42,11 +42,20 @@ class Task(NamedTuple):
 
 
 class Commit(NamedTuple):
-    """Asks the parent to commit a batch. Once that is on disk, the answer is the catalogue's edition."""
+    """Asks the parent to commit a batch. Once that is on disk, the answer is `Committed`."""
 
     batch: PackedBatch
     holds: list[Fields]
     position: FileProgress | None
+
+
+class Committed(NamedTuple):
+    """Tells a worker that its batch is on disk."""
+
+    edition: int
+    """The catalogue's."""
+    wants_blocks: bool
+    """Whether to split and compress the next batch for the embedded store. A lone worker leaves that to the parent."""
 
 
 class AssignCause(NamedTuple):

@@ -12,7 +12,16 @@ from multiprocessing.connection import Pipe, wait
 from logpipe.causes.model import Assignment
 from logpipe.errors import LogpipeError, WorkerError
 from logpipe.pipeline.session import Session
-from logpipe.pipeline.workers.messages import AssignCause, Commit, Done, IsReplacementDue, Replace, Task, WorkerSetup
+from logpipe.pipeline.workers.messages import (
+    AssignCause,
+    Commit,
+    Committed,
+    Done,
+    IsReplacementDue,
+    Replace,
+    Task,
+    WorkerSetup,
+)
 from logpipe.pipeline.workers.schedule import Schedule
 from logpipe.sources.discovery import Found
 from logpipe.sources.names import as_text
@@ -146,7 +155,8 @@ class Pool:
         session = self._session
         self._listener.commit()  # the deletions of a replacement go first, and a full spool stops everything here
         session.keep(commit.batch)
-        worker.send(session.catalogue.edition)
+        has_company = any(other.tasks for other in self._workers if other is not worker)
+        worker.send(Committed(session.catalogue.edition, has_company and session.waiting_blocks is not None))
         for event in commit.holds:
             session.observe(event)
         worker.position = commit.position

@@ -1,60 +1,84 @@
 """Counts documents by group, as a search server would."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from logpipe.parsers.base import Fields
-from logpipe.schema import field_named
+from logpipe.stores.embedded.blocks import TIME
+from logpipe.stores.embedded.matching import stored_name
+from logpipe.stores.embedded.reading import Hits
 from logpipe.stores.query import Bucket, Every, Grouping, Metric, field_type, has_whole_value
 from logpipe.stores.window import milliseconds
 
-_COMBINE: dict[str, Callable[[Any, Any], Any]] = {"min": min, "max": max, "sum": operator.add}
+_Totals = list[Any]
+"""A group's count, and then its value for each metric."""
 
 
-def aggregate(documents: Iterable[Fields], group_by: Sequence[Grouping], metrics: Sequence[Metric]) -> Iterator[Bucket]:
-    """Dates are compared as text, which has the same order, and only the results are converted."""
-    names = [each if isinstance(each, str) else each.field for each in group_by]
-    fields = [name if field_named(name) else name.removesuffix(".keyword") for name in names]
-    lists = [name for name in fields if (known := field_named(name)) and known.many]
-    keys = [_key_maker(each) for each in group_by]
-    figures = [(at, metric.field, _COMBINE[metric.function]) for at, metric in enumerate(metrics, 1)]
+def aggregate(found: Iterable[Hits], group_by: Sequence[Grouping], metrics: Sequence[Metric]) -> Iterator[Bucket]:
+    """It goes through one column at a time, and looks closely at a key only once."""
     empty = [0, *(0 if metric.function == "sum" else None for metric in metrics)]
-    groups: dict[tuple[Any, ...], list[Any]] = {}
-    for document in _for_each_item(documents, lists) if lists else documents:
-        key = tuple(map(operator.call, keys, map(document.get, fields)))
-        totals = groups.get(key) or groups.setdefault(key, empty.copy())
-        totals[0] += 1
-        for at, field, combine in figures:
-            if (value := document.get(field)) is not None:
-                totals[at] = value if totals[at] is None else combine(totals[at], value)
-    return (Bucket(key, count, tuple(map(_figure, metrics, rest))) for key, (count, *rest) in groups.items())
+    groups: dict[tuple[Any, ...], _Totals] = defaultdict(empty.copy)
+    for hits in found:
+        each_total = list(map(groups.__getitem__, zip(*(_keys(hits, each) for each in group_by), strict=True)))
+        for totals in each_total:
+            totals[0] += 1
+        for at, metric in enumerate(metrics, 1):
+            _gather(metric.function, at, zip(each_total, _values(hits, metric.field), strict=True))
+    for key in [key for key in groups if not all(map(_is_plain, key))]:
+        totals = groups.pop(key)
+        for plain_key in product(*map(_plain_values, key)):
+            _merge(groups[plain_key], totals, metrics)
+    doubles = [isinstance(each, str) and field_type(each) == "double" for each in group_by]
+    return (
+        Bucket(tuple(map(_as_double, key, doubles)) if any(doubles) else key, totals[0], tuple(totals[1:]))
+        for key, totals in groups.items()
+    )
 
 
-def _for_each_item(documents: Iterable[Fields], lists: list[str]) -> Iterator[Fields]:
-    """A copy of each document for each different item of its lists."""
-    for document in documents:
-        choices = ({item for item in document.get(name) or () if has_whole_value(item)} or [None] for name in lists)
-        yield from (document | dict(zip(lists, items, strict=True)) for items in product(*choices))
+def _keys(hits: Hits, grouping: Grouping) -> list[Any]:
+    if isinstance(grouping, Every):
+        interval_ms = grouping.interval_ms
+        return [time_ms and time_ms - time_ms % interval_ms for time_ms in _values(hits, grouping.field)]
+    return hits.values(stored_name(grouping if isinstance(grouping, str) else grouping.field))
 
 
-def _key_maker(grouping: Grouping) -> Callable[[Any], Any]:
-    is_double = isinstance(grouping, str) and field_type(grouping) == "double"
-
-    @lru_cache(maxsize=4096)
-    def key(value: Any) -> Any:
-        if value is not None and isinstance(grouping, Every):
-            return milliseconds(value) // grouping.interval_ms * grouping.interval_ms
-        if value is not None and is_double:
-            return float(value)
-        return None if isinstance(value, str) and not has_whole_value(value) else value
-
-    if isinstance(grouping, Every) and grouping.interval_ms % 60_000 == 0:  # a minute's dates then share one answer
-        return lambda date: date and key(date[:16] + "Z")
-    return key
+def _values(hits: Hits, field: str) -> list[Any]:
+    """With dates in milliseconds."""
+    if field == "@timestamp":
+        return hits.values(TIME)
+    values = hits.values(field)
+    return [date and milliseconds(date) for date in values] if field_type(field) == "date" else values
 
 
-def _figure(metric: Metric, value: Any) -> Any:
-    return milliseconds(value) if value and field_type(metric.field) == "date" else value
+def _gather(function: str, at: int, pairs: Iterable[tuple[_Totals, Any]]) -> None:
+    """Spelt out, since a call of `min` or `max` for each document would take longer than all the rest."""
+    if function == "sum":
+        for totals, value in pairs:
+            totals[at] += value or 0
+        return
+    is_better = operator.lt if function == "min" else operator.gt
+    for totals, value in pairs:
+        if value is not None and (totals[at] is None or is_better(value, totals[at])):
+            totals[at] = value
+
+
+def _is_plain(value: Any) -> bool:
+    return has_whole_value(value) if type(value) is str else type(value) is not tuple
+
+
+def _plain_values(value: Any) -> Iterable[Any]:
+    """A list counts once under each different item, and a keyword that is too long as absent."""
+    items = value if type(value) is tuple else (value,)
+    return {item for item in items if item is not None and _is_plain(item)} or (None,)
+
+
+def _merge(totals: _Totals, other: _Totals, metrics: Sequence[Metric]) -> None:
+    totals[0] += other[0]
+    for at, metric in enumerate(metrics, 1):
+        _gather(metric.function, at, [(totals, other[at])])
+
+
+def _as_double(value: Any, is_double: bool) -> Any:
+    return float(value) if is_double and value is not None else value

@@ -18,9 +18,11 @@ from logpipe import sqlite
 from logpipe.errors import DataDirError, LogpipeError, StoreBlockedError, StoreError, StoreUnavailableError
 from logpipe.sqlite import FileVersion
 from logpipe.stores.embedded import hours
+from logpipe.stores.embedded.blocks import DamagedBlockError
 from logpipe.stores.embedded.partition import Partition
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 had no blocks, and no versions of hours. It can be read as it is, and the first writer upgrades it."""
 LOCK_TIMEOUT_SECONDS = 30.0
 
 _Result = TypeVar("_Result")
@@ -158,6 +160,8 @@ def explained(path: Path) -> Iterator[None]:
         raise StoreBlockedError(f"cannot use the store {path}: {error.strerror}") from error
     except orjson.JSONDecodeError as error:
         raise _damaged(path, "a document is not JSON") from error
+    except DamagedBlockError as error:
+        raise _damaged(path, "a block cannot be unpacked") from error
     except sqlite3.Error as error:
         raise _explanation(path, error) from error
 
@@ -203,12 +207,22 @@ def _set_up(connection: sqlite3.Connection) -> None:
             )"""
         )
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        _upgrade(connection)
+
+
+def format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
 def _upgrade(connection: sqlite3.Connection) -> None:
+    """It takes a moment, since the documents stay as they are until they are packed."""
+    if format_of(connection) == FORMAT_VERSION:
+        return
+    # An older agent that still has the file open would not see the ids in blocks. This makes its writes fail.
+    connection.execute("ALTER TABLE partitions RENAME COLUMN serial TO next_serial")
     if not hours.are_kept(connection):
-        connection.execute(hours.TABLE)
         connection.execute("ALTER TABLE partitions ADD COLUMN stamp TEXT")
-        for partition in Partition.all(connection):
-            partition.mark_every_hour()
+        connection.execute(hours.TABLE)
+    for partition in Partition.all(connection):
+        partition.mark_every_hour()
+    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

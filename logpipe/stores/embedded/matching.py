@@ -1,8 +1,7 @@
 """Decides whether a document meets a condition, by the rules of a search server."""
 
 import operator
-from collections.abc import Callable, Iterable
-from itertools import starmap
+from collections.abc import Callable
 from typing import Any, assert_never
 
 from logpipe.parsers.base import Fields
@@ -19,7 +18,6 @@ from logpipe.stores.query import (
     OneOf,
     Phrase,
     Range,
-    Value,
     Wildcard,
     field_type,
     gather_values,
@@ -28,6 +26,7 @@ from logpipe.stores.query import (
 )
 
 Matcher = Callable[[Fields], bool]
+FieldCondition = Equals | OneOf | Exists | Range | Phrase | Wildcard
 _Test = Callable[[Any], object]
 
 _PYTHON_TYPES = {"long": (int, float), "double": (int, float), "boolean": (bool,)}
@@ -38,25 +37,26 @@ def matcher(condition: Condition) -> Matcher:
         case AllOf(conditions):
             return _joined([matcher(part) for part in conditions], decisive=False)
         case AnyOf(conditions):
-            values, others = gather_values(conditions)
-            return _joined([*starmap(_one_of, values.items()), *map(matcher, others)], decisive=True)
+            return _joined([matcher(part) for part in gathered(conditions)], decisive=True)
         case Not(inner):
             opposite = matcher(inner)
             return lambda document: not opposite(document)
-        case Equals(field, value):
-            return _one_of(field, [value])
-        case OneOf(field, wanted):
-            return _one_of(field, wanted)
-        case Exists(field):
-            return _some_value(field, lambda value: True)
-        case Range():
-            return _some_value(condition.field, _range_test(condition))
-        case Phrase(field, text):
-            return _some_value(field, _phrase_test(text))
-        case Wildcard():
-            return _some_value(condition.field, _wildcard_test(condition))
+        case _ if condition.field is None:
+            test = _test(condition)
+            return lambda document: any(map(test, word_values(document)))
         case _:
-            assert_never(condition)
+            name, passes = stored_name(condition.field), value_test(condition)
+            return lambda document: passes(document.get(name))
+
+
+def gathered(alternatives: tuple[Condition, ...]) -> list[Condition]:
+    """With one condition for all the values that a field may equal."""
+    values, others = gather_values(alternatives)
+    return [*(OneOf(field, tuple(wanted)) for field, wanted in values.items()), *others]
+
+
+def stored_name(field: str) -> str:
+    return field if field_named(field) else field.removesuffix(".keyword")
 
 
 def _joined(parts: list[Matcher], decisive: bool) -> Matcher:
@@ -69,28 +69,35 @@ def _joined(parts: list[Matcher], decisive: bool) -> Matcher:
     return parts[0] if len(parts) == 1 else matches
 
 
-def _one_of(field: str, values: Iterable[Value]) -> Matcher:
-    return _some_value(field, frozenset(values).__contains__)
-
-
-def _some_value(field: str | None, test: _Test) -> Matcher:
-    """Whether any value that a server would index for `field` passes `test`."""
-    if field is None:
-        return lambda document: any(map(test, word_values(document)))
-    kind = field_type(field)
-    if kind is None:
-        return lambda document: False
-    key = field if field_named(field) else field.removesuffix(".keyword")
-    types = _PYTHON_TYPES.get(kind, (str,))
+def value_test(condition: FieldCondition) -> Callable[[Any], bool]:
+    """Whether what a document has in the condition's field gives a value that a server would index, and that fits."""
+    kind, test = field_type(str(condition.field)), _test(condition)
+    types = _PYTHON_TYPES.get(kind, (str,)) if kind else ()
 
     def passes(value: Any) -> bool:
-        return type(value) in types and (kind != "keyword" or has_whole_value(value)) and bool(test(value))
+        if type(value) in types:
+            return (kind != "keyword" or has_whole_value(value)) and bool(test(value))
+        return type(value) in (list, tuple) and any(passes(item) for item in value if type(item) in types)
 
-    def matches(document: Fields) -> bool:
-        value = document.get(key)
-        return any(map(passes, value)) if isinstance(value, list) else passes(value)
+    return passes
 
-    return matches
+
+def _test(condition: FieldCondition) -> _Test:
+    match condition:
+        case Equals(_, value):
+            return {value}.__contains__
+        case OneOf(_, values):
+            return frozenset(values).__contains__
+        case Exists():
+            return lambda value: True
+        case Range():
+            return _range_test(condition)
+        case Phrase(_, text):
+            return _phrase_test(text)
+        case Wildcard():
+            return _wildcard_test(condition)
+        case _:
+            assert_never(condition)
 
 
 def _range_test(bounds: Range) -> _Test:

@@ -30,7 +30,6 @@ from logpipe.stores.query import (
 
 EVERYTHING = AllOf()
 NOTHING = AnyOf()
-ALL_DOCUMENTS = f'"{terms.GAP}"'
 
 _MAX_ALTERNATIVES = 500
 """The full-text index visits every alternative for each hit, so beyond this a scan is faster."""
@@ -50,7 +49,7 @@ class Plan:
     """FTS5 expressions, any of which makes a document a candidate. With none, every document is one."""
     times: tuple[Range, ...]
     """Bounds on `@timestamp`."""
-    rest: Condition
+    rest: AllOf
 
 
 class _Lookup(NamedTuple):
@@ -134,7 +133,7 @@ def _lookup(condition: Condition) -> _Lookup:
         case OneOf(field, values):
             return _lookup(AnyOf(tuple(Equals(field, value) for value in values)))
         case Not(inner) if (opposite := _lookup(inner)).exact:
-            return _Lookup(f"({ALL_DOCUMENTS} NOT {opposite.match})", exact=True)
+            return _Lookup(f"({terms.ALL_DOCUMENTS} NOT {opposite.match})", exact=True)
         case Equals(field, str(value)) if field in terms.TAGGED_FIELDS:
             return _Lookup(_quoted(terms.tag(field, value)), exact=len(value) < terms.TAGGED_LENGTH)
         case Exists(terms.HOLD_FIELD):
@@ -172,7 +171,7 @@ def _quoted(text: str) -> str:
 
 
 class ByteFilter(NamedTuple):
-    """An SQL condition on a document's bytes, with its values. It spares most misses the cost of being decoded.
+    """An SQL condition on a loose document's bytes, with its values. It spares most misses from being decoded.
 
     It relies on bodies being flat JSON with no spaces between its parts. What passes may still be no match.
     """
@@ -181,10 +180,9 @@ class ByteFilter(NamedTuple):
     values: list[bytes]
 
 
-def byte_filter(condition: Condition) -> ByteFilter:
+def byte_filter(condition: AllOf) -> ByteFilter:
     """Make a filter that every match passes."""
-    parts = condition.conditions if isinstance(condition, AllOf) else (condition,)
-    tests = [test for part in parts for test in _byte_tests(part)][:_MAX_BYTE_TESTS]
+    tests = [test for part in condition.conditions for test in _byte_tests(part)][:_MAX_BYTE_TESTS]
     sql = " AND ".join("instr(body, ?)" if is_there else "NOT instr(body, ?)" for is_there, _ in tests)
     return ByteFilter(sql or "1", [text for _, text in tests])
 

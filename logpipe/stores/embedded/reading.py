@@ -1,147 +1,229 @@
 """Carries out a plan in one partition."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from heapq import nlargest
 from operator import itemgetter
 from typing import Any
 
 import orjson
 
 from logpipe.parsers.base import Fields
-from logpipe.parsers.times import MINUTE_MS, iso
-from logpipe.stores.base import order_of
+from logpipe.parsers.times import END_MS, MINUTE_MS
+from logpipe.stores.base import start_of_month
+from logpipe.stores.embedded import blocks
+from logpipe.stores.embedded.blocks import SLOT_BITS, SLOTS, Block, flags_of, mask_at, mask_of, slots_of
+from logpipe.stores.embedded.filtering import column_filter, needs_bodies
 from logpipe.stores.embedded.matching import matcher
-from logpipe.stores.embedded.partition import LAST_SERIAL, SERIAL_BITS, Partition, as_json, first_key
-from logpipe.stores.embedded.planning import ALL_DOCUMENTS, EVERYTHING, Plan, byte_filter
+from logpipe.stores.embedded.partition import LAST_SERIAL, SERIAL_BITS, Partition, as_json, by_block, first_key
+from logpipe.stores.embedded.planning import EVERYTHING, Plan, byte_filter
+from logpipe.stores.embedded.terms import ALL_DOCUMENTS
 from logpipe.stores.lookups import batched
+from logpipe.stores.query import AllOf
 from logpipe.stores.window import milliseconds
 
-_LAST_MS = (1 << 63 - SERIAL_BITS) * MINUTE_MS - 1
-_FIRST_PAGE_ROWS = 125
-_PAGE_ROWS = 500
-_SPAN_BITS = 10
-"""The keys for a list of jobs come as one row for each 2**10 minutes, or 17 hours."""
+_MOST_KEYS = 2**17
+_LOOSE_AT_ONCE = 500
+_LONGEST_MONTH_MS = 31 * 24 * 60 * MINUTE_MS
+
+Loader = Callable[[Sequence[int]], Iterator[bytes]]
+"""Gives the bodies of those keys that are matches, in any order."""
 
 
-class TimeMarker(dict[str, Any]):
-    """Stands among a partition's matches, and says that those still to come are older.
+class Hits(ABC):
+    """Some of a partition's matches, which are kept together."""
 
-    Merging needs the next item of every partition. Without markers, one that has no match would be read to its end.
-    """
+    load: Loader
+
+    @abstractmethod
+    def keys(self, newest: int | None = None) -> list[int]:
+        """At least the keys of so many of the newest matches, for `load`."""
+
+    def bodies(self) -> Iterator[bytes]:
+        return self.load(self.keys())
+
+    def count(self) -> int:
+        return sum(1 for _ in self.bodies())
+
+    def values(self, field: str) -> list[Any]:
+        """What each match has for a field, or for `blocks.TIME`, as a column has it."""
+        documents = self._documents
+        column = blocks.column_of(documents, field) if documents else blocks.Column([], None)
+        return list(column.spread(column.values))
+
+    @cached_property
+    def _documents(self) -> list[Fields]:
+        return list(map(orjson.loads, self.bodies()))
+
+
+class _LooseHits(Hits):
+    """Loose documents that may match. They are tested as they are loaded."""
+
+    def __init__(self, load: Loader, keys: list[int]) -> None:
+        self.load = load
+        self._keys = keys
+
+    def keys(self, newest: int | None = None) -> list[int]:
+        return self._keys
+
+
+class _PackedHits(Hits):
+    """The matches in one block."""
+
+    def __init__(self, load: Loader, block: Block, mask: int, keys: list[int] | None) -> None:
+        self.load = load
+        self._block = block
+        self._mask = mask
+        self._keys = keys
+
+    def keys(self, newest: int | None = None) -> list[int]:
+        is_wanted_whole = not newest or self.count() <= newest
+        if self._keys is not None and is_wanted_whole:
+            return self._keys
+        first, times = self._block.number << SLOT_BITS, self._block.times
+        slots = self._newest_slots(newest) if newest and not is_wanted_whole else slots_of(self._mask)
+        return [times[slot] // MINUTE_MS << SERIAL_BITS | first + slot for slot in slots]
+
+    def bodies(self) -> Iterator[bytes]:
+        return self.load([self._block.number << SLOT_BITS | slot for slot in slots_of(self._mask)])
+
+    def count(self) -> int:
+        return self._mask.bit_count()
+
+    def values(self, field: str) -> list[Any]:
+        return super().values(field) if field in blocks.ONLY_IN_BODIES else self._block.column(field).at(self._mask)
+
+    def _newest_slots(self, newest: int) -> list[int]:
+        """A listing has all its rows at one time, so the offsets count too. Ties are all kept."""
+        times = self.values(blocks.TIME)
+        oldest = sorted(times)[-newest]
+        slots = [slot for slot, time_ms in zip(slots_of(self._mask), times, strict=True) if time_ms >= oldest]
+        if len(slots) <= 2 * newest:
+            return slots
+        offsets = (-float("inf") if offset is None else offset for offset in self.values("log.offset"))
+        orders = list(zip(times, offsets, strict=True))
+        last = nlargest(newest, orders)[-1]
+        return [slot for slot, order in zip(slots_of(self._mask), orders, strict=True) if order >= last]
+
+
+Steps = Iterator[Hits | int]
+"""Matches, roughly newest first. A number among them says that none of those to come is after that minute."""
 
 
 class PartitionReader:
     """Finds the matches of a plan in one partition. An object is valid for one transaction."""
 
-    def __init__(self, connection: sqlite3.Connection, partition: Partition, plan: Plan) -> None:
-        self.month = partition.month if partition.is_monthly else ""
-        self._connection = connection
-        self._table, self._index = partition.tables
+    def __init__(self, partition: Partition, plan: Plan) -> None:
+        self._partition = partition
+        self._connection = partition.connection
         self._plan = plan
         self._low, self._high = _time_bounds(plan)
-        self._matches = matcher(plan.rest)
-        tests = byte_filter(plan.rest)
-        self._wanted = f"time_ms BETWEEN ? AND ? AND {tests.sql}"
-        self._wanted_values = (self._low, self._high, *tests.values)
+        self.last_minute = self._high // MINUTE_MS
+        """No match is after this one."""
+        if partition.is_monthly:
+            end_ms = milliseconds(start_of_month(partition.month)) + _LONGEST_MONTH_MS
+            self.last_minute = min(self.last_minute, end_ms // MINUTE_MS)
 
-    def search(self, limit: int | None) -> Iterator[Fields]:
-        """Yield matches and markers, newest first. What follows the first `limit` matches is incomplete."""
-        most = limit if limit is not None and self._plan.rest == EVERYTHING else -1
-        # CROSS JOIN keeps the keys' order, which is nearly the right one, so most rows past the limit are not copied.
-        sql = f"SELECT body {self._from_page()} ORDER BY time_ms DESC, log_offset DESC, found.id DESC LIMIT ?"
-        for keys in self._pages(min(limit or _PAGE_ROWS, _PAGE_ROWS)):
-            yield from self._decoded(self._connection.execute(sql, (as_json(keys), *self._wanted_values, most)))
-            yield _marker_after(keys)
+    def streams(self, expected: int | None = None) -> list[Steps]:
+        """Together they give every match once. The caller expects to need about so many."""
+        size = min(4 * expected, _MOST_KEYS) if expected else _MOST_KEYS
+        return [self._by_index(size)] if self._plan.matches else [self._all_loose(size), self._all_blocks()]
 
-    def select(self) -> Iterator[Fields]:
-        """As `search`, and faster for many small documents. It decodes whole pages, and so needs more memory."""
-        for keys in self._pages(_FIRST_PAGE_ROWS):
-            yield from sorted(self._documents(keys), key=order_of, reverse=True)
-            yield _marker_after(keys)
-
-    def gather(self) -> Iterator[Fields]:
-        """The matches of `select`, in any order."""
-        for keys in self._pages(_PAGE_ROWS):
-            yield from self._documents(keys)
-
-    def scan(self) -> Iterator[Fields]:
-        return self._decoded(self._rows("body"))
+    def hits(self) -> Iterator[Hits]:
+        return (step for steps in self.streams() for step in steps if isinstance(step, Hits))
 
     def count(self) -> int:
-        if self._plan.rest != EVERYTHING:
-            return sum(1 for _ in self.scan())
-        if self._low % MINUTE_MS or (self._high + 1) % MINUTE_MS:
-            return int(self._rows("count(*)").fetchone()[0])
-        # For whole minutes the keys decide, and the index is far smaller than the table.
-        candidates, values = self._candidates(self._plan.matches or [ALL_DOCUMENTS])
-        return int(self._connection.execute(f"SELECT count(*) FROM ({candidates})", values).fetchone()[0])
+        if self._plan.rest != EVERYTHING or self._low % MINUTE_MS or (self._high + 1) % MINUTE_MS:
+            return sum(hits.count() for hits in self.hits())
+        # For whole minutes the keys decide.
+        keys, values = self._keys_of(self._plan.matches or [ALL_DOCUMENTS])
+        bounds = first_key(self._low), first_key(self._high) | LAST_SERIAL
+        return int(self._connection.execute(f"SELECT count(*) FROM ({keys})", (*values, *bounds)).fetchone()[0])
 
-    def _decoded(self, rows: sqlite3.Cursor) -> Iterator[Fields]:
-        return self._matching(map(orjson.loads, map(itemgetter(0), rows)))
+    def _all_loose(self, size: int) -> Steps:
+        for keys in self._pages(f"SELECT key FROM {self._partition.loose} WHERE key BETWEEN ? AND ?", (), size):
+            yield from self._loose_hits(keys)
+            yield keys[-1] >> SERIAL_BITS
 
-    def _matching(self, documents: Iterable[Fields]) -> Iterator[Fields]:
-        return iter(documents) if self._plan.rest == EVERYTHING else filter(self._matches, documents)
+    def _all_blocks(self) -> Steps:
+        for block in self._partition.blocks_between(self._low, self._high):
+            yield min(block.last_ms, self._high) // MINUTE_MS
+            if mask := self._narrowed(block, block.filled):
+                yield _PackedHits(self._load_packed, block, mask, None)
 
-    def _documents(self, keys: list[int]) -> Iterator[Fields]:
-        """Many bodies come as one row. SQLite then works without Python's global lock, and other threads can run."""
-        sql = f"SELECT CAST(group_concat(body) AS BLOB) {self._from_page()}"
-        for page in map(as_json, batched(keys, _PAGE_ROWS)):
-            (bodies,) = self._connection.execute(sql, (page, *self._wanted_values)).fetchone()
-            yield from self._matching(orjson.loads(b"[%b]" % (bodies or b"")))
+    def _by_index(self, size: int) -> Steps:
+        matches = self._plan.matches
+        for keys in self._pages(*self._keys_of(matches), size if len(matches) == 1 else _MOST_KEYS):
+            loose = []
+            for number, own in by_block(keys).items():
+                block, found = self._partition.block(number), mask_at(own)
+                packed = found & block.filled if block else 0
+                if packed != found:
+                    flags = flags_of(packed)
+                    loose += [key for key in own if not flags[key & SLOTS - 1]]
+                if block and (mask := self._narrowed(block, packed)):
+                    yield _PackedHits(self._load_packed, block, mask, own if mask == found else None)
+            yield from self._loose_hits(loose)
+            yield keys[-1] >> SERIAL_BITS
 
-    def _from_page(self) -> str:
-        found = f"{self._table} AS found ON found.key = page.value"
-        return f"FROM json_each(?) AS page CROSS JOIN {found} WHERE {self._wanted}"
-
-    def _rows(self, column: str) -> sqlite3.Cursor:
-        candidates, values = self._candidates(self._plan.matches)
-        keys = f"key IN ({candidates})" if self._plan.matches else "key BETWEEN ? AND ?"
-        sql = f"SELECT {column} FROM {self._table} WHERE {keys} AND {self._wanted}"
-        return self._connection.execute(sql, (*values, *self._wanted_values))
-
-    def _candidates(self, matches: Sequence[str]) -> tuple[str, tuple[str | int, ...]]:
-        """SQL and its values for the keys that `matches` find, from the plan's first minute to its last."""
-        keys = (first_key(self._low), first_key(self._high) | LAST_SERIAL)
-        index = self._index
-        if not matches:
-            return f"SELECT key FROM {self._table} WHERE key BETWEEN ? AND ?", keys
+    def _keys_of(self, matches: Sequence[str]) -> tuple[str, tuple[str]]:
+        """SQL for the keys that `matches` find, and its values but for the lowest and the highest key."""
+        index = self._partition.index
         if len(matches) == 1:
-            sql = f"SELECT rowid AS key FROM {index} WHERE {index} MATCH ? AND rowid BETWEEN ? AND ?"
-            return sql, (matches[0], *keys)
+            return f"SELECT rowid AS key FROM {index} WHERE {index} MATCH ? AND rowid BETWEEN ? AND ?", (matches[0],)
         sql = f"""SELECT hit.rowid AS key FROM json_each(?) AS wanted CROSS JOIN {index} AS hit
             WHERE {index} MATCH wanted.value AND hit.rowid BETWEEN ? AND ?"""
-        return sql, (as_json(matches), *keys)
+        return sql, (as_json(matches),)
 
-    def _pages(self, size: int) -> Iterator[list[int]]:
-        """Candidates' keys, newest page first. A page holds whole minutes, so that it can be sorted by itself."""
-        sql, values = self._candidates(self._plan.matches)
-        if len(self._plan.matches) > 1:
-            span = f"key >> {SERIAL_BITS + _SPAN_BITS}"
-            sql = f"SELECT json_group_array(key) FROM ({sql}) GROUP BY {span} ORDER BY {span} DESC"
-            spans = (sorted(orjson.loads(keys), reverse=True) for (keys,) in self._connection.execute(sql, values))
-            return _in_whole_minutes(chain.from_iterable(spans), size)
-        return _in_whole_minutes(map(itemgetter(0), self._connection.execute(f"{sql} ORDER BY 1 DESC", values)), size)
-
-
-def _marker_after(page: list[int]) -> TimeMarker:
-    return TimeMarker({"@timestamp": iso((page[-1] >> SERIAL_BITS) * MINUTE_MS)})
-
-
-def _in_whole_minutes(keys: Iterable[int], size: int) -> Iterator[list[int]]:
-    """The first page has about that size, and later ones grow."""
-    page: list[int] = []
-    for _, minute in groupby(keys, lambda key: key >> SERIAL_BITS):
-        page.extend(minute)
-        if len(page) >= size:
+    def _pages(self, keys: str, values: tuple[str, ...], size: int) -> Iterator[list[int]]:
+        """The keys that this SQL finds, newest first, in pages that grow. A page comes as one row, which is faster."""
+        sql = f"SELECT json_group_array(key) FROM ({keys} ORDER BY 1 DESC LIMIT ?)"
+        low, high = first_key(self._low), first_key(self._high) | LAST_SERIAL
+        while page := orjson.loads(self._connection.execute(sql, (*values, low, high, size)).fetchone()[0]):
+            page.sort(reverse=True)
             yield page
-            page, size = [], min(size * 4, _PAGE_ROWS)
-    if page:
-        yield page
+            if len(page) < size:
+                return
+            high, size = page[-1] - 1, min(8 * size, _MOST_KEYS)
+
+    def _narrowed(self, block: Block, mask: int) -> int:
+        low, high = self._low, self._high
+        if mask and (block.first_ms < low or block.last_ms > high):
+            mask &= mask_of([time_ms is not None and low <= time_ms <= high for time_ms in block.times])
+        by_columns, by_bodies = self._filters
+        mask = by_columns(block, mask)
+        if mask and by_bodies:
+            bodies = self._partition.packed_bodies(block.number << SLOT_BITS | slot for slot in slots_of(mask))
+            return mask_at(serial for serial, body in bodies if by_bodies(orjson.loads(body)))
+        return mask
+
+    @cached_property
+    def _filters(self) -> tuple[Callable[[Block, int], int], Callable[[Fields], bool] | None]:
+        parts = self._plan.rest.conditions
+        of_bodies = tuple(filter(needs_bodies, parts))
+        of_columns = tuple(part for part in parts if not needs_bodies(part))
+        return column_filter(AllOf(of_columns)), matcher(AllOf(of_bodies)) if of_bodies else None
+
+    def _load_packed(self, keys: Sequence[int]) -> Iterator[bytes]:
+        return map(itemgetter(1), self._partition.packed_bodies(keys))
+
+    def _loose_hits(self, keys: list[int]) -> Iterator[Hits]:
+        return (_LooseHits(self._load_loose, some) for some in batched(keys, _LOOSE_AT_ONCE))
+
+    def _load_loose(self, keys: Sequence[int]) -> Iterator[bytes]:
+        tests = byte_filter(self._plan.rest)
+        sql = f"""SELECT body FROM json_each(?) AS page CROSS JOIN {self._partition.loose} AS found
+            ON found.key = page.value WHERE time_ms BETWEEN ? AND ? AND {tests.sql}"""
+        rows = self._connection.execute(sql, (as_json(keys), self._low, self._high, *tests.values))
+        if self._plan.rest == EVERYTHING:
+            return map(itemgetter(0), rows)
+        matches = matcher(self._plan.rest)
+        return (body for (body,) in rows if matches(orjson.loads(body)))
 
 
 def _time_bounds(plan: Plan) -> tuple[int, int]:
     """The first and the last millisecond that can match."""
     lows = [milliseconds(str(bound.low)) + (not bound.include_low) for bound in plan.times if bound.low is not None]
     highs = [milliseconds(str(bound.high)) - (not bound.include_high) for bound in plan.times if bound.high is not None]
-    return max([0, *lows]), min([_LAST_MS, *highs])
+    return max([0, *lows]), min([END_MS - 1, *highs])

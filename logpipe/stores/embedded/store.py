@@ -1,25 +1,37 @@
 """`Store` on one SQLite file."""
 
-import heapq
+import logging
 import sqlite3
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
 
 import orjson
 
+from logpipe.errors import LogpipeError
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
-from logpipe.stores.base import Address, Outcome, Versions, Write, month_of, order_of
+from logpipe.stores.base import Address, Outcome, Versions, Write, month_of
 from logpipe.stores.embedded import aggregation, database, hours, writing
+from logpipe.stores.embedded.ordering import newest_first
+from logpipe.stores.embedded.packing import WaitingBlocks
 from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.embedded.planning import plan
-from logpipe.stores.embedded.reading import PartitionReader, TimeMarker
+from logpipe.stores.embedded.reading import PartitionReader
 from logpipe.stores.months import fetch_from_both
 from logpipe.stores.query import Bucket, Grouping, Metric, OneOf, Query
+
+log = logging.getLogger(__name__)
+
+_BLOCKS_AFTER_A_WRITE = 8
+_BLOCKS_IN_A_STEP = 32
+_PAUSE_SECONDS = 0.11
+"""A writer that waits for the lock tries it ten times a second."""
+_RETRY_PACKING_SECONDS = 600
 
 
 class EmbeddedStore:
@@ -29,6 +41,9 @@ class EmbeddedStore:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._packs_from = 0.0
+        self.waiting_blocks = WaitingBlocks()
+        """Whoever knows of writes before they come may put their blocks here."""
 
     @property
     def name(self) -> str:
@@ -39,8 +54,9 @@ class EmbeddedStore:
         return []
 
     def setup(self) -> list[str]:
-        """Create the store if it is not there. Return what to tell the operator."""
-        self.prepare()
+        """Create the store if it is not there, and compress what an older release left. Return what to tell."""
+        while self._pack(_BLOCKS_IN_A_STEP):
+            time.sleep(_PAUSE_SECONDS)
         return [self.describe()]
 
     def describe(self) -> str:
@@ -50,13 +66,21 @@ class EmbeddedStore:
             (size,) = connection.execute(
                 "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
             ).fetchone()
-        return (
-            f"embedded store {self._path}: {size / 1e6:,.1f} MB, "
-            f"format {database.FORMAT_VERSION}, SQLite {sqlite3.sqlite_version}"
-        )
+            version = database.format_of(connection)
+        return f"embedded store {self._path}: {size / 1e6:,.1f} MB, format {version}, SQLite {sqlite3.sqlite_version}"
 
     def write(self, writes: Sequence[Write]) -> list[Outcome]:
-        return database.change(self._path, lambda connection: writing.apply(connection, writes))
+        ready = self.waiting_blocks.take(writes)
+        outcomes, needs_packing = database.change(
+            self._path, lambda connection: (writing.apply(connection, writes, ready), writing.next_to_pack(connection))
+        )
+        if needs_packing and time.monotonic() >= self._packs_from:
+            try:
+                self._pack(_BLOCKS_AFTER_A_WRITE)
+            except LogpipeError as error:
+                log.warning("events are stored, but cannot be compressed for now: %s", error)
+                self._packs_from = time.monotonic() + _RETRY_PACKING_SECONDS
+        return outcomes
 
     def fetch(self, addresses: Sequence[Address]) -> dict[Address, Fields | None]:
         database.settle(self._path)
@@ -77,24 +101,23 @@ class EmbeddedStore:
         """A write can be found as soon as it returns."""
 
     def search(self, query: Query, limit: int | None = None) -> Generator[Fields, None, None]:
-        with self._readers(query) as readers:
-            yield from islice(_newest_first(readers, lambda reader: reader.search(limit)), limit)
+        with self._readers(query) as readers, closing(newest_first(readers, limit)) as documents:
+            yield from islice(documents, limit)
 
     def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
-        """Decoding whole documents is faster than having SQLite pick fields from them."""
-        with self._readers(query) as readers:
-            yield from _newest_first(readers, PartitionReader.select)
+        return self.search(query)
 
     def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
         for grouping in group_by:
             if isinstance(grouping, OneOf):
                 query = query.narrowed(grouping)
         with self._readers(query) as readers:
-            return aggregation.aggregate(chain.from_iterable(each.gather() for each in readers), group_by, metrics)
+            return aggregation.aggregate((hits for each in readers for hits in each.hits()), group_by, metrics)
 
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         with self._readers(query) as readers:
-            yield from chain.from_iterable(map(PartitionReader.scan, readers))
+            for hits in (hits for each in readers for hits in each.hits()):
+                yield from map(orjson.loads, hits.bodies())
 
     def count(self, query: Query) -> int:
         with self._readers(query) as readers:
@@ -118,13 +141,18 @@ class EmbeddedStore:
     def close(self) -> None:
         """Nothing stays open between calls."""
 
+    def _pack(self, most_blocks: int) -> bool:
+        if was_needed := database.change(self._path, partial(writing.pack, most_blocks=most_blocks)):
+            database.shrink(self._path)
+        return was_needed
+
     @contextmanager
     def _readers(self, query: Query) -> Iterator[list[PartitionReader]]:
         """One for each partition that may hold matches, newest month first."""
         plans = {dataset: plan(query.condition, dataset) for dataset in query.datasets}
         with database.reading(self._path) as connection:
             partitions = Partition.all(connection)
-            yield [PartitionReader(connection, each, how) for each in partitions if (how := plans.get(each.dataset))]
+            yield [PartitionReader(each, how) for each in partitions if (how := plans.get(each.dataset))]
 
 
 def _merge_indices(connection: sqlite3.Connection) -> None:
@@ -136,20 +164,7 @@ def _documents(connection: sqlite3.Connection, addresses: Sequence[Address]) -> 
     found: dict[Address, Fields | None] = dict.fromkeys(addresses)
     for (dataset, month), own in groupby(sorted(found), itemgetter(0, 1)):
         if partition := Partition.find(connection, dataset, month):
-            for id, key in partition.keys_of([address.id for address in own]).items():
-                found[Address(dataset, month, id)] = orjson.loads(partition.body(key))
+            keys = partition.keys_of([address.id for address in own])
+            bodies = partition.bodies(keys.values())
+            found |= {Address(dataset, month, id): orjson.loads(bodies[key]) for id, key in keys.items()}
     return found
-
-
-def _newest_first(
-    readers: list[PartitionReader], read: Callable[[PartitionReader], Iterator[Fields]]
-) -> Iterable[Fields]:
-    undated = [read(reader) for reader in readers if not reader.month]
-    dated = [reader for reader in readers if reader.month]
-    # An older month is not looked at until the newer ones are used up.
-    months = (_merged(map(read, month)) for _, month in groupby(dated, lambda reader: reader.month))
-    return (each for each in _merged([chain.from_iterable(months), *undated]) if not isinstance(each, TimeMarker))
-
-
-def _merged(streams: Iterable[Iterator[Fields]]) -> Iterable[Fields]:
-    return heapq.merge(*streams, key=order_of, reverse=True)

@@ -1,38 +1,30 @@
-"""Changes the store inside the caller's transaction: applies a batch of writes, or removes old months."""
+"""Changes the store inside the caller's transaction: applies writes, packs loose documents, or removes old months."""
 
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 
-import orjson
-
-from logpipe.parsers.times import checked
-from logpipe.stores.base import Outcome, Verdict, Write, start_of_month
-from logpipe.stores.embedded import terms
-from logpipe.stores.embedded.partition import Partition, Row
+from logpipe.stores.base import Outcome, Verdict, Write
+from logpipe.stores.embedded import packing
+from logpipe.stores.embedded.packing import ReadyBlock
+from logpipe.stores.embedded.partition import Partition
 from logpipe.stores.months import OTHER, in_other, own_months
-from logpipe.stores.window import milliseconds
 
+_REMOVED_AT_ONCE = 2000
 _STORED = Outcome(Verdict.STORED)
 _DUPLICATE = Outcome(Verdict.DUPLICATE)
 
 
-def apply(connection: sqlite3.Connection, writes: Sequence[Write]) -> list[Outcome]:
+def apply(connection: sqlite3.Connection, writes: Sequence[Write], ready: Sequence[ReadyBlock] = ()) -> list[Outcome]:
+    """`ready` may have blocks for some of the writes."""
     writes = _routed(connection, writes)
-    outcomes = [_STORED] * len(writes)
-    for (dataset, month), own in _positions(writes).items():
-        for position, outcome in zip(
-            own, _apply_to(connection, dataset, month, [writes[at] for at in own]), strict=True
-        ):
-            outcomes[position] = outcome
-    return outcomes
-
-
-def _positions(writes: Sequence[Write]) -> dict[tuple[str, str], list[int]]:
-    positions = defaultdict(list)
-    for position, write in enumerate(writes):
-        positions[write.dataset, write.month].append(position)
-    return positions
+    by_partition: dict[tuple[str, str], dict[str, Write]] = defaultdict(dict)
+    for write in writes:
+        by_partition[write.dataset, write.month][write.id] = write
+    refused = {place: _apply_to(connection, *place, own, ready) for place, own in by_partition.items()}
+    if not any(refused.values()):
+        return [_STORED] * len(writes)
+    return [refused[write.dataset, write.month].get(write.id, _STORED) for write in writes]
 
 
 def _routed(connection: sqlite3.Connection, writes: Sequence[Write]) -> list[Write]:
@@ -44,7 +36,7 @@ def _routed(connection: sqlite3.Connection, writes: Sequence[Write]) -> list[Wri
         mine = {at: write for at, write in enumerate(writes) if write.dataset == dataset}
         own = own_months(mine.values(), existing)
         other = existing.get(OTHER)
-        split = {month for month in own if month and other and other.has_ids_from(f"{month}:")}
+        split = {month for month in own if month and other and other.between(f"{month}:", f"{month};", 1)}
         moved = {at: in_other(write) for at, write in mine.items() if write.month not in own or write.month in split}
         stored = other.keys_of([write.id for write in moved.values()]) if other and split else {}
         for at, write in moved.items():
@@ -53,44 +45,41 @@ def _routed(connection: sqlite3.Connection, writes: Sequence[Write]) -> list[Wri
     return routed
 
 
-def _apply_to(connection: sqlite3.Connection, dataset: str, month: str, writes: list[Write]) -> list[Outcome]:
+def _apply_to(
+    connection: sqlite3.Connection, dataset: str, month: str, writes: dict[str, Write], ready: Sequence[ReadyBlock]
+) -> dict[str, Outcome]:
+    """Return the outcomes of the writes that were not stored."""
     partition = Partition.find(connection, dataset, month)
-    keys = partition.keys_of([write.id for write in writes]) if partition else {}
-    outcomes, old, new = [], [], []
-    for write in writes:
-        key = keys.get(write.id)
-        if key is not None and write.action == "create":
-            outcomes.append(_DUPLICATE)
-            continue
-        if key is not None and partition and partition.body(key) == write.body:
-            outcomes.append(_STORED)
-            continue
-        try:
-            if write.action != "delete":
-                new.append(_row(write))
-        except ValueError as error:
-            outcomes.append(Outcome(Verdict.REJECTED, str(error)))
-            continue
-        if key is not None:
-            old.append(key)
-        outcomes.append(_STORED)
-    if old and partition:
+    stored = partition.keys_of(list(writes)) if partition else {}
+    refused = {id: _DUPLICATE for id in stored if writes[id].action == "create"}
+    old = {id: key for id, key in stored.items() if id not in refused}
+    if partition and old:
+        bodies = partition.bodies(key for id, key in old.items() if writes[id].action == "index")
+        old = {id: key for id, key in old.items() if bodies.get(key) != writes[id].body}
+    new = {id: write for id, write in writes.items() if write.action != "delete" and (id in old or id not in stored)}
+    blocks = list(packing.covering(new, ready))
+    blocks += packing.covering(new, list(filter(None, map(packing.ready_block, packing.in_blocks(list(new.values()))))))
+    for id, fault in packing.faults(list(new.values())).items():
+        refused[id] = Outcome(Verdict.REJECTED, fault)
+        old.pop(id, None)
+        del new[id]
+    if partition and old:
         partition.remove(old)
-    if new:
-        (partition or Partition.create(connection, dataset, month)).add(new)
-    return outcomes
+    if blocks or new:
+        (partition or Partition.create(connection, dataset, month)).add(blocks, list(new.values()))
+    return refused
 
 
-def _row(write: Write) -> Row:
-    try:
-        document = orjson.loads(write.body)
-        time_ms = checked(milliseconds(document["@timestamp"]))
-    except (ValueError, TypeError, KeyError) as error:
-        raise ValueError(f"the document is not a JSON object with a valid @timestamp ({error})") from error
-    offset = document.get("log.offset")
-    if offset is not None and not (type(offset) is int and offset.bit_length() < 64):
-        raise ValueError("the document's log.offset is not a whole number of 64 bits")
-    return time_ms, offset, write.id, bytearray(write.body), terms.of_document(document)
+def next_to_pack(connection: sqlite3.Connection) -> Partition | None:
+    """The newest partition that has many loose documents."""
+    return next(filter(Partition.needs_packing, Partition.all(connection)), None)
+
+
+def pack(connection: sqlite3.Connection, most_blocks: int) -> bool:
+    """Pack some loose documents, and return whether that was needed."""
+    if partition := next_to_pack(connection):
+        partition.pack(most_blocks)
+    return partition is not None
 
 
 def expire(connection: sqlite3.Connection, dataset: str, first_kept: str) -> int:
@@ -106,8 +95,8 @@ def expire(connection: sqlite3.Connection, dataset: str, first_kept: str) -> int
         partition.drop()
     months = {partition.month for partition in old}
     if other := Partition.find(connection, dataset, OTHER):
-        while keys := other.oldest(milliseconds(start_of_month(first_kept))):
-            other.remove(list(keys.values()))
+        while keys := other.between("", first_kept, _REMOVED_AT_ONCE):
+            other.remove(keys)
             months.update(id.partition(":")[0] for id in keys)
     return len(months)
 
