@@ -7,7 +7,7 @@ from functools import partial
 from typing import Protocol
 
 from logpipe.alerts.incidents import IncidentNews
-from logpipe.alerts.losses import LossNews
+from logpipe.alerts.losses import LossNews, NodeNews
 from logpipe.alerts.messages import Notice
 from logpipe.alerts.receivers import Receiver
 from logpipe.alerts.silence import SilenceNews
@@ -89,6 +89,8 @@ class Announcer:
         outages = answers.outages(since=iso(since_ms)).document
         if "incidents" in wanted:
             yield IncidentNews(answers, outages)
+        if "nodes" in wanted:
+            yield NodeNews(answers)
         if "accounting" in wanted:
             yield LossNews(answers)
         if "sources" in wanted:

@@ -9,14 +9,36 @@ from logpipe.analysis.accounting import periods
 from logpipe.analysis.accounting.kinds import KINDS
 from logpipe.answers import Answers
 from logpipe.parsers.times import DAY_MS, iso
-from logpipe.phrases import counted
+from logpipe.phrases import counted, minute
 from logpipe.schema import ACCOUNTING_FINDING
 from logpipe.stores.lookups import where
 from logpipe.stores.query import AnyOf, Equals, Every, Exists, Not
-from logpipe.stores.window import Window
+from logpipe.stores.window import Window, milliseconds
 
 _LOSS_DAYS = 7
 """A line that is missing counts as lost only days after its job."""
+
+
+class NodeNews:
+    """The nodes that `jobs` suspects at present. One is news again after it has been no suspect for `max_age`."""
+
+    def __init__(self, answers: Answers) -> None:
+        max_age_ms = round(answers.config.alerts.max_age * 1000)
+        suspects = answers.jobs(by="node", since=iso(answers.now_ms - max_age_ms), limit=1).found["suspects"]
+        self._suspects = [each for each in suspects if each["active"]]
+        self._until_ms = answers.now_ms + max_age_ms
+
+    def tell(self, receiver: ReceiverState) -> Iterator[Notice]:
+        for each in self._suspects:
+            node = each["node"] + (f" at {each['site']}" if each["site"] else "")
+            if (key := f"node {node}") not in receiver.announced:
+                since = minute(milliseconds(each["since"]))
+                lines = [f"Jobs have failed on {each['node']} since {since} UTC.", f"Evidence: {each['evidence']}"]
+                lines += [f"To drain it: {each['drain']}"] if each["drain"] else []
+                yield Notice(
+                    "failure", f"Node {node} is a suspect", [*lines, "More: logpipe jobs --by node --since 24h"]
+                )
+            receiver.announced[key] = self._until_ms
 
 
 class LossNews:

@@ -98,3 +98,7 @@ def test_a_test_message_needs_no_store(logpipe, inbox, tmp_path):
 def test_a_wrong_url_is_refused_before_any_work_and_not_shown(logpipe, words, message):
     done = logpipe("correlate", *words, status=2)
     assert message in done.stderr and SECRET not in done.stdout + done.stderr
+
+
+def test_check_refuses_a_wrong_url(logpipe):
+    assert "receiver 1 is not" in logpipe("check", env={"LOGPIPE_ALERTS__NOTIFY": "nosuch://x"}, status=2).stderr

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from logpipe.analysis.accounting.stored import store_accounting
 from logpipe.pipeline.destination import open_store
 from tests.analysis.accounting.apel import DAY, END, batch, blah, job_id
+from tests.analysis.farms import Farm
 from tests.analysis.outage_days import CES, at, resource
 from tests.analysis.test_silence import beat
 
@@ -66,3 +67,15 @@ def test_a_loss_is_announced_once_for_each_days_jobs_and_an_old_one_never(site):
     assert "APEL loses accounting" in message and "batch_without_blah has 1 new case, from 2026-03-10" in message
     assert lose(3, day=0, hours=101) == []
     assert ["from 2026-03-11" in each for each in lose(4, day=1, hours=102)] == [True]
+
+
+def test_suspect_nodes_are_announced_once_and_not_from_old_logs(site):
+    site.settings["announce"] = ["nodes"]
+    farm = Farm(nodes=12, jobs=600)
+    site.log(farm.event_log(), name="EventLog")
+    assert site.round(72) == []
+    (message,) = site.round(0)
+    assert {line for line in message.splitlines() if "suspect" in line} == {
+        f"Node {name} is a suspect" for name in (farm.hole, farm.full)
+    }
+    assert "To drain it: condor_" in message and site.round(1) == []

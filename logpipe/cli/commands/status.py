@@ -30,6 +30,10 @@ def check(settings: options.StoreFlags, paths: Paths = None) -> None:
 
     config = settings.load()
     inputs = options.inputs_of(config, paths) if paths or config.input else []
+    if config.alerts.notify:
+        from logpipe.alerts.announcer import Announcer
+
+        Announcer(config)  # refuses a URL that is wrong
     failed = False
     for level, text in run_checks(config, inputs):
         say(f"{level:<8} {text}")
