@@ -64,7 +64,9 @@ class Stream:
         self.held = b""
         self.form = form
         self._context = context
-        self._parser = form.parser(replace(context, is_paste=form.paste != NO_PASTE), self.state["parser"])
+        self._parser = form.parser(
+            context if form.paste == NO_PASTE else replace(context, is_paste=True), self.state["parser"]
+        )
 
     def feed(self, data: bytes, final: bool = False) -> list[Record]:
         """Return the records that `data` completes, each with a time. Nothing may follow a `final` call."""

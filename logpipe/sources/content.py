@@ -162,12 +162,18 @@ def first_bytes(file: IO[bytes], size: int) -> bytes:
 
 def _unpacked(file: IO[bytes], recode: bool = True) -> IO[bytes] | None:
     """What reads the file's text from its start, or None if that is the file itself."""
-    file.seek(0)
-    opened = file
+    opened, magic = file, _magic_of(file)
     for signatures in (_ARCHIVES, _ENCODINGS) if recode else (_ARCHIVES,):
-        magic = opened.read(6)
-        opened.seek(0)
-        opened = next(
-            (opener(opened) for signature, opener in signatures.items() if re.match(signature, magic)), opened
-        )
+        for signature, opener in signatures.items():
+            if re.match(signature, magic):
+                opened = opener(opened)
+                magic = _magic_of(opened)
+                break
     return None if opened is file else opened
+
+
+def _magic_of(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    magic = file.read(6)
+    file.seek(0)
+    return magic

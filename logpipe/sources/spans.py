@@ -4,11 +4,11 @@ In doubt a file is read again. That gives the same ids and changes nothing, whil
 records.
 """
 
-import re
 import zlib
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import blake2b
-from itertools import islice
+from itertools import accumulate
 from typing import NamedTuple
 
 from logpipe.sources.content import FileContent
@@ -17,8 +17,8 @@ HEAD_BYTES = 1024
 _TAIL_BYTES = 256
 _KEY_LENGTHS = (16, 64, 256, HEAD_BYTES)
 _KEY_LINES = 100
+_DIGEST_BYTES = 12
 _LINK_LENGTH = 8
-_LINE_END = re.compile(rb"\n")
 _ALWAYS_WHOLE_BYTES = 2**20
 _EVER_WHOLE_BYTES = 64 * 2**20
 
@@ -74,6 +74,8 @@ class ReadSpan:
         self.end += len(data)
 
     def ends_match(self, content: FileContent) -> bool:
+        if self.end == self.start:
+            return True
         head, tail = self._ends_in(content)
         return tail == self._tail and self._steady(head) == self._steady(self._head)
 
@@ -103,9 +105,15 @@ class ReadSpan:
 
 def head_keys(head: bytes) -> list[str]:
     """A key for each length at which a file with this head may have been seen before, longest first."""
-    return [_digest(head[:length]) for length in sorted({len(head), *_key_lengths(head)}, reverse=True)]
+    hashed, keys, start = blake2b(digest_size=_DIGEST_BYTES), [], 0
+    for length in sorted({len(head), *_key_lengths(head)}):
+        hashed.update(head[start:length])
+        keys.append(hashed.hexdigest())
+        start = length
+    return keys[::-1]
 
 
+@lru_cache(maxsize=1)  # a new file's is needed to find its original, and again for its checkpoint
 def start_key(head: bytes) -> str:
     """A chain of hashes of ever more bytes, so the key of a partial copy is a prefix of its original's."""
     return "".join([_digest(head[:length])[:_LINK_LENGTH] for length in _KEY_LENGTHS if length <= len(head)])
@@ -118,9 +126,9 @@ def bytes_covered(key: str) -> int:
 
 def _key_lengths(head: bytes) -> list[int]:
     """A file is nearly always read to the end of a line, so its key stands for all of its head."""
-    line_ends = [match.end() for match in islice(_LINE_END.finditer(head), _KEY_LINES)]
+    line_ends = accumulate([len(line) + 1 for line in head.split(b"\n", _KEY_LINES)[:-1]])
     return [length for length in (*_KEY_LENGTHS, *line_ends) if _KEY_LENGTHS[0] <= length <= len(head)]
 
 
 def _digest(data: bytes) -> str:
-    return blake2b(data, digest_size=12).hexdigest()
+    return blake2b(data, digest_size=_DIGEST_BYTES).hexdigest()

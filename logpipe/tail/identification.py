@@ -70,14 +70,15 @@ def identify(
     if own and (known := _resume(own, status, content, source, is_copy=False)):
         return known
     start = content.start()
-    form = recognise(sample_of(content, start, stem(path)), source.config.format)
+    name, (first, last) = stem(path), content.ends(start)
+    form = recognise(_sample(name, first, last), source.config.format)
     if form is None:
         return None
-    head = (form.steady_head or bytes)(content.read(start, HEAD_BYTES))
-    keys, names = head_keys(head), earlier_names(stem(path))
+    head = (form.steady_head or bytes)(first[:HEAD_BYTES])
+    keys, names = head_keys(head), earlier_names(name)
     rows = chain(batch.with_head(keys, names) if batch else (), checkpoints.with_head(keys, names))
     # Equal files of unrelated names may be logs of their own, so they are tried last.
-    lookalikes = sorted(rows, key=lambda row: not are_related(stem(row.path), stem(path)))[:_MOST_COMPARED]
+    lookalikes = sorted(rows, key=lambda row: not are_related(stem(row.path), name))[:_MOST_COMPARED]
     conflicting = None
     for known in _originals(path, status, content, source, lookalikes):
         if not known.conflict:
@@ -143,7 +144,10 @@ class UnknownFormatError(InputError):
 
 
 def sample_of(content: FileContent, start: int, name: str) -> Sample:
-    head, tail = content.ends(start)
+    return _sample(name, *content.ends(start))
+
+
+def _sample(name: str, head: bytes, tail: bytes) -> Sample:
     return Sample(name, head.removeprefix(BOM_UTF8), tail.removeprefix(BOM_UTF8))
 
 
