@@ -52,14 +52,14 @@ class BlahParser(LineParser):
         self._vo_fields = lru_cache(maxsize=256)(_vo_fields)
 
     def read(self, line: str, offset: int, size: int) -> Record | None:
-        if not _ITEM.match(line):
+        usual = "\\" not in line and _USUAL.fullmatch(line)
+        if not (usual or _ITEM.match(line)):
             if is_prompt(line) or not (self._state.get("started") or _ITEM.search(line)):
                 return None
             return unparsed(offset, size, line, 'not a blah line: it does not start with a "key=value" item')
         self._state["started"] = True
         if line.count(_OPENING) > 1:
             return unparsed(offset, size, line, "two blah lines have run together")
-        usual = "\\" not in line and _USUAL.fullmatch(line)
         values: Values
         if usual:
             values, fqans = usual.group(1, 2, 4, 5, 6, 7, 8, 9), usual[3].split('" "userFQAN=')

@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from ..base import Context, Fields, Record, Sample, State
 from ..text import decode, is_prompt, lines
-from .rules import OTHER_MONTHS
+from .rules import OTHER_MONTHS, RULES_VERSION
 from .verdict import NOT_UTF8, as_text, judged
 
 _CONDOR_ID = re.compile(r"[^#]*+#([0-9]+\.[0-9]+)#[0-9]+$|([0-9]+\.[0-9]+)_")
@@ -29,9 +29,9 @@ class LineParser(ABC):
     def feed(self, data: bytes, offset: int, final: bool) -> tuple[list[Record], int]:
         records = []
         used = 0
-        state = self._state
+        state, dataset, is_paste = self._state, self.dataset, self._context.is_paste
         for start, used, text in lines(data, final):
-            raw = as_text(data[start:used].rstrip() + b"\n" if self._context.is_paste else data[start:used])
+            raw = as_text(data[start:used].rstrip() + b"\n" if is_paste else data[start:used])
             if not state and raw and (skipped := offset + start):  # APEL keeps a byte order mark, and a hole's NULs
                 raw = ("\ufeff" if skipped == len(BOM_UTF8) else "\0" * min(skipped, 100)) + raw
             state["begun"] = True
@@ -40,9 +40,13 @@ class LineParser(ABC):
             record = None if line[0] == "#" else self.read(line, offset + start, used - start)
             if record and record.time_ms is None:  # its key may wait in the stored state, where nothing redacts it
                 record.key = blake2b(line.encode(), digest_size=16).hexdigest()
-            event = record.events[0] if record and record.events[0]["event.dataset"] == self.dataset else None
+            event = record.events[0] if record and record.events[0]["event.dataset"] == dataset else None
             verdict = NOT_UTF8 if raw is None else self.judge(raw, line, event)
-            if record := judged(record, self.dataset, (offset + start, used - start, line), verdict):
+            if event and not verdict:  # nearly every line
+                event["apel.rules_version"] = RULES_VERSION
+            else:
+                record = judged(record, dataset, (offset + start, used - start, line), verdict)
+            if record:
                 if record.time_ms is not None:
                     state["dated"] = True
                 elif event and "dated" not in state:  # it may get the file's mtime, which can be any month

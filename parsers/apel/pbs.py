@@ -20,7 +20,7 @@ _MEMORY = re.compile(r"(-?[0-9]{1,18})([kmgt]?b)", re.IGNORECASE | re.ASCII)
 _BYTES = {"b": 1, "kb": 1024, "mb": 1024**2, "gb": 1024**3, "tb": 1024**4}
 _USUAL_KEYS = (*(f"resources_used.{key}" for key in ("walltime", "cput", "mem", "vmem")), "exec_host")
 _USUAL = re.compile(
-    r"(?:\d+(?::\d\d:\d\d)? ){2}(?:\d{1,15}kb ){2}(?:[^\s/+]+/(?:0-)?\d{1,4}(?:\+|$))+(?<!\+)", re.ASCII
+    r"(?:\d+(?::\d\d:\d\d)? ){2}(?:\d{1,15}kb ){2}(?:[^\s/+]+/(?:\d{1,4}-)?\d{1,4}(?:\+|$))+(?<!\+)", re.ASCII
 )
 _SLOTS = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})|\*([0-9]{1,9}))?")
 
@@ -39,7 +39,7 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage | None:
     cpu = duration(values.get("resources_used.cput", ""))
     resident = _bytes(values.get("resources_used.mem", ""))
     virtual = _bytes(values.get("resources_used.vmem", ""))
-    hosts, cores = _placement(values.get("exec_host", ""))
+    hosts, cores, is_ascending = _placement(values.get("exec_host", ""))
     user, group = values.get("user"), values.get("group")
     fields = names(job_id, values.get("jobname"), user, group, values.get("queue"))
     add_times(fields, _time(values.get("ctime", "")), start, end)
@@ -52,7 +52,7 @@ def _read(match: re.Match[str], context: Context, state: State) -> Usage | None:
         fields["apel.exit_status"] = status
     add_durations(fields, wall, cpu)
     is_usual = is_plain and user and group and _USUAL.fullmatch(" ".join([values.get(key, "") for key in _USUAL_KEYS]))
-    if is_usual and start and wall is not None and cpu is not None:
+    if is_usual and is_ascending and start and wall is not None and cpu is not None:
         add_if_usual(fields, (end - start) / 1000, int(wall), int(cpu))
     return end, fields
 
@@ -126,17 +126,18 @@ def _bytes(text: str) -> int | None:
     return storable(int(match[1]) * _BYTES[match[2].lower()]) if match else None
 
 
-def _placement(exec_host: str) -> tuple[list[str], int]:
-    """The distinct hosts and the number of slots in `a/0-1,5+b/3`, or in PBS Professional's `a/0*8`."""
+def _placement(exec_host: str) -> tuple[list[str], int, bool]:
+    """The distinct hosts and the slots in `a/0-1,5+b/3` or PBS Professional's `a/0*8`, and whether no range falls."""
     hosts = {}
-    cores = 0
+    cores, is_ascending = 0, True
     for part in exec_host.split("+", MAX_PIECES):
         host, _, slots = part.partition("/")
         if host:
             hosts[host] = True
         for first, last, count in _SLOTS.findall(slots):
             cores += abs(int(last) - int(first)) + 1 if last else int(count or 1)
-    return list(hosts), cores
+            is_ascending = is_ascending and not (last and int(last) < int(first))
+    return list(hosts), cores, is_ascending
 
 
 def _identify(line: str) -> tuple[str, str]:

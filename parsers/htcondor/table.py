@@ -1,7 +1,7 @@
 """Finds the tables of `condor_q` and `condor_history` in a file, and works out what each shows of the queue."""
 
 import re
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import lru_cache, partial
 from itertools import islice
 
@@ -39,6 +39,7 @@ _HAS_DATE = re.compile(rf"\s{DATE}\s", re.ASCII)
 _STAMP = re.compile(STAMP, re.ASCII)
 TOTALS_LINE = re.compile(r" *+(?:Total for [^:]{1,200}: )?(?P<jobs>\d++) jobs;|All queues are empty")
 _HELD = re.compile(r" (\d{1,9}) held")
+_schedd_fields = lru_cache(maxsize=16)(schedd_fields)
 
 
 @lru_cache(maxsize=64)
@@ -50,6 +51,11 @@ def _kind(header: str | None) -> str:
     """Empty for a table that shows the queue."""
     view = _view_of(header or _JOBS)
     return PARTIAL if view is None else _HISTORY if view.is_history else view.ending
+
+
+@lru_cache(maxsize=4096)  # the jobs of a queue share a few minutes
+def _row_time(zone: tzinfo, year: int | None, taken_ms: int, clock: Clock) -> int:
+    return to_utc(zone, year or latest_year(zone, clock, taken_ms), clock)
 
 
 class CondorTableParser:
@@ -138,9 +144,9 @@ class CondorTableParser:
         """With no header, only the `-nobatch` view is unmistakable."""
         if _VERDICT.match(pieces[0]):
             return read_verdict(pieces)
-        view = self._view
+        view, year = self._view, self._context.year if source == "mtime" else None
         try:
-            job = (view or _JOBS_VIEW).read(unwrap(pieces), partial(self._row_time, taken_ms, source))
+            job = (view or _JOBS_VIEW).read(unwrap(pieces), partial(_row_time, self._context.zone, year, taken_ms))
         except ValueError as error:
             raise error if view else ValueError("no column line is above the row") from None
         if "htcondor.dag_node" not in job:
@@ -151,11 +157,6 @@ class CondorTableParser:
 
     def _history_time(self) -> tuple[int, TimeSource]:
         return (self._state["dated"], "snapshot") if "dated" in self._state else self._context.capture_time
-
-    def _row_time(self, taken_ms: int, source: TimeSource, clock: Clock) -> int:
-        zone = self._context.zone
-        year = self._context.year if source == "mtime" else None
-        return to_utc(zone, year or latest_year(zone, clock, taken_ms), clock)
 
     def _other_line(self, offset: int, size: int, line: str) -> list[Record]:
         if title := TITLE.match(line):
@@ -225,7 +226,7 @@ class CondorTableParser:
         return self._stamps.time(stamp)
 
     def _owner(self) -> Fields:
-        return schedd_fields(self._table.get("schedd") or self._table.get("host", ""))
+        return dict(_schedd_fields(self._table.get("schedd") or self._table.get("host", "")))
 
     def _end_table(self) -> list[Record]:
         """A table that could not be had, or gave no rows to read, must not pass for an empty queue."""

@@ -30,7 +30,7 @@ def is_noise(line: str) -> bool:
 def unwrap(pieces: Iterable[str]) -> str:
     """Join the lines of a text that was wrapped, with a space at each break."""
     first, _, rest = "\n".join(pieces).partition("\n")
-    rest = without_blank_lines(rest)
+    rest = rest and without_blank_lines(rest)
     return first + f"\n{rest}".replace("\n ", " ").replace("\n", " ") if rest else first
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from ..base import Fields, present
 from ..headed import ANY_TEXT, MAX_COLUMNS, ONE_WORD, CellShape, RowCutter
@@ -62,8 +63,8 @@ class TableView:
         self.is_of_batches = "ID" not in names
         self.has_reasons = "HELD_SINCE" in names and not self.is_of_batches
         self._readers = [_batch] if self.is_of_batches else [read for name, read in _READERS.items() if name in names]
-        if not set(names).isdisjoint((*_INTEGERS, *_SECONDS, "SIZE")):
-            self._readers.append(_figures)
+        self._times = [(name, field) for name, field in _TIMES.items() if name in names]
+        self._figures = [name for name in dict.fromkeys(names) if name in (*_INTEGERS, *_SECONDS, "SIZE")]
         shows_queue = self.has_reasons or ("ST" in names and "RUNS" not in names)  # `-io` leaves out idle jobs
         self.ending = TOTALS if self.is_of_batches else "" if shows_queue else PARTIAL
         """That of its marker's `snapshot.dataset`."""
@@ -72,12 +73,13 @@ class TableView:
         """Raises ValueError for a row that does not fit."""
         cells = dict(zip(self._names, self._cutter.cells(row), strict=True))
         fields = _owner(cells)
-        for name, field in _TIMES.items():
-            if name in cells and (numbers := _NUMBER.findall(cells[name])):
-                month, day, hour, minute = map(int, numbers)
-                fields[field] = iso(to_time((month, day, hour, minute, 0)))
+        for name, field in self._times:
+            if clock := _clock(cells[name]):
+                fields[field] = iso(to_time(clock))
         for read in self._readers:
             fields |= read(cells)
+        for name in self._figures:
+            _add_figure(fields, name, cells[name])
         return present(fields)
 
 
@@ -107,16 +109,21 @@ def _command(cells: Cells) -> Fields:
     return {"job.command": cells["CMD"], **pilot_fields(executable, arguments[:-1])}
 
 
-def _figures(cells: Cells) -> Fields:
-    fields: Fields = {}
-    for name, cell in cells.items():
-        if name in _INTEGERS and _INTEGER.fullmatch(cell):
-            fields[_INTEGERS[name]] = int(cell)
-        elif name in _SECONDS and (parts := _NUMBER.findall(cell)):
-            fields[_SECONDS[name]] = total_seconds(*parts)
-        elif name == "SIZE" and cell.strip("?"):
-            fields["htcondor.size_mb"] = float(cell)
-    return fields
+@lru_cache(maxsize=4096)
+def _clock(cell: str) -> Clock | None:
+    if not (numbers := _NUMBER.findall(cell)):
+        return None
+    month, day, hour, minute = map(int, numbers)
+    return month, day, hour, minute, 0
+
+
+def _add_figure(fields: Fields, name: str, cell: str) -> None:
+    if name in _INTEGERS and _INTEGER.fullmatch(cell):
+        fields[_INTEGERS[name]] = int(cell)
+    elif name in _SECONDS and (parts := _NUMBER.findall(cell)):
+        fields[_SECONDS[name]] = total_seconds(*parts)
+    elif name == "SIZE" and cell.strip("?"):
+        fields["htcondor.size_mb"] = float(cell)
 
 
 def _codes(cells: Cells) -> Fields:
