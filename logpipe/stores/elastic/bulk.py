@@ -26,6 +26,7 @@ _REQUEST_WRITES = 3000
 _PATH = "/_bulk?filter_path=error,items.*.status,items.*.error"
 
 _STORED = Outcome(Verdict.STORED)
+_CREATED = {"create": {"status": 201}}
 _CLUSTER_FAULTS = {
     "cluster_block_exception": "an administrator has to lift the block",
     "index_closed_exception": "open the index",
@@ -116,9 +117,12 @@ def _send_halving(connection: Connection, items: list[_Item]) -> list[Outcome]:
         half = len(items) // 2
         return _send_halving(connection, items[:half]) + _send_halving(connection, items[half:])
     try:
-        results = [result[action] for action, result in zip(actions, dig(reply.body, "items"), strict=True)]
+        answers = dig(reply.body, "items")
+        if actions.count("create") == answers.count(_CREATED) == len(answers) == len(actions):
+            return [_STORED] * len(actions)
+        results = [result[action] for action, result in zip(actions, answers, strict=True)]
         return [outcome_of(action, r["status"], r.get("error")) for action, r in zip(actions, results, strict=True)]
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise StoreBlockedError(
             f"cannot store documents: the reply of {reply.url} does not account for each one; check the URL"
         ) from None
