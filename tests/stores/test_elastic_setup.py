@@ -1,6 +1,7 @@
 """Templates and mappings on a real server, retention, and `describe`."""
 
 import copy
+import json
 from datetime import datetime
 
 import pytest
@@ -9,7 +10,7 @@ from logpipe.errors import StoreBlockedError, StoreError
 from logpipe.stores.base import Verdict
 from logpipe.stores.elastic.roles import setup_script
 from logpipe.stores.elastic.templates import FORMAT, component_template, templates
-from logpipe.stores.query import Equals, Query
+from logpipe.stores.query import Equals, Exists, Query
 from tests.support.elastic import DATASET, EVERYTHING, connect, event, found, index_of, prepared, store_all, verdicts
 from tests.support.servers import call
 
@@ -62,6 +63,17 @@ def test_prepare_upgrades_templates_and_setup_adds_the_fields_to_existing_indice
     assert store.prepare() == []
     store_all(store, [event("a", {"site.name": "NORTH"})])
     assert found(store, NORTH) == ["a"]
+
+
+def test_an_index_that_has_norms_keeps_them_and_so_finds_its_texts(server_url, index_prefix):
+    with_norms = json.dumps(component_template(index_prefix).body["template"]).replace(', "norms": false', "")
+    call(server_url, "PUT", f"/{index_of(index_prefix)}", json.loads(with_norms))
+    store = connect(server_url, index_prefix)
+    store_all(store, [event("a", {"message": "old"})])
+    store.setup()
+    store_all(store, [event("b", {"message": "new"}), event("c", {"message": "new"}, month="2026.04"), event("d")])
+    store.setup()
+    assert found(store, Query((DATASET,), Exists("message"))) == ["c", "b", "a"]
 
 
 def test_newer_templates_and_mappings_are_never_downgraded(server_url, index_prefix):

@@ -1,13 +1,17 @@
 """Installing templates, upgrading mappings, and saying what a cluster holds."""
 
+from typing import Any
+
 from logpipe.errors import StoreBlockedError, StoreError
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.elastic import indices
 from logpipe.stores.elastic.connection import Connection
-from logpipe.stores.elastic.names import path_of
+from logpipe.stores.elastic.names import index_patterns, path_of
 from logpipe.stores.elastic.replies import Reply, dig, one_line
 from logpipe.stores.elastic.search import probe_reading
 from logpipe.stores.elastic.templates import Template, component_template, stamped_version, templates
+
+_NORMS = ("mappings", "properties", "words", "norms")
 
 
 class TemplatesForbiddenError(StoreBlockedError):
@@ -90,11 +94,13 @@ def _check_allowed(reply: Reply, doing: str) -> None:
 def _upgrade_indices(connection: Connection, prefix: str) -> list[str]:
     """An index that seems current gets the mapping too: that changes nothing, and shows up a type that differs."""
     component = component_template(prefix)
-    mappings = component.body["template"]["mappings"]
+    current = component.body["template"]["mappings"]
+    listed = indices.listing(connection, index_patterns(prefix), ".".join(_NORMS))
     lines, conflicts = [], []
     for name, version in sorted(indices.versions(connection, prefix).items()):
         if (version or 0) > component.version:
             continue
+        mappings = current if dig(listed, name, *_NORMS) is False else _with_norms(current)
         reply = connection.request(f"add fields to {name}", "PUT", f"{path_of([name])}/_mapping", mappings, {400, 404})
         if reply.status == 400:
             conflicts.append(f"{name} ({reply.reason})")
@@ -107,6 +113,13 @@ def _upgrade_indices(connection: Connection, prefix: str) -> list[str]:
             "The templates and all other indices are up to date"
         )
     return lines
+
+
+def _with_norms(mapping: dict[str, Any]) -> dict[str, Any]:
+    """An index that has norms must keep them, since they are how it knows which of its documents have a text."""
+    return {
+        key: _with_norms(part) if isinstance(part, dict) else part for key, part in mapping.items() if key != "norms"
+    }
 
 
 def _product(connection: Connection) -> str:

@@ -18,7 +18,8 @@ VERSIONS_FILE = "versions.json"
 
 # A term may have 32,766 bytes, and a character takes up to four.
 _KEYWORD: dict[str, Any] = {"type": "keyword", "ignore_above": 8191}
-_TEXT: dict[str, Any] = {"type": "text", "analyzer": "standard"}
+# Norms serve only to rank hits by relevance, and logs are sorted by time.
+_TEXT: dict[str, Any] = {"type": "text", "analyzer": "standard", "norms": False}
 # Above Elasticsearch's built-in and Fleet templates.
 _PRIORITY = 501
 
