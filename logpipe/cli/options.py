@@ -125,4 +125,7 @@ def inputs_of(
         logging.getLogger(__name__).warning("%s", warning)
     directory = DataDir(config)
     host = directory.default_host()
-    return [resolve(each, host, directory.path) for each in choose_inputs(config, paths or (), flags, apel)]
+    inputs = [resolve(each, host, directory.path) for each in choose_inputs(config, paths or (), flags, apel)]
+    for warning in filter(None, (each.drop_warning for each in inputs)):
+        logging.getLogger(__name__).warning("%s", warning)
+    return inputs

@@ -136,7 +136,7 @@ def documents(records: list[Record], origin: Origin, state: State, enricher: Enr
             name = fingerprint(id_, (original or path).rpartition("/")[0])
             state["fingerprint"] = fingerprint_of_copy(name, path) if original else name
         is_surplus = surplus and id(record) in surplus and event["event.dataset"] == "yarn.queue"
-        if is_surplus or (drop_actions and event.get("event.action") in drop_actions):
+        if is_surplus or (drop_actions and origin.input.drops(event)):
             yield None
             continue
         if record.time_ms != last_time:

@@ -15,12 +15,15 @@ from logpipe.config.loading import with_flags
 from logpipe.config.tables import Config, InputConfig
 from logpipe.enrich.redaction import redact
 from logpipe.errors import UsageError
-from logpipe.parsers.base import Context
+from logpipe.parsers.base import Context, Fields
+from logpipe.parsers.htcondor.messages import HANDED_OVER
 from logpipe.parsers.plain.log import DATASET as TEXT
 from logpipe.parsers.slurm.layout import check_columns
 from logpipe.phrases import shortened
 from logpipe.sources.discovery import Found, Selection, Skipped
 from logpipe.sources.names import as_text
+
+_SAFE_TO_DROP = frozenset(("evaluate",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,21 @@ class Input:
     @cached_property
     def selection(self) -> Selection:
         return Selection(self.config.paths, self.config.exclude, self.config.ignore_older, self.data_dir)
+
+    def drops(self, event: Fields) -> bool:
+        """Whether `drop_actions` leaves it out. The line by which a GridmanagerLog shows a success always stays."""
+        return event.get("event.action") in self.config.drop_actions and event.get("htcondor.gm_state") != HANDED_OVER
+
+    @property
+    def drop_warning(self) -> str:
+        """That the input drops events which an analysis may need. Empty if it does not."""
+        needed = sorted(set(self.config.drop_actions) - _SAFE_TO_DROP) if self.config.format != TEXT else []
+        return (
+            f"{self.name}: drop_actions leaves out {', '.join(needed)}, so holds, outages and the other analyses "
+            f"can miss a fault and report that all is well; only {', '.join(_SAFE_TO_DROP)} is safe to drop"
+            if needed
+            else ""
+        )
 
     def as_note(self) -> dict[str, Any]:
         """The settings as the state keeps them, so that `status` knows what the last agent was told to read."""

@@ -177,12 +177,11 @@ class _StoreLookup:
 
     def _first(self, context: Context) -> _FirstEvent | None:
         stream, size = Stream(self._form, context, self._point.mark.start), 4096
-        dropped = self._origin.input.config.drop_actions
         while True:
             data = self._content.read(stream.offset + len(stream.held), size)
             for record in stream.feed(data, final=not data):
                 event = record.events[0] if record.events else {}
-                if event.get("event.dataset") in EVENT_DATASETS and event.get("event.action") not in dropped:
+                if event.get("event.dataset") in EVENT_DATASETS and not self._origin.input.drops(event):
                     dataset = event["event.dataset"]
                     return _FirstEvent(record, dataset, month_for(dataset, iso(time_of(record))))
             if not data:

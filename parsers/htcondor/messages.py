@@ -4,6 +4,9 @@ from ..base import Fields
 from .ce import endpoint
 from .daemon_lines import JOB_ID, Wording, combine
 
+HANDED_OVER = "GM_SUBMIT_SAVE"
+"""The state of a job that its CE has just accepted."""
+
 _ERROR = ("htcondor.error",)
 _RESOURCE = ("htcondor.resource",)
 _STATE = r"(GM_\w++)"

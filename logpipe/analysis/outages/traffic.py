@@ -12,6 +12,7 @@ from logpipe.analysis.outages.model import CONNECTION, DOWN, PING_MS, Incident, 
 from logpipe.analysis.outages.progress import AT_ANY_CE, Attempts, going_by
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.parsers.downtime import replies
+from logpipe.parsers.htcondor.messages import HANDED_OVER
 from logpipe.parsers.times import DAY_MS, HOUR_MS
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
@@ -20,7 +21,7 @@ from logpipe.stores.query import AllOf, Condition, Equals, Exists, Not, Query
 from logpipe.stores.window import ALWAYS, Window, event_ms, milliseconds
 
 _RECENT_MS = 6 * HOUR_MS
-_HANDED_OVER = Equals("htcondor.gm_state", "GM_SUBMIT_SAVE")
+_HANDED_OVER = Equals("htcondor.gm_state", HANDED_OVER)
 _START = "job.start_time"
 _SUCCESS_FIELDS = (*HOST_FIELDS, "job.id", "ce.host", _START)
 _LISTINGS = where((SNAPSHOT,), one_of("snapshot.dataset", SOURCES))
