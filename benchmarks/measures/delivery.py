@@ -48,6 +48,17 @@ def measure(bench: Bench) -> Iterator[Row]:
         before = _ingest(bench, [bench.release], log, lines)
         yield Row("  against the last release", before[0] / seconds, "times", peer=about(*before))
     yield Row("  peak memory", memory, "MiB", "under", 150)
+    yield _without_evaluate(bench, log, lines, seconds)
+
+
+def _without_evaluate(bench: Bench, log: Path, lines: int, seconds: float) -> Row:
+    config = bench.folder / "logpipe.toml"
+    config.write_text(f'[[input]]\npaths = [{json.dumps(str(log))}]\ntimezone = "UTC"\ndrop_actions = ["evaluate"]\n')
+    kept = lines - log.read_text().count("doEvaluateState")
+    with _new_index(bench, kept, "logpipe") as (_, flags):
+        usage = logpipe("ingest", "--config", config, *flags)
+    about = f"{kept / lines:.0%} of the lines are stored"
+    return Row("  speed with drop_actions = evaluate", seconds / usage.seconds, "times", peer=about)
 
 
 def _bulk_requests(documents: list[bytes]) -> list[bytes]:

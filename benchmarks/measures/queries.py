@@ -103,5 +103,6 @@ _QUESTIONS = (
     _Question("search for a number that matches nothing", ("search", "98765432", "--json"), 1, _check_nothing),
     _Question("holds", ("holds", "--json"), 2, check_holds, target_saving=6),
     _Question("outages", ("outages", "--json"), 2, _check_incidents, target_saving=6),
+    _Question("jobs", ("jobs", "--by", "ce", "--json"), 2, _check_jobs, is_in_release=False),
     _Question("queues", ("queues", "--json"), 2, _check_queues),
 )

@@ -104,6 +104,12 @@ PIPELINE_SAMPLES = {"20260310": f"{pbs()}\n{pbs(kind='D')}\n"}
 MIXED = "title\n" + "".join(f"{text[:70]}\n{text}\n{text[:9]}\n" for text in LINES.values())
 
 
+@pytest.mark.parametrize(("slots", "for_apel"), [("4-7", None), ("7-4", -2)])
+def test_apel_counts_a_range_of_slots_as_logpipe_does_unless_it_falls(slots, for_apel):
+    event = only(pbs({"exec_host": f"wn1/{slots}", "resources_used.cput": "01:00:00"}))
+    assert (event["job.cores"], event.get("apel.processors")) == (4, for_apel)
+
+
 def test_an_htcondor_line_is_scaled_in_doubles_and_truncated():
     assert only(condor(), zone="Asia/Tokyo") == finished(condor(), "HTCondor") | {
         "job.id": "ce.example.org#12.0#1773100000",
