@@ -153,6 +153,7 @@ class Answers:
         """The holds themselves, and an answer that has only their coverage and warnings."""
         from logpipe.analysis.holds.actions import ACTION_NAMES, Advisor
         from logpipe.analysis.holds.report import HoldsQuestion, HoldsReport, unheard_hosts
+        from logpipe.analysis.outages.downtimes import ces_declared_down
         from logpipe.analysis.outages.report import whole_id
         from logpipe.analysis.queues.future import future_snapshots, future_warnings
 
@@ -166,7 +167,8 @@ class Answers:
         if incident is not None:
             question = replace(question, incident=whole_id((each["id"] for each in incidents), incident, question.span))
         coverage = self.coverage(gaps.HOLDS, window, site)
-        advisor = Advisor(holds, incidents, self.causes.rules, window.until_ms, unheard_hosts(coverage))
+        downtimes = ces_declared_down(self.store, min(self.now_ms, window.until_ms or self.now_ms))
+        advisor = Advisor(holds, incidents, self.causes.rules, window.until_ms, unheard_hosts(coverage), downtimes)
         report = HoldsReport(self.store, self.causes, question, holds, advisor)
         warnings = [
             *future_warnings(future_snapshots(self.store, window, systems=["htcondor"])),

@@ -24,6 +24,7 @@ from tests.analysis.outage_days import (
     Day,
     Fault,
     clock,
+    downtime,
     job_event,
     resource,
 )
@@ -223,6 +224,14 @@ def test_the_jobs_of_another_host_do_not_show_that_a_submit_host_works_again(poo
     (incident,) = ask(pool).outages().found["incidents"]
     assert (incident["subject"], bool(incident["end"]), incident["recovered"]) == (A, True, False)
     assert set(actions(pool, incident=incident["id"]).values()) == {"wait"}
+
+
+def test_jobs_wait_for_the_end_of_a_downtime_unless_the_ce_is_back_early(each_pool):
+    each_pool.read({"EventLog": burst(NO_ROUTE) + job_event(1, 20, 3, CE), "downtimes.xml": downtime(CE, 5, 9)})
+    early, during, after = (f"2026-03-10T{hour:02}:00" for hour in (4, 6, 10))
+    assert [actions(each_pool, until=each)["1.0"] for each in (early, during, after)] == ["release", "wait", "release"]
+    each_pool.read({"GridmanagerLog.pilot": resource(5.1, CE, "now down") + resource(5.6, CE, "now up")})
+    assert actions(each_pool, until=during)["1.0"] == "release"
 
 
 def test_a_cause_waits_while_an_incident_goes_on_causing_it(pool):

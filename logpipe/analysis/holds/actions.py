@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from logpipe.analysis.holds.model import Hold
 from logpipe.analysis.holds.ranking import Tally
-from logpipe.analysis.outages.model import cluster_of, grouped, is_one_batch
+from logpipe.analysis.outages.model import Downtime, cluster_of, grouped, is_one_batch
 from logpipe.causes.model import ROUTINE, Cause
 from logpipe.causes.rules import Rules
 from logpipe.parsers.times import iso
+from logpipe.phrases import minute
 
 Data = dict[str, Any]
 Action = Literal["release", "wait", "fix_first", "remove"]
@@ -29,7 +31,7 @@ _LASTING = frozenset(
 )
 """The categories of the faults that stay until somebody changes something."""
 TRANSFERS = ("transfer_input", "transfer_output")
-_PASSING = re.compile(r"(?i)timed? ?out|connection (?:refused|reset|closed)|temporar|\b50[234]\b")
+_PASSING = re.compile(r"(?i)timed? ?out|too slow|connection (?:refused|reset|closed)|temporar|\b50[0234]\b")
 _OUT_OF_TRIES = re.compile(r"\b(?:NumJobStarts|NumShadowStarts|JobRunCount) >")
 """A release resets none of these counters."""
 _BROKEN_JOB = re.compile(
@@ -74,8 +76,8 @@ class Advisor:
     """Gives the advice for any hold, from the documents of the incidents as `describe` returns them.
 
     It needs those that caused the holds, and each later one up to `until_ms`, or up to now. `holds` are all those in
-    question, which show the causes that lie on one node.
-    `is_unheard` tells the submit hosts whose logs have stopped arriving.
+    question, which show the causes that lie on one node. `is_unheard` tells the submit hosts whose logs have stopped
+    arriving, and `downtimes` are those in force.
     """
 
     def __init__(
@@ -85,20 +87,17 @@ class Advisor:
         rules: Rules,
         until_ms: int | None = None,
         is_unheard: Callable[[str], bool] = lambda _: False,
+        downtimes: Iterable[Downtime] = (),
     ) -> None:
         self._rules = rules
         self._bad_nodes = _bad_nodes(holds, until_ms)
         self._is_unheard = cache(is_unheard)
         self._by_cause = cache(self._advice_by_cause)
-        self._incidents: dict[str, Data] = {}
-        self._released: dict[str, Advice] = {}
-        self._obstacles: dict[tuple[str, str | None], Advice | None] = {}
         until = None if until_ms is None else iso(until_ms)
-        for incident in sorted(incidents, key=lambda each: each["start"]):
-            if until is None or incident["start"] < until:
-                self._incidents |= dict.fromkeys((hold["id"] for hold in incident["holds"]), incident)
-                self._released[incident["id"]] = _release_after(incident)
-                self._obstacles[incident["scope"], incident["subject"]] = _wait_for(incident, until)
+        begun = sorted((each for each in incidents if until is None or each["start"] < until), key=itemgetter("start"))
+        self._incidents = {hold["id"]: each for each in begun for hold in each["holds"]}
+        self._released = {each["id"]: _release_after(each) for each in begun}
+        self._obstacles = _obstacles(begun, downtimes, until)
 
     def incident_of(self, hold: Hold) -> Data | None:
         """The incident that caused it."""
@@ -175,6 +174,21 @@ def _bad_nodes(holds: Sequence[Hold], until_ms: int | None) -> set[tuple[Cause, 
 
 def _release_after(incident: Data) -> Advice:
     return Advice("release", f"{incident['summary']}, and works again. Release any jobs still held.", incident["id"])
+
+
+def _obstacles(
+    incidents: list[Data], downtimes: Iterable[Downtime], until: str | None
+) -> dict[tuple[str, str | None], Advice | None]:
+    """By scope and subject, going by the latest incident of each. A CE that gets no jobs has only its downtime."""
+    latest = {(each["scope"], each["subject"]): each for each in incidents}
+    found = {place: _wait_for(each, until) for place, each in latest.items()}
+    for downtime in sorted(downtimes, key=lambda each: -each.end_ms):
+        place = "ce", downtime.host
+        is_back_early = place in latest and latest[place]["last_seen"] >= iso(downtime.start_ms)
+        if not (found.get(place) or is_back_early):
+            text = f"The site has declared CE {downtime.host} down until {minute(downtime.end_ms)} UTC."
+            found[place] = Advice("wait", f"{text} Leave the jobs held until then.")
+    return found
 
 
 def _wait_for(incident: Data, until: str | None) -> Advice | None:

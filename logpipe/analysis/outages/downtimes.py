@@ -219,6 +219,13 @@ def add_downtimes(store: Store, incidents: list[Incident], margin_ms: int) -> No
         incident.declared = _is_declared(incident, margin_ms) if is_known else None
 
 
+def ces_declared_down(store: Store, time_ms: int) -> list[Downtime]:
+    """The downtimes that take a CE down at that time."""
+    during = Window(until_ms=time_ms + 1).on("downtime.start"), Window(time_ms).on("downtime.end")
+    listed = DowntimeReader(store).downtimes(*during)
+    return [each for each in listed if each.is_outage and _is_of_the_ce(each) and each.end_ms > time_ms]
+
+
 def is_overdue(incident: Incident, margin_ms: int) -> bool:
     """Whether a declared incident has outlasted its downtimes."""
     ends = (each.end_ms + margin_ms for each in incident.downtimes if each.is_outage)
@@ -243,10 +250,14 @@ def _is_declared(incident: Incident, margin_ms: int) -> bool:
 
 
 def _concerns(downtime: Downtime, incident: Incident, margin_ms: int) -> bool:
-    """A CE's host can have other services, each with downtimes of its own."""
-    if incident.scope == "ce" and downtime.services and not any(map(_COMPUTE_SERVICE.search, downtime.services)):
+    if incident.scope == "ce" and not _is_of_the_ce(downtime):
         return False
     return downtime.start_ms <= incident.last_ms + margin_ms and incident.start_ms < downtime.announced_end_ms
+
+
+def _is_of_the_ce(downtime: Downtime) -> bool:
+    """A CE's host can have other services, each with downtimes of its own."""
+    return not downtime.services or any(map(_COMPUTE_SERVICE.search, downtime.services))
 
 
 def _stood_throughout(downtime: Downtime, incident: Incident, margin_ms: int) -> bool:
