@@ -55,7 +55,7 @@ class Committed(NamedTuple):
     edition: int
     """The catalogue's."""
     wants_blocks: bool
-    """Whether to split and compress the next batch for the embedded store. A lone worker leaves that to the parent."""
+    """Whether to split and compress the next batch for the embedded store."""
 
 
 class AssignCause(NamedTuple):

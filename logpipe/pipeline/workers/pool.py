@@ -30,6 +30,9 @@ from logpipe.tail.one_pass import FileProgress, OnePassReader, ReadListener
 
 log = logging.getLogger(__name__)
 
+_SENDER_IS_BEHIND = 5000
+"""Writes in the spool. With fewer, the parent has the time to make the embedded store's blocks itself."""
+
 
 class _Process:
     """The parent's handle on one worker process."""
@@ -154,9 +157,9 @@ class Pool:
     def _keep(self, worker: _Process, commit: Commit) -> None:
         session = self._session
         self._listener.commit()  # the deletions of a replacement go first, and a full spool stops everything here
+        wants_blocks = session.waiting_blocks is not None and session.spool.backlog().writes > _SENDER_IS_BEHIND
         session.keep(commit.batch)
-        has_company = any(other.tasks for other in self._workers if other is not worker)
-        worker.send(Committed(session.catalogue.edition, has_company and session.waiting_blocks is not None))
+        worker.send(Committed(session.catalogue.edition, wants_blocks))
         for event in commit.holds:
             session.observe(event)
         worker.position = commit.position

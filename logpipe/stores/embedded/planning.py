@@ -67,35 +67,31 @@ def plan(condition: Condition, dataset: str) -> Plan | None:
     condition = _within(condition, dataset)
     if condition == NOTHING:
         return None
-    required, times, rest = [], [], []
-    of_jobs: list[str] = []
-    for part in condition.conditions if isinstance(condition, AllOf) else [condition]:
-        if isinstance(part, Range) and part.field == "@timestamp":
-            times.append(part)
-        elif not of_jobs and (jobs := _job_lookups(part)):
-            of_jobs = jobs
-        else:
-            lookup = _lookup(part)
-            if lookup.match:
-                required.append(lookup.match)
-            if not lookup.exact:
-                rest.append(part)
-    matches = [" AND ".join((jobs, *required)) for jobs in of_jobs] or [" AND ".join(required)]
-    return Plan(tuple(filter(None, matches)), tuple(times), AllOf(tuple(rest)))
+    parts = list(condition.conditions if isinstance(condition, AllOf) else [condition])
+    times = [part for part in parts if isinstance(part, Range) and part.field == "@timestamp"]
+    parts = [part for part in parts if part not in times]
+    for at, part in enumerate(parts):
+        if of_jobs := _job_lookups(part):
+            # Some jobs have few events, and testing those costs less than going through the hits of a common term.
+            return Plan(of_jobs, tuple(times), AllOf((*parts[:at], *parts[at + 1 :])))
+    lookups = list(map(_lookup, parts))
+    match = " AND ".join(lookup.match for lookup in lookups if lookup.match)
+    rest = (part for part, lookup in zip(parts, lookups, strict=True) if not lookup.exact)
+    return Plan((match,) if match else (), tuple(times), AllOf(tuple(rest)))
 
 
-def _job_lookups(condition: Condition) -> list[str]:
+def _job_lookups(condition: Condition) -> tuple[str, ...]:
     """Exact expressions for a few job ids each, if that is what the condition lists. No document is in two.
 
     Their hits have to be sorted before the first can be used, but a job has few.
     """
     if not isinstance(condition, OneOf) or condition.field != "job.id":
-        return []
+        return ()
     ids = {str(value) for value in condition.values}
     if any(len(id_) >= terms.TAGGED_LENGTH for id_ in ids):
-        return []
+        return ()
     tags = [_quoted(terms.tag(condition.field, id_)) for id_ in sorted(ids)]
-    return [f"({' OR '.join(some)})" for some in batched(tags, _JOBS_AT_ONCE)]
+    return tuple(map(" OR ".join, batched(tags, _JOBS_AT_ONCE)))
 
 
 def _within(condition: Condition, dataset: str) -> Condition:

@@ -149,10 +149,10 @@ class EmbeddedStore:
     @contextmanager
     def _readers(self, query: Query) -> Iterator[list[PartitionReader]]:
         """One for each partition that may hold matches, newest month first."""
-        plans = {dataset: plan(query.condition, dataset) for dataset in query.datasets}
         with database.reading(self._path) as connection:
-            partitions = Partition.all(connection)
-            yield [PartitionReader(each, how) for each in partitions if (how := plans.get(each.dataset))]
+            partitions = [each for each in Partition.all(connection) if each.dataset in query.datasets]
+            plans = {dataset: plan(query.condition, dataset) for dataset in {each.dataset for each in partitions}}
+            yield [PartitionReader(each, how) for each in partitions if (how := plans[each.dataset])]
 
 
 def _merge_indices(connection: sqlite3.Connection) -> None:
