@@ -155,4 +155,7 @@ class Store(Protocol):
 
     def count(self, query: Query) -> int: ...
 
+    def ids(self, dataset: str) -> set[str]:
+        """Those of a dataset with natural keys. It reads no bodies, however large they are."""
+
     def close(self) -> None: ...

@@ -1,6 +1,8 @@
 """Writing, ordering and expiry, on every store."""
 
+from logpipe.schema import INCIDENT
 from logpipe.stores.base import Address, Verdict, Write
+from logpipe.stores.query import OneOf, Query
 from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits, query, write_of
 
 STORED, DUPLICATE, REJECTED = Verdict.STORED, Verdict.DUPLICATE, Verdict.REJECTED
@@ -44,6 +46,15 @@ def test_one_id_in_two_datasets_or_months_is_two_documents(store):
     fill(store, copies)
     apply(store, [write_of(copies[0], "delete")])
     assert list(store.search(query())) == copies[1:]
+
+
+def test_documents_with_natural_keys_are_listed_and_found_by_id(store):
+    rows = [document(id, {"event.dataset": INCIDENT}) for id in "abc"]
+    assert store.ids(INCIDENT) == set()
+    apply(store, [write_of(row, "index", "") for row in rows])
+    apply(store, [write_of(rows[1], "delete", "")])
+    assert store.ids(INCIDENT) == {"a", "c"}
+    assert hits(store, Query((INCIDENT,), OneOf("event.id", ("a", "b", "c", "a")))) == ["c", "a"]
 
 
 def test_a_bad_document_is_rejected_alone_and_replaces_nothing(store):

@@ -148,7 +148,7 @@ class Bookmark:
         """Call it last, once the searchable rows are written. Raises `MissingPageError`."""
         if self._versions is None:
             return
-        stored = {each["event.id"] for each in self._store.select(where((PAGE,)), ())}
+        stored = self._store.ids(PAGE)
         if not (stored | self._drafts.keys()).issuperset(self._ids.values()):
             raise MissingPageError
         is_same = self.changed is not None and not (self.changed or self.tampered or self._drafts)
@@ -198,7 +198,7 @@ def _differing(before: Versions, after: Versions) -> Iterator[_Hour]:
 
 
 def _read(store: Store, times_ms: dict[str, int]) -> dict[str, Any]:
-    """By id. They are looked up by their time, since the embedded store has no index of ids."""
+    """By id, and by time."""
     found = {}
     for ids in batched(times_ms, _PAGES_AT_ONCE):
         times = within(Window(time_ms, time_ms + 1) for time_ms in {times_ms[id_] for id_ in ids})

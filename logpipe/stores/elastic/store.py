@@ -81,6 +81,9 @@ class ElasticStore:
         if self._is_searchable(query):
             yield from aggregation.aggregate(self._connection, self._prefix, query, group_by, metrics)
 
+    def ids(self, dataset: str) -> set[str]:
+        return {document["event.id"] for document in self.select(Query((dataset,), AllOf()), ())}
+
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         return self.search(query)
 

@@ -99,6 +99,9 @@ class Partition:
         keys: dict[str, int] = orjson.loads(self.connection.execute(sql, {"ids": as_json(ids)}).fetchone()[0])
         return keys
 
+    def ids(self) -> list[str]:
+        return [id for table in self._tables_of_ids() for (id,) in self.connection.execute(f"SELECT id FROM {table}")]
+
     def between(self, first_id: str, end_id: str, most: int) -> dict[str, int]:
         """Some of the ids from the first to just before the second, with their keys."""
         found = (f"SELECT id, key FROM {table} WHERE id >= :first AND id < :end" for table in self._tables_of_ids())

@@ -51,6 +51,14 @@ class Plan:
     """Bounds on `@timestamp`."""
     rest: AllOf
 
+    @property
+    def ids(self) -> list[str] | None:
+        """The only values of `event.id` that can match, if it lists them."""
+        for part in self.rest.conditions:
+            if isinstance(part, Equals | OneOf) and part.field == "event.id":
+                return list(map(str, part.values if isinstance(part, OneOf) else [part.value]))
+        return None
+
 
 class _Lookup(NamedTuple):
     """An expression for the full-text index that finds every match. Unless it is `exact`, it finds others too."""

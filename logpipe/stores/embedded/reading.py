@@ -1,7 +1,7 @@
 """Carries out a plan in one partition."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from heapq import nlargest
 from operator import itemgetter
@@ -20,6 +20,7 @@ from logpipe.stores.embedded.partition import LAST_SERIAL, SERIAL_BITS, Partitio
 from logpipe.stores.embedded.planning import EVERYTHING, Plan, byte_filter
 from logpipe.stores.embedded.terms import ALL_DOCUMENTS
 from logpipe.stores.lookups import batched
+from logpipe.stores.months import OTHER
 from logpipe.stores.query import AllOf
 from logpipe.stores.window import milliseconds
 
@@ -128,7 +129,12 @@ class PartitionReader:
     def streams(self, expected: int | None = None) -> list[Steps]:
         """Together they give every match once. The caller expects to need about so many."""
         size = min(4 * expected, _MOST_KEYS) if expected else _MOST_KEYS
-        return [self._by_index(size)] if self._plan.matches else [self._all_loose(size), self._all_blocks()]
+        if matches := self._plan.matches:
+            return [self._among(self._pages(*self._keys_of(matches), size if len(matches) == 1 else _MOST_KEYS))]
+        if (ids := self._plan.ids) and self._partition.month != OTHER:  # there, an id is kept with its month
+            keys = sorted(self._partition.keys_of(ids).values(), reverse=True)
+            return [self._among(batched(keys, _MOST_KEYS))]
+        return [self._all_loose(size), self._all_blocks()]
 
     def hits(self) -> Iterator[Hits]:
         return (step for steps in self.streams() for step in steps if isinstance(step, Hits))
@@ -152,9 +158,8 @@ class PartitionReader:
             if mask := self._narrowed(block, block.filled):
                 yield _PackedHits(self._load_packed, block, mask, None)
 
-    def _by_index(self, size: int) -> Steps:
-        matches = self._plan.matches
-        for keys in self._pages(*self._keys_of(matches), size if len(matches) == 1 else _MOST_KEYS):
+    def _among(self, pages: Iterable[list[int]]) -> Steps:
+        for keys in pages:
             loose = []
             for number, own in by_block(keys).items():
                 block, found = self._partition.block(number), mask_at(own)

@@ -123,6 +123,11 @@ class EmbeddedStore:
         with self._readers(query) as readers:
             return sum(map(PartitionReader.count, readers))
 
+    def ids(self, dataset: str) -> set[str]:
+        with database.reading(self._path) as connection:
+            partition = Partition.find(connection, dataset, "")
+            return set(partition.ids() if partition else ())
+
     def expire(self, dataset: str, before_ms: int) -> int:
         """Remove the dataset's months that ended at or before `before_ms`, and return how many there were."""
         if not self._path.exists():
