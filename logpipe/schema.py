@@ -122,7 +122,7 @@ _RATE_FIELDS = (
     Field("rate.failed", "long", "The jobs that failed."),
     Field("rate.held", "long", "The jobs that were held, other than on purpose."),
     Field("rate.lost_core_hours", "double", "Cores times the length of the runs that failed or were held."),
-    Field("rate.node", "keyword", "The suspect node, or the node of jobs that failed or were held. Others have none."),
+    Field("rate.node", "keyword", "The suspect node, or the nodes of jobs that failed or were held.", many=True),
     Field("rate.failure", "keyword", "How they failed, such as `exit code 1` or `held: disk`."),
     Field("suspect.since", "date", "When the node began to fail, at the earliest on the day before."),
     Field("suspect.jobs", "long", "The jobs that ran on the node from then on."),

@@ -27,6 +27,7 @@ _HOUR = 3600
 _EVENTS_A_SECOND = 5_000_000 / (30 * 24 * _HOUR)
 _SHORTEST_SECONDS = 72 * _HOUR
 """Room for the incidents. A small data set is thinner, and not shorter than this."""
+_NODES_A_CE = 50
 _EVENTS_A_JOB = 11.8
 _STEP_SECONDS = 300
 _LISTING_SECONDS = 6 * _HOUR
@@ -148,7 +149,7 @@ class _Host:
 
     def _submit(self, second: int, ce: str) -> None:
         self._last_job += 1
-        job = Job(self._last_job, self.name, ce, second, self._chance)
+        job = Job(self._last_job, self.name, ce, second, self._chance, f"wn{self._last_job % _NODES_A_CE:02}.{ce}")
         self._log(second, f"Found job {job.number}.0 --- inserting")
         incident = self._incidents.get(ce)
         if incident and incident.start <= second < incident.end:

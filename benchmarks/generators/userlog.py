@@ -13,6 +13,9 @@ from generators.gridmanager import CES, START
 
 SUBMIT, EXECUTE, TERMINATE, ABORT, HOLD, RELEASE, CE_UP, CE_DOWN, GRID_SUBMIT = 0, 1, 5, 9, 12, 13, 25, 26, 27
 
+BAD_NODE = f"wn07.{CES[3]}"
+"""Every job that ends there has failed."""
+
 _SECONDS_BETWEEN_JOBS = 5
 _REASONS = (
     "Error from slot1_{number}@wn{number}.example.org: Job has gone over memory limit of 2048 megabytes.",
@@ -45,21 +48,25 @@ class Event(NamedTuple):
 class Job:
     """Each method lets some time pass and adds to `events`."""
 
-    def __init__(self, number: int, host: str, ce: str, second: int, chance: random.Random) -> None:
+    def __init__(
+        self, number: int, host: str, ce: str, second: int, chance: random.Random, node: str | None = None
+    ) -> None:
         self.number, self.ce, self.second = number, ce, second
         self.events: list[Event] = []
-        self._chance = chance
+        self._chance, self._node = chance, node
         self._resource = f"condor {ce} {ce}:9619"
         self._log(0, 0, SUBMIT, f"Job submitted from host: <192.0.2.1:9618?addrs=192.0.2.1-9618&alias={host}>")
 
     def start(self) -> None:
         details = f"    GridResource: {self._resource}\n    GridJobId: {self._resource} {self.number * 3}.0"
         self._log(5, 20, GRID_SUBMIT, f"Job submitted to grid resource\n{details}")
-        self._log(30, 900, EXECUTE, f"Job executing on host: {self._resource}")
+        where = f"<192.0.2.9:9618?alias={self._node}>" if self._node else self._resource
+        self._log(30, 900, EXECUTE, f"Job executing on host: {where}")
 
     def finish(self) -> None:
         used = time.strftime("%H:%M:%S", time.gmtime(self._chance.randrange(600, 20_000)))
-        self._log(600, 20_000, TERMINATE, _TERMINATED.format(code=int(self._chance.random() < 0.05), used=used))
+        code = int(self._chance.random() < 0.05 or self._node == BAD_NODE)
+        self._log(600, 20_000, TERMINATE, _TERMINATED.format(code=code, used=used))
 
     def hold(self, reason: str, within_seconds: int = 3600) -> None:
         self._log(5, within_seconds, HOLD, f"Job was held.\n\t{reason}\n\tCode 0 Subcode 0")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from logpipe.analysis.holds.model import GRIDMANAGER, USERLOG
 from logpipe.analysis.jobs.schedds import SubmitHosts, is_called
@@ -23,7 +23,12 @@ IN_CE_QUEUE = AnyOf(tuple(Wildcard(_PATH, pattern) for pattern in _OF_HTCONDOR_C
 
 def is_in_ce_queue(event: Fields) -> bool:
     """HTCondor-CE has a schedd of its own, with folders of its own, often beside the batch system's on one host."""
-    return any(Wildcard(_PATH, pattern).regex.match(event.get(_PATH, "")) for pattern in _OF_HTCONDOR_CE)
+    return _is_of_htcondor_ce(event.get(_PATH, ""))
+
+
+@lru_cache(4096)
+def _is_of_htcondor_ce(path: str) -> bool:
+    return any(Wildcard(_PATH, pattern).regex.match(path) for pattern in _OF_HTCONDOR_CE)
 
 
 def is_on_host(schedd: str, host: str) -> bool:

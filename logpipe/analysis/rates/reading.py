@@ -3,15 +3,17 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
 
 from logpipe.analysis.holds.history import EVICTIONS
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, TABLES, USERLOG
 from logpipe.analysis.jobs.daemons import DaemonHosts
-from logpipe.analysis.jobs.facts import FACT_FIELDS, JobLookup, JobRecords
+from logpipe.analysis.jobs.facts import FACT_FIELDS, JobLookup, JobRecords, clock_of
 from logpipe.analysis.jobs.finding import JobKey, by_job_key, records_of
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
-from logpipe.analysis.rates.runs import RUN_FIELDS, Fate, Run, runs_of
+from logpipe.analysis.rates.runs import RUN_FIELDS, TIME_FIELDS, Fate, Run, runs_of
 from logpipe.analysis.rates.table import (
     JOB_FATE,
     JOB_START,
@@ -28,9 +30,9 @@ from logpipe.analysis.rates.table import (
 )
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, one_of, where
 from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, OneOf
-from logpipe.stores.window import Window
+from logpipe.stores.window import Window, milliseconds
 
 _APEL = ("apel.batch", "apel.blah")
 DATASETS = (USERLOG, ADS, TABLES, GRIDMANAGER, "lsf.acct", "lsf.job", "slurm.acct", "slurm.queue", *_APEL)
@@ -40,6 +42,8 @@ FIELDS = (
     *dict.fromkeys((*HOST_FIELDS, *FACT_FIELDS, *RUN_FIELDS)),
     *("job.id", _CONDOR_ID, "job.name", "slurm.cluster", "snapshot.time"),
 )
+_CHANGING = ("snapshot.time", "job.wall_seconds", "log.file.path", "job.exec_hosts")
+_STEADY_FIELDS = tuple(field for field in FIELDS if field not in _CHANGING)
 
 
 def _in(dataset: str, *conditions: Condition) -> Condition:
@@ -63,38 +67,73 @@ _DIGITS = re.compile("[0-9]+")
 _IN_ARRAY = re.compile(r"[._\[+].*")
 
 
-def id_of(event: Fields) -> str | None:
-    """The batch system's own id of the job."""
-    return event.get(_CONDOR_ID) or event.get("job.id")
+def id_of(event: Fields) -> str:
+    """The batch system's own id of the job, or nothing."""
+    return str(event.get(_CONDOR_ID) or event.get("job.id", ""))
 
 
-def events_in(store: Store, window: Window, fields: tuple[str, ...] = FIELDS) -> Iterator[Fields]:
+def days_named(event: Fields) -> list[int]:
+    """The starts of the days on which it can put a run."""
+    return [milliseconds(event[field][:10] + "T00:00Z") for field in ("@timestamp", *TIME_FIELDS) if field in event]
+
+
+def events_in(store: Store, window: Window) -> Iterator[Fields]:
     """Those that can bear on a run, newest first."""
-    return filter(id_of, store.select(where(DATASETS, _TELLING, window.on()), fields))
+    return filter(id_of, store.select(where(DATASETS, _TELLING, window.widened(0).on()), FIELDS))
 
 
-def ids_in(store: Store, window: Window) -> set[str]:
-    return set(filter(None, map(id_of, events_in(store, window, ("job.id", _CONDOR_ID)))))
+class JobEvents:
+    """All events of one job id, taken newest first. Of the rows that say the same in many listings, it keeps two."""
+
+    def __init__(self) -> None:
+        self._kept: dict[object, Fields] = {}
+        self.oldest = ""
+        """The time of its oldest event so far."""
+        self.submitted = ""
+        """The time of submission by the oldest that gives one."""
+
+    def take(self, event: Fields) -> None:
+        key: object = len(self._kept)
+        if "snapshot.time" in event:
+            key = clock_of(event), *map(event.get, _STEADY_FIELDS), *event.get("job.exec_hosts", ())
+            key = (key, "oldest") if key in self._kept else key
+        self._kept[key] = event
+        self.oldest = event["@timestamp"]
+        self.submitted = event.get("job.submit_time", self.submitted)
+
+    def __iter__(self) -> Iterator[Fields]:
+        return iter(self._kept.values())
 
 
 class RunReader:
     """Adds the runs of jobs to a table, in no order. A job is what `logpipe job` takes it to be."""
 
-    def __init__(self, store: Store, labels: Labels) -> None:
+    def __init__(self, store: Store, lookup: JobLookup, labels: Labels) -> None:
         self.table = RunTable(labels)
         self._store = store
-        self._lookup = JobLookup(store)
-        self._daemons = DaemonHosts(store, self._lookup.hosts)
+        self._lookup = lookup
+        self._daemons = DaemonHosts(store, lookup.hosts)
 
-    def events_of(self, job_ids: Collection[str]) -> Iterator[list[Fields]]:
-        """In batches, each with all events of its ids."""
+    @cached_property
+    def _has_apel_lines(self) -> bool:
+        return newest(self._store, where(_APEL)) is not None
+
+    def read(self, job_ids: Collection[str]) -> set[int]:
+        """Add the jobs that have these ids. Return the days that their events name."""
+        days_ms: set[int] = set()
         for ids in batched(sorted(job_ids), VALUES_PER_QUERY):
-            wanted = set(ids)
+            jobs = {job_id: JobEvents() for job_id in ids}
             by_id = self._store.select(where(DATASETS, one_of("job.id", ids), _TELLING), FIELDS)
-            events = [event for event in by_id if _CONDOR_ID not in event]
-            if any(event["event.dataset"].startswith("htcondor.") for event in events):
-                events += self._store.select(where(_APEL, one_of(_CONDOR_ID, ids), _TELLING), FIELDS)
-            yield [event for event in events if id_of(event) in wanted]
+            events: Iterable[Fields] = (event for event in by_id if _CONDOR_ID not in event)
+            if self._has_apel_lines and (of_condor := [each for each in ids if "." in each]):
+                events = chain(
+                    events, self._store.select(where(_APEL, one_of(_CONDOR_ID, of_condor), _TELLING), FIELDS)
+                )
+            for event in events:
+                jobs[id_of(event)].take(event)
+                days_ms.update(days_named(event))
+            self.add(list(chain(*jobs.values())))
+        return days_ms
 
     def add(self, events: list[Fields]) -> None:
         """`events` has all that the store has of their ids."""
@@ -114,11 +153,11 @@ class RunReader:
         cores = next((event["job.cores"] for event in reversed(events) if event.get("job.cores", 0) > 0), 1)
         wait_ms = next((run.wait_ms for run in runs if run.wait_ms is not None), None)
         for run, marks in zip(runs, _marks(runs), strict=True):
-            if marks == run.fate and run.fate not in (Fate.FAILED, Fate.HELD):
+            is_bad = run.fate in (Fate.FAILED, Fate.HELD)
+            if marks == run.fate and not is_bad:  # it counts for nothing
                 continue
             ce, site, _, user = records.facts(run.time_ms)
             seconds, time = run.seconds, run.time_ms // 1000
-            is_bad = run.fate in (Fate.FAILED, Fate.HELD)
             row = RunRow(
                 time=time,
                 job=number,

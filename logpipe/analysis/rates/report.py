@@ -142,8 +142,10 @@ class RatesReport:
         suspects = suspects_in(self._table, self._nodes)
         total_before, groups_before = (_Counts(), {}) if self._earlier is None else self._counted(self._earlier)
 
-        def rank(key: Hashable) -> tuple[bool, float, int, str]:
-            return key not in suspects, -self._groups[key].least_rate, -self._groups[key].started, str(key)
+        def rank(key: Hashable) -> tuple[bool, bool, float, int, str]:
+            counts = self._groups[key]
+            is_nowhere = key is None and question.by == "node"
+            return key not in suspects, is_nowhere, -counts.least_rate, -counts.started, str(key)
 
         def group(key: Hashable) -> Data:
             counts, node = self._groups[key], key if isinstance(key, Node) else None

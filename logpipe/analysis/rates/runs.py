@@ -90,7 +90,7 @@ class Run:
             self.wall_seconds = other.wall_seconds
         if self.fate is other.fate:
             self.failure = self.failure or other.failure
-        if other.has_started and (self.has_started or other.fate is not Fate.HELD):
+        if other.has_started and (self.has_started or self.wall_seconds != 0):
             self.has_started, self.start_ms = True, self.start_ms or other.start_ms
         self.wait_ms = other.wait_ms if self.wait_ms is None else self.wait_ms
         self.place(other.nodes)
@@ -142,8 +142,9 @@ def _logged(clock: Clock, events: list[Fields]) -> list[Run]:
             if not (last and _ends(last, fate, time_ms)):
                 if fate is Fate.STOPPED:
                     continue
-                runs.append(last := Run(clock, time_ms, has_started=action != "hold"))
-                last.wall_seconds = 0 if action == "hold" else None
+                was_waiting = action == "hold" and (last or submitted_ms)  # or else the log lacks its start
+                last = Run(clock, time_ms, has_started=action != "hold", wall_seconds=0 if was_waiting else None)
+                runs.append(last)
             last.fate, last.failure, last.end_ms, last.seen_ms = fate, failure, time_ms, time_ms
             last.place(_named_in(event.get("hold.reason")))
     return runs

@@ -37,6 +37,9 @@ _IS_JUDGED = marked(
 )
 _HAS_STARTED = marked(lambda _, marks: marks & NODE_START)
 
+_Group = tuple[str | None, str | None]
+"""A site and a user."""
+
 
 class _Trouble(NamedTuple):
     """A way of failing that is judged by itself, since what is rare says more."""
@@ -229,14 +232,21 @@ class _Pool:
         proven = sum(self._is_proven(self._batch(run), node) for run in failed)
         if amount < _ONE_USER * len(failed) or 2 * proven > len(failed):
             return False
+        # An everyday failure of hours before can have joined the episode, so its core is judged too.
+        edge = len(failed) // 4
+        whole, core = (self._meanwhile(group, node, each) for each in (failed, failed[edge : len(failed) - edge]))
+        return group[1] is not None if whole is None else max(whole, core or 0) >= _EXPLAINED
+
+    def _meanwhile(self, group: _Group, node: Node, runs: list[int]) -> float | None:
+        """How often the group's jobs that started elsewhere during these runs failed. Each node has one voice."""
         peers, bad = self._by_group[group], self._bad[_ANY]
-        first = bisect_left(peers, self._start(failed[0]) - _SAME_TIME_SECONDS, key=self._start)
-        end = bisect_right(peers, self._start(failed[-1]) + _SAME_TIME_SECONDS, key=self._start)
+        first = bisect_left(peers, self._start(runs[0]) - _SAME_TIME_SECONDS, key=self._start)
+        end = bisect_right(peers, self._start(runs[-1]) + _SAME_TIME_SECONDS, key=self._start)
         elsewhere: dict[int, list[int]] = defaultdict(list)
         for run in peers[first:end]:
             if self._spots[run] not in self._spots_of[node]:
                 elsewhere[self._spots[run]].append(bad[run])
-        return fmean(map(fmean, elsewhere.values())) >= _EXPLAINED if elsewhere else group[1] is not None
+        return fmean(map(fmean, elsewhere.values())) if elsewhere else None
 
     def _is_proven(self, batch: Sequence[int], node: Node) -> bool:
         """Whether a job of the batch did well on another node."""
@@ -247,7 +257,7 @@ class _Pool:
     def _start(self, run: int) -> int:
         return self._table.start[self._rows[run]]
 
-    def _group(self, run: int) -> tuple[str | None, str | None]:
+    def _group(self, run: int) -> _Group:
         return self._groups[self._table.owner[self._rows[run]]]
 
     def _peers(self, run: int) -> Sequence[int]:
@@ -262,7 +272,7 @@ class _Pool:
         return [owner[row] for row in self._rows]
 
     @cached_property
-    def _groups(self) -> dict[int, tuple[str | None, str | None]]:
+    def _groups(self) -> dict[int, _Group]:
         """Each owner's site and user. Users that are known of few good runs, as from a list of holds, would mislead."""
         owners = self._table.owners()
         good = Counter(self._owners) - Counter(compress(self._owners, self._bad[_ANY]))
@@ -272,9 +282,9 @@ class _Pool:
         return {number: (site, user if known[site] > 0 else None) for number, (site, _, user) in owners.items()}
 
     @cached_property
-    def _by_group(self) -> dict[tuple[str | None, str | None], Sequence[int]]:
+    def _by_group(self) -> dict[_Group, Sequence[int]]:
         """The runs of each user at each site. An unknown user's peers are all runs there."""
-        parts: dict[tuple[str | None, str | None], list[Sequence[int]]] = defaultdict(list)
+        parts: dict[_Group, list[Sequence[int]]] = defaultdict(list)
         for owner, runs in _grouped(self._owners).items():
             site, user = self._groups[owner]
             for group in {(site, user), (site, None)}:
