@@ -53,6 +53,7 @@ def words(flags):
         ("outages", {"site": "south"}),
         ("outages", {"incident": "15d6", "ticket": True}),
         ("queues", {"until": UNTIL}),
+        ("jobs", {"by": "node", "until": UNTIL}),
         ("accounting", {"client_cfg": CLIENT_CFG, "month": "2026-03", "finding": "all"}),
         ("search", {"by": "ce.host", "limit": 2}),
         ("search", {"count": True, "site": "NORTH"}),
@@ -73,7 +74,7 @@ def test_a_search_and_a_job_are_those_of_the_commands(command, store):
     assert store.job(987654321)["jobs"] == store.search("nothingofthekind") == []
 
 
-@pytest.mark.parametrize("name", ["holds", "outages", "queues", "accounting", "job"])
+@pytest.mark.parametrize("name", ["holds", "outages", "queues", "jobs", "accounting", "job"])
 def test_a_method_takes_every_flag_that_chooses_the_answer(store, name):
     flags = {
         each.opts[0][2:].replace("-", "_") for each in get_command(app).commands[name].params if "--" in each.opts[0]
@@ -100,6 +101,7 @@ def test_a_time_may_be_a_date_or_a_datetime(store):
         ("search", {"fields": "job.idd"}, "did you mean job.id"),
         ("holds", {"by": "colour"}, "none of site"),
         ("holds", {"active": "perhaps"}, "--active"),
+        ("jobs", {"by": "colour"}, "site"),
         ("outages", {"since": "last week"}, "not a date"),
         ("accounting", {"month": "March"}, "not a month"),
     ],
