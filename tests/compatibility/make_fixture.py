@@ -1,10 +1,10 @@
 """Writes this release's data directory as a fixture. Run it once for each new stored format, and keep the old ones.
 
-    python tests/compatibility/make_fixture.py /srv/logpipe tests/compatibility/format-1.tar.xz
+    python tests/compatibility/make_fixture.py /srv/logpipe tests/compatibility/format-2.tar.xz
 
 The first argument is a scratch folder that must not exist; its path ends up in the fixture. The fixture holds `data`,
-with a store, checkpoints in the middle of every example format, a spool and a dead letter, and `logs`, as they have
-grown since.
+with a store of packed and loose events, checkpoints in the middle of every example format, a spool and a dead letter,
+and `logs`, as they have grown since.
 """
 
 import os
@@ -50,9 +50,13 @@ def anonymous(member):
 
 def main(folder, archive):
     (folder / "logs").mkdir(parents=True)
-    write_logs(folder / "logs", 2000)
+    write_logs(folder / "logs", 1500)
     with patch("socket.gethostname", return_value=HOST):
         read(folder, "logs")
+    with patch("logpipe.stores.embedded.partition.MOST_LOOSE", 1):
+        EmbeddedStore(folder / "data/logpipe.store.db").setup()
+    write_logs(folder / "logs", 2000)
+    read(folder, "logs")
     with patch.object(EmbeddedStore, "write", lambda _, writes: [Outcome(Verdict.REJECTED, "refused")] * len(writes)):
         read(folder, "GridmanagerLog.rejected", "only in the dead letters")
     write_logs(folder / "logs", 4000)

@@ -8,7 +8,7 @@ from tests.support.logs import compress
 HOST = "agent.example.org"
 
 
-@pytest.fixture(params=["format-1.tar.xz"])
+@pytest.fixture(params=["format-1.tar.xz", "format-2.tar.xz"])
 def released(request, tmp_path):
     """A data directory of a release, with its logs as they have grown since."""
     with tarfile.open(Path(__file__).with_name(request.param)) as packed:
@@ -72,6 +72,7 @@ def test_the_store_of_a_release_is_filled_again(logpipe, released, is_upgraded_f
     assert ids_of(event for event in logpipe.search() if "only in the" not in event["message"]) == expected
 
 
+@pytest.mark.parametrize("released", ["format-1.tar.xz"], indirect=True)
 def test_what_a_release_may_have_expired_is_not_filled_in_again(logpipe, released, tmp_path):
     config = tmp_path / "logpipe.toml"
     config.write_text('[retention]\n"apel.blah" = "1d"\n')
