@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from logpipe.analysis.accounting.sites import Site
     from logpipe.analysis.holds.model import Hold
     from logpipe.analysis.holds.report import HoldsReport
+    from logpipe.analysis.jobs.finding import Job
     from logpipe.analysis.outages.incidents import FoundIncidents
     from logpipe.analysis.outages.model import Incident
     from logpipe.analysis.queues.future import FutureSnapshot
@@ -277,6 +278,12 @@ class Answers:
         return sources, future, Answer(document, coverage, future_warnings(future))
 
     def job(self, job_id: str, *, host: str | None = None, limit: int | None = None, unfolded: bool = False) -> Answer:
+        return self.found_jobs(job_id, host=host, limit=limit, unfolded=unfolded)[1]
+
+    def found_jobs(
+        self, job_id: str, *, host: str | None = None, limit: int | None = None, unfolded: bool = False
+    ) -> tuple[list["Job"], Answer]:
+        """The jobs with their events, and the answer that they make."""
         from logpipe.analysis.jobs.finding import find_jobs
         from logpipe.analysis.jobs.story import stories
 
@@ -288,7 +295,7 @@ class Answers:
             others = sorted({other.key.host for other in find_jobs(self.store, job_id)}) if host else []
             hint = f"; it is known on {', '.join(others)}" if others else ""
             warnings.append(f"no record of job {job_id}{f' on {host}' if host else ''}{hint}")
-        return Answer({"jobs": told, "total_jobs": len(jobs)}, self.coverage(gaps.JOBS), warnings)
+        return jobs, Answer({"jobs": told, "total_jobs": len(jobs)}, self.coverage(gaps.JOBS), warnings)
 
     def _advise(self, stories: list[Data]) -> None:
         """Give each story the action and the advice that `holds` has for its job, if that is still held."""

@@ -67,7 +67,7 @@ class Route:
 
 def may_see_credentials(host: str, allowed: Collection[str]) -> bool:
     """Whether they may go to this host unencrypted."""
-    return _is_loopback(host := _normalised(host)) or host in map(_normalised, allowed)
+    return is_loopback(host := _normalised(host)) or host in map(_normalised, allowed)
 
 
 def http_url(text: str) -> SplitResult:
@@ -126,7 +126,7 @@ def _proxy_for(url: SplitResult) -> SplitResult | None:
     variables = getproxies_environment()
     text = variables.get(url.scheme, "").strip()
     exceptions = variables.get("no", "").replace(",", " ").split()
-    if not text or _is_loopback(_host(url)) or any(_covers(entry, url) for entry in exceptions):
+    if not text or is_loopback(_host(url)) or any(_covers(entry, url) for entry in exceptions):
         return None
     try:
         proxy = http_url(text if "://" in text else f"http://{text}")
@@ -158,7 +158,7 @@ def _login(proxy: SplitResult) -> dict[str, str]:
     return {"proxy-authorization": f"Basic {base64.b64encode(pair).decode()}"}
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

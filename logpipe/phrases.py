@@ -4,6 +4,8 @@ import time
 from collections.abc import Sequence
 from itertools import pairwise
 
+SYSTEMS = {"htcondor": "HTCondor", "yarn": "YARN", "slurm": "Slurm", "lsf": "LSF", "apel": "APEL"}
+
 _UNITS = ((365 * 86_400, "y"), (86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 

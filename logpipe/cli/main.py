@@ -22,6 +22,7 @@ from logpipe.cli.commands import (
     reading,
     report,
     search,
+    serve,
     setup,
     status,
 )
@@ -55,6 +56,7 @@ for command in (
     accounting.accounting,
     job.job,
     report.report,
+    serve.serve,
     correlate.correlate,
     status.status,
     status.check,

@@ -81,7 +81,7 @@ def _with_dotted_keys(table: dict[str, Any], prefix: str = "") -> dict[str, Any]
 
 _LOCATION_KEYS = (
     *("data_dir", "paths", "ca_file", "client_cert", "client_key", "rules"),
-    *("client_cfg", "parser_cfg", "published"),
+    *("client_cfg", "parser_cfg", "published", "cert_file", "key_file"),
 )
 
 

@@ -130,6 +130,17 @@ class AlertsConfig(ConfigTable):
     allow_credentials_over_http: Annotated[Hosts, NoDecode] = ()
 
 
+class ConsoleConfig(ConfigTable):
+    """The `[console]` table: where `serve` listens, who may use it, and how long a request may take."""
+
+    address: Name = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8380
+    token: Annotated[SecretStr, Field(min_length=16)] | None = None
+    timeout: Annotated[Duration, Field(le=3600)] = 30.0
+    cert_file: Location | None = None
+    key_file: Location | None = None
+
+
 class HoldsConfig(ConfigTable):
     """The `[holds]` table: the operator's own rule files for the causes of holds."""
 
@@ -209,6 +220,7 @@ class Config(BaseSettings):
     privacy: PrivacyConfig = PrivacyConfig()
     metrics: MetricsConfig = MetricsConfig()
     alerts: AlertsConfig = AlertsConfig()
+    console: ConsoleConfig = ConsoleConfig()
     holds: HoldsConfig = HoldsConfig()
     queues: QueuesConfig = QueuesConfig()
     outages: OutagesConfig = OutagesConfig()

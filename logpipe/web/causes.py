@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.holds.model import Hold
+from logpipe.analysis.holds.ranking import jobs_by_host
 from logpipe.analysis.holds.report import HoldsReport
 from logpipe.answers import Answer, Data
 from logpipe.causes.rules import OTHER
@@ -17,6 +18,7 @@ from logpipe.web.incidents import IncidentCard
 from logpipe.web.limits import Excerpt, first, shown
 
 _TELLING_WORDS = 4
+_PLACES = ("sites", "ces", "nodes", "submit_hosts")
 
 
 class CauseKey(NamedTuple):
@@ -42,7 +44,7 @@ class CauseCard:
     """Its item in the document of `holds`."""
     when: str
     places: dict[str, Excerpt[tuple[str, int]]]
-    """Jobs by site, CE and submit host."""
+    """Jobs by site, CE, node and submit host."""
     incidents: Excerpt[tuple[IncidentCard, int]]
     """Its jobs by the incident that held them."""
     example_ce: str | None
@@ -57,6 +59,10 @@ class HoldsSection:
     still_held: int
     from_incidents: int
     causes: Excerpt[CauseCard]
+    actions: dict[str, int]
+    """The jobs that are still held, by what to do with them."""
+    releases: Data
+    """What `holds --ids` prints for those."""
     coverage: Coverage
 
     @property
@@ -66,6 +72,10 @@ class HoldsSection:
     @property
     def are_routine(self) -> bool:
         return all(hold.cause and hold.cause.is_routine for hold in self.all)
+
+    @property
+    def job_ids(self) -> str:
+        return "\n".join(f"{host}: {' '.join(jobs)}" for host, jobs in jobs_by_host(self.all).items())
 
     @property
     def keys(self) -> dict[str | None, CauseKey]:
@@ -83,7 +93,7 @@ def read_holds(report: HoldsReport, answer: Answer, incidents: Sequence[Incident
             key=key,
             about=cause,
             when=period(milliseconds(cause["first_seen"]), milliseconds(cause["last_seen"])),
-            places={each: first(list(cause[each].items()), limits.PLACES) for each in ("sites", "ces", "submit_hosts")},
+            places={each: first(list(cause[each].items()), limits.PLACES) for each in _PLACES},
             incidents=first([(by_id[its], n) for its, n in cause["incidents"].items() if its in by_id], limits.PLACES),
             example_ce=ces.get((cause["example"]["submit_host"], cause["example"]["job_id"])),
         )
@@ -95,6 +105,8 @@ def read_holds(report: HoldsReport, answer: Answer, incidents: Sequence[Incident
         still_held=document["still_held"],
         from_incidents=sum(hold.id in explained for hold in report.holds),
         causes=Excerpt(cards, document["total_causes"]),
+        actions=document["actions"],
+        releases=report.releases(everything=False),
         coverage=answer.coverage,
     )
 

@@ -10,11 +10,13 @@ from logpipe.analysis.holds.model import SOURCES
 from logpipe.analysis.sites import CeSites, at_ce
 from logpipe.answers import Answers
 from logpipe.stores.lookups import newest, where
+from logpipe.web import limits
 from logpipe.web.accounting import AccountingSection, read_audit
 from logpipe.web.causes import HoldsSection, read_holds
 from logpipe.web.incidents import IncidentsSection, read_incidents
 from logpipe.web.question import PageQuestion
 from logpipe.web.queues import QueuesSection, read_queues
+from logpipe.web.rates import RatesSection, read_rates
 from logpipe.web.timeline import Timeline, draw_timeline
 
 
@@ -26,12 +28,13 @@ class PageContent:
     timeline: Timeline | None
     incidents: IncidentsSection
     holds: HoldsSection
+    rates: RatesSection
     queues: QueuesSection
     accounts: AccountingSection
 
     @property
     def coverages(self) -> list[Coverage]:
-        return [each.coverage for each in (self.incidents, self.holds, self.queues, self.accounts)]
+        return [each.coverage for each in (self.incidents, self.holds, self.rates, self.queues, self.accounts)]
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Sections:
     def timeline(self, incidents: IncidentsSection, holds: HoldsSection) -> Timeline | None:
         return draw_timeline(self.answers.store, self.question, incidents, holds)
 
+    def rates(self, by: str = "site") -> RatesSection:
+        question = self.question
+        answer = self.answers.jobs(by=by, ce=question.ce, limit=limits.RATES * question.room, **question.flags)
+        return read_rates(answer, question.room)
+
     def queues(self) -> QueuesSection:
         return read_queues(*self.answers.queue_sources(**self.question.flags, ce=self.question.ce), self.question.room)
 
@@ -67,7 +75,7 @@ class Sections:
         incidents = self.incidents()
         holds = self.holds(incidents)
         timeline = self.timeline(incidents, holds)
-        return PageContent(self.question, timeline, incidents, holds, self.queues(), self.accounts())
+        return PageContent(self.question, timeline, incidents, holds, self.rates(), self.queues(), self.accounts())
 
     def _site_of(self, ce: str) -> str | None:
         store = self.answers.store

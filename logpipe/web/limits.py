@@ -15,6 +15,7 @@ LABEL_LENGTH = 50
 NAME_LENGTH = 80
 REMARK_LENGTH = 160
 TEXT_LENGTH = 400
+RECORD_LENGTH = 10_000
 
 PAGE_BYTES = 4_999_000
 
@@ -34,6 +35,10 @@ QUEUES_PER_SOURCE = 10
 TOTALS = 30
 FINDINGS = 30
 NOTES = 10
+SUSPECTS = 5
+RATES = 10
+RECORDS = 300
+"""Of a job's records, and of the rows of the console's long tables."""
 
 _LAYOUT = re.compile(r"[ \t\r\n]+")
 

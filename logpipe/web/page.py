@@ -8,7 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from logpipe.analysis.accounting import periods
-from logpipe.phrases import counted, minute, period, spoken
+from logpipe.analysis.holds.actions import in_words
+from logpipe.parsers.times import iso
+from logpipe.phrases import SYSTEMS, counted, minute, period, shortened, spoken
 from logpipe.stores.window import milliseconds
 from logpipe.web import limits
 from logpipe.web.content import gaps_of
@@ -31,18 +33,36 @@ def templates() -> Environment:
         "name": limits.name,
         "remark": partial(limits.shown, length=limits.REMARK_LENGTH),
         "whole": lambda text: escape(limits.whole(text)),
+        "record": lambda text: escape(shortened(limits.whole(text), limits.RECORD_LENGTH)),
+        "typed": escape,  # what the reader typed goes back into its form as it was
+        "plain": _plain,
+        "in_words": in_words,
+        "second": lambda time_ms: iso(time_ms)[:19].replace("T", " "),
         "excerpt": limits.first,
         "minute": minute,
         "ms": milliseconds,
         "month": periods.label,
         "spoken": spoken,
     }
-    environment.globals |= {"limits": limits, "period": period, "gaps_of": gaps_of, "version": version("logpipe")}
+    environment.globals |= {
+        "limits": limits,
+        "systems": SYSTEMS,
+        "period": period,
+        "gaps_of": gaps_of,
+        "version": version("logpipe"),
+    }
     return environment
 
 
 def static_text(name: str) -> str:
     return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
+
+def _plain(value: object) -> str:
+    """A field's value as a query would spell it."""
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _printed(value: object) -> object:

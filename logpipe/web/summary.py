@@ -1,7 +1,7 @@
 """Sums up the report in a few sentences. A topic with no data is called unknown, and never fine."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -15,6 +15,7 @@ from logpipe.web.content import PageContent
 from logpipe.web.incidents import IncidentCard
 from logpipe.web.limits import Excerpt, name, shown
 from logpipe.web.queues import QueuesSection
+from logpipe.web.rates import RatesSection
 
 State = Literal["critical", "warning", "ok", "unknown"]
 
@@ -54,12 +55,24 @@ class PageSummary(NamedTuple):
 
 
 def summarise(content: PageContent) -> PageSummary:
-    found = _outages(content), _holds(content), _queues(content.queues), _accounting(content.accounts)
-    topics = list(map(_with_gaps, found, content.coverages))
-    return PageSummary(_headline(content, topics), topics)
+    found = (
+        outages_topic(content),
+        holds_topic(content),
+        failures_topic(content.rates),
+        _queues(content.queues),
+        _accounting(content.accounts),
+    )
+    topics = list(map(with_gaps, found, content.coverages))
+    failed = subjects_of(content.incidents.all)
+    news = [f"{listed(failed)} failed"] if failed else []
+    if not content.holds.are_routine:
+        news.append(counted(content.holds.jobs, "job was held", "jobs were held"))
+    news += other_news(content)
+    headline = listed(news) if len(failed) < 2 else "; ".join(news)
+    return PageSummary(headline or no_news(topics, "No problem was found"), topics)
 
 
-def _with_gaps(topic: Topic, coverage: Coverage) -> Topic:
+def with_gaps(topic: Topic, coverage: Coverage) -> Topic:
     """Finding nothing is OK only if a fresh source could have shown something."""
     if coverage.is_complete or topic.state != "ok":
         return topic
@@ -67,28 +80,35 @@ def _with_gaps(topic: Topic, coverage: Coverage) -> Topic:
     return replace(topic, state="unknown", points=[*topic.points, doubt])
 
 
-def _headline(content: PageContent, topics: Sequence[Topic]) -> str:
-    accounts = content.accounts
-    subjects = Counter(
-        scope for scope, _ in {(each.about["scope"], each.about["subject"]) for each in content.incidents.all}
-    )
-    failed = [counted(subjects[scope], noun) for scope, noun in _SCOPES.items() if subjects[scope]]
-    troubled = content.queues.troubled.total
+def subjects_of(incidents: Iterable[IncidentCard]) -> list[str]:
+    """Such as `2 CEs` and `1 submit host`."""
+    subjects = Counter(scope for scope, _ in {(each.about["scope"], each.about["subject"]) for each in incidents})
+    return [counted(subjects[scope], noun) for scope, noun in _SCOPES.items() if subjects[scope]]
+
+
+def other_news(content: PageContent, only_now: bool = False) -> list[str]:
+    """The parts of a headline that are not about incidents and holds. The report's leaves lesser ones out."""
+    accounts, rates, troubled = content.accounts, content.rates, content.queues.troubled.total
+    suspects = rates.active_suspects if only_now else rates.suspects.total
+    failing = sum(each["mostly_failing"] for each in rates.groups)
+    has_room = only_now or not (content.incidents.all or accounts.lost)
     news = {
-        f"{listed(failed)} failed": failed,
-        counted(content.holds.jobs, "job was held", "jobs were held"): not content.holds.are_routine,
-        counted(troubled, "queue needs a look", "queues need a look"): troubled and not (failed or accounts.lost),
+        counted(suspects, "node is a suspect", "nodes are suspects"): suspects,
+        counted(failing, "site fails most jobs", "sites fail most jobs"): failing and has_room,
+        counted(troubled, "queue needs a look", "queues need a look"): troubled and has_room,
         f"APEL will lose {counted(accounts.lost, 'job')}": accounts.lost,
         "APEL's records need a look": not accounts.lost
         and (accounts.confirmed("critical") or accounts.confirmed("warning")),
     }
-    if parts := [part for part, is_so in news.items() if is_so]:
-        return listed(parts) if len(failed) < 2 else "; ".join(parts)
+    return [part for part, is_so in news.items() if is_so]
+
+
+def no_news(topics: Sequence[Topic], all_is_well: str) -> str:
     if all(each.figure is None for each in topics):
         return "There is no data to report on"
     if any(each.state == "unknown" for each in topics):
         return "Data is missing, and the rest shows no problem"
-    return "No problem was found"
+    return all_is_well
 
 
 def _no_data(title: str, anchor: str, needed: str) -> Topic:
@@ -97,11 +117,11 @@ def _no_data(title: str, anchor: str, needed: str) -> Topic:
     )
 
 
-def _more(count: int, noun: str, anchor: str) -> list[SummaryLine]:
+def more_line(count: int, noun: str, anchor: str) -> list[SummaryLine]:
     return [SummaryLine("", f"And {counted(count, 'more ' + noun)}.", anchor)] if count > 0 else []
 
 
-def _outages(content: PageContent) -> Topic:
+def outages_topic(content: PageContent) -> Topic:
     title, anchor, cards = "CE outages", "incidents", content.incidents.cards
     if not cards:
         if (reach_ms := content.incidents.coverage.reach_ms) is None:
@@ -109,13 +129,13 @@ def _outages(content: PageContent) -> Topic:
         point = SummaryLine("No CE or submit host failed", f"in logs that reach to {minute(reach_ms)}.", anchor)
         return Topic(title, anchor, "ok", 0, "incidents", [point])
     gravest = sorted(cards, key=lambda each: each.gravity)[: limits.IN_SUMMARY]
-    points = [_incident(each, content) for each in gravest]
-    points += _more(cards.total - len(gravest), "incident", anchor)
+    points = [incident_line(each, content) for each in gravest]
+    points += more_line(cards.total - len(gravest), "incident", anchor)
     state: State = "warning" if all(each.is_expected for each in content.incidents.all) else "critical"
     return Topic(title, anchor, state, cards.total, "incident" + "s" * (cards.total > 1), points)
 
 
-def _incident(incident: IncidentCard, content: PageContent) -> SummaryLine:
+def incident_line(incident: IncidentCard, content: PageContent) -> SummaryLine:
     about = incident.about
     declared = (
         "past its downtime"
@@ -142,7 +162,7 @@ def _incident(incident: IncidentCard, content: PageContent) -> SummaryLine:
     return SummaryLine(about["summary"], f"{incident.when}, {declared}. {effect}.", incident.anchor)
 
 
-def _holds(content: PageContent) -> Topic:
+def holds_topic(content: PageContent) -> Topic:
     title, anchor, holds = "Holds", "causes", content.holds
     if not holds.holds and holds.coverage.reach_ms is None:
         return _no_data(title, anchor, "HTCondor's EventLog, or the output of condor_q -l")
@@ -163,6 +183,34 @@ def _holds(content: PageContent) -> Topic:
     return Topic(title, anchor, "ok" if holds.are_routine else "warning", holds.jobs, unit, [point])
 
 
+def failures_topic(rates: RatesSection, only_now: bool = False) -> Topic:
+    title, anchor, total = "Failures", "rates", rates.about
+    if not rates.groups and rates.coverage.reach_ms is None:
+        return _no_data(title, anchor, "HTCondor's EventLog or history, LSF's lsb.acct, or the output of sacct")
+    suspects = rates.active_suspects if only_now else rates.suspects.total
+    failing = [each for each in rates.groups if each["mostly_failing"]]
+    points = [
+        SummaryLine(f"Node {name(each['node'])} is a suspect.", each["evidence"], anchor)
+        for each in rates.suspects.shown[: min(suspects, limits.IN_SUMMARY)]
+    ]
+    points += more_line(suspects - len(points), "suspect", anchor)
+    points += (
+        SummaryLine(
+            f"{name(each['name'] or 'An unknown site')} fails most jobs:", f"{each['failure_rate']:.0%}.", anchor
+        )
+        for each in failing[: limits.IN_SUMMARY]
+    )
+    if ended := total["succeeded"] + total["failed"] + total["held"]:
+        before = total["before"] and total["before"]["failure_rate"]
+        text = "failed or were held" + ("." if before is None else f", against {before:.1%} in the period before.")
+        points.append(SummaryLine(f"{total['failure_rate']:.1%} of {counted(ended, 'job')}", text, anchor))
+    else:
+        points.append(SummaryLine("No job has ended,", f"and {total['started']:,} started.", anchor))
+    state: State = "critical" if failing or rates.active_suspects else "warning" if suspects else "ok"
+    found = suspects + len(failing)
+    return Topic(title, anchor, state, found, "bad node or site" if found == 1 else "bad nodes or sites", points)
+
+
 def _queues(queues: QueuesSection) -> Topic:
     title, anchor, troubled = "Queues", "queues", queues.troubled
     hiding = [each for each in queues.future.shown[: limits.IN_SUMMARY] if each.hides_queue]
@@ -176,7 +224,7 @@ def _queues(queues: QueuesSection) -> Topic:
         points.append(
             SummaryLine("No queue is blocked or starved", f"in snapshots from {minute(queues.oldest_ms)} on.", anchor)
         )
-    points += _more(troubled.rest, "queue", anchor) + unknown
+    points += more_line(troubled.rest, "queue", anchor) + unknown
     if queues.missing_rows:
         points.append(SummaryLine("Incomplete:", f"the store lacks {counted(queues.missing_rows, 'row')}.", anchor))
     state: State = troubled.shown[0][0].severity if troubled else "unknown" if queues.missing_rows or hiding else "ok"
@@ -211,7 +259,7 @@ def _losses(accounts: AccountingSection, anchor: str) -> Iterator[SummaryLine]:
     findings = accounts.confirmed("critical") + accounts.confirmed("warning")
     named = sorted(accounts.confirmed("critical") or findings, key=lambda each: -each.cases.total)[: limits.IN_SUMMARY]
     yield from map(_finding, named)
-    yield from _more(len(findings) - len(named), "finding", anchor)
+    yield from more_line(len(findings) - len(named), "finding", anchor)
 
 
 def _finding(finding: FindingCard) -> SummaryLine:

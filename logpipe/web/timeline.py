@@ -99,11 +99,11 @@ class _LaneEvents:
 
 
 def draw_timeline(
-    store: Store, question: PageQuestion, incidents: IncidentsSection, holds: HoldsSection
+    store: Store, question: PageQuestion, incidents: IncidentsSection, holds: HoldsSection, with_quiet_ces: bool = True
 ) -> Timeline | None:
     """The lanes with the gravest incidents come first. None if there is nothing to draw."""
     places = _places(incidents.all, holds.all)
-    if incidents.coverage.reach_ms or holds.coverage.reach_ms:
+    if with_quiet_ces and (incidents.coverage.reach_ms or holds.coverage.reach_ms):
         for ce, site in _recent_ces(store, question):
             events = places["ce", ce]
             events.site = events.site or site
@@ -114,7 +114,7 @@ def draw_timeline(
         *(ms for each in incidents.all for ms in (each.start_ms, each.last_ms)),
     ]
     times += recorded_span(store, where(SOURCES))
-    axis = _axis(question, list(filter(credible().covers, times)) or times)
+    axis = axis_of(question, times)
     order = sorted(places, key=lambda place: (places[place].rank(), place[1] or ""))
     drawn = order[: limits.LANES]
     overlap = Window(until_ms=axis.last_ms + 1).on("downtime.start"), Window(axis.first_ms).on("downtime.end")
@@ -124,9 +124,10 @@ def draw_timeline(
     return Timeline(axis, Excerpt(lanes, len(order)))
 
 
-def _axis(question: PageQuestion, times: Sequence[int]) -> Axis:
+def axis_of(question: PageQuestion, times: Sequence[int]) -> Axis:
     """The part of the window that there are logs of. An open incident can reach into a window that has none."""
     since_ms, until_ms = question.window
+    times = list(filter(credible().covers, times)) or times
     first_ms = min(times) if since_ms is None else max(min(times), since_ms)
     last_ms = max(times) if until_ms is None else min(max(times), until_ms - 1)
     return Axis.over(first_ms, last_ms if last_ms >= first_ms else max(question.at_ms, first_ms))

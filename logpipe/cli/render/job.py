@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from logpipe.analysis.holds.actions import in_words
 from logpipe.analysis.jobs.timeline import ROUTINE
 from logpipe.analysis.outages.report import declared_in_words
-from logpipe.cli.render.queues import SYSTEMS
 from logpipe.cli.render.terminal import say_lines, wrapped
 from logpipe.parsers.base import Fields
-from logpipe.phrases import counted, shortened
+from logpipe.phrases import SYSTEMS, counted, shortened
 
 _LONGEST_TEXT = 300
 _FACTS = {"user": "user", "queue": "queue", "ce": "CE", "site": "site"}

@@ -13,9 +13,7 @@ from logpipe.cli.coverage import nothing_found
 from logpipe.cli.render import nagios
 from logpipe.cli.render.terminal import print_csv, say_lines, wrapped
 from logpipe.parsers.base import Fields
-from logpipe.phrases import counted, first_few, minute, spoken
-
-SYSTEMS = {"htcondor": "HTCondor", "yarn": "YARN", "slurm": "Slurm", "lsf": "LSF", "apel": "APEL"}
+from logpipe.phrases import SYSTEMS, counted, first_few, minute, spoken
 
 _COLUMNS = ("system", "source", "snapshot_time", "kind", "name", "severity", "pending", "held", "running", "why")
 _WORTH_A_REMARK_MS = 600_000

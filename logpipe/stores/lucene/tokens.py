@@ -46,8 +46,16 @@ class Token(NamedTuple):
         return ESCAPE.sub(r"\1", self.text)
 
 
-def error_at(column: int, problem: str) -> UsageError:
-    return UsageError(f"query, column {column}: {problem}")
+class QueryError(UsageError):
+    """A query is wrong at `column`, which counts from 1."""
+
+    column = 1
+
+
+def error_at(column: int, problem: str) -> QueryError:
+    error = QueryError(f"query, column {column}: {problem}")
+    error.column = column
+    return error
 
 
 def quoted(text: str) -> str:

@@ -1,0 +1,183 @@
+"""The console's views. Each asks for what it shows, and gives the variables of its template."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from logpipe.analysis.coverage import gaps
+from logpipe.answers import Answers
+from logpipe.errors import UsageError
+from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS
+from logpipe.schema import EVENT_DATASETS
+from logpipe.stores.base import order_of
+from logpipe.stores.lookups import newest, one_of, where
+from logpipe.stores.window import Window, credible, event_ms
+from logpipe.web import limits
+from logpipe.web.console.now import attention
+from logpipe.web.console.search import read_search, term_for
+from logpipe.web.console.visit import Visit
+from logpipe.web.content import Sections
+from logpipe.web.incidents import read_incidents
+from logpipe.web.limits import first
+from logpipe.web.page import templates
+from logpipe.web.question import PageQuestion, page_window, typed
+from logpipe.web.timeline import draw_timeline
+
+EVERYTHING = "all"
+"""The `since` that leaves the period open. With none, a page takes the usual one."""
+
+_ROOM = 10
+_OF_OLD_LOGS_MS = 31 * DAY_MS
+
+Variables = dict[str, Any]
+
+
+def _now(sections: Sections, visit: Visit) -> Variables:
+    content = sections.everything()
+    held = sections.holds(content.incidents, active=True)
+    return vars(content) | {"summary": attention(content, held), "coverages": content.coverages}
+
+
+def _incidents(sections: Sections, visit: Visit) -> Variables:
+    incidents = sections.incidents()
+    holds = sections.holds(incidents)
+    timeline = sections.timeline(incidents, holds)
+    return {"incidents": incidents, "holds": holds, "timeline": timeline, "coverages": [incidents.coverage]}
+
+
+def _incident(sections: Sections, visit: Visit) -> Variables:
+    answer = sections.answers.ticket(_required(visit, "id", "an incident's id"))
+    incidents = read_incidents(answer)
+    (incident,) = incidents.all
+    holds = sections.holds(incidents, incident=incident.about["id"])
+    margin_ms = max((incident.last_ms - incident.start_ms) // 5, HOUR_MS // 2) // MINUTE_MS * MINUTE_MS
+    start_ms, end_ms = (each // MINUTE_MS * MINUTE_MS for each in (incident.start_ms, incident.last_ms))
+    around = Window(start_ms, None if incident.is_open else end_ms).widened(margin_ms)
+    question = sections.question._replace(window=around)
+    about = incident.about
+    return {
+        "incident": incident,
+        "holds": holds,
+        "held": holds,
+        "timeline": draw_timeline(sections.answers.store, question, incidents, holds, with_quiet_ces=False),
+        "ticket": answer.found["ticket"],
+        "around": question.flags,
+        "its_lines": term_for("ce.host" if about["scope"] == "ce" else "job.submit_host", about["subject"]),
+        "coverages": [incidents.coverage, holds.coverage],
+    }
+
+
+def _holds(sections: Sections, visit: Visit) -> Variables:
+    chosen = {name: visit.params.get(name) for name in ("cluster", "incident")}
+    if chosen["incident"]:
+        chosen |= {"since": None, "until": None}
+    is_active = "active" in visit.params
+    incidents = sections.incidents(**{"since": None} if is_active or chosen["incident"] else {})
+    held = sections.holds(incidents, active=True, **chosen)
+    holds = held if is_active else sections.holds(incidents, **chosen)
+    return {"holds": holds, "held": held, "coverages": [holds.coverage]}
+
+
+def _jobs(sections: Sections, visit: Visit) -> Variables:
+    rates = sections.rates(visit.params.get("by", "site"))
+    return {"rates": rates, "coverages": [rates.coverage]}
+
+
+def _job(sections: Sections, visit: Visit) -> Variables:
+    job_id, host = _required(visit, "id", "a job's id, such as 1234.0"), visit.params.get("host")
+    jobs, answer = sections.answers.found_jobs(job_id, host=host, limit=limits.JOBS)
+    records = [first(sorted(each.events, key=order_of), limits.RECORDS) for each in jobs[: limits.JOBS]]
+    return {
+        "jobs": limits.Excerpt(list(zip(answer.found["jobs"], records, strict=True)), len(jobs)),
+        "warnings": answer.warnings,
+        "coverages": [] if jobs else [answer.coverage],
+    }
+
+
+def _queues(sections: Sections, visit: Visit) -> Variables:
+    queues = sections.queues()
+    return {"queues": queues, "coverages": [queues.coverage]}
+
+
+def _accounting(sections: Sections, visit: Visit) -> Variables:
+    finding = visit.params.get("finding")
+    accounts = sections.accounts(finding=[finding] if finding else [])
+    return {"accounts": accounts, "coverages": [accounts.coverage]}
+
+
+def _search(sections: Sections, visit: Visit) -> Variables:
+    text, page = visit.params.get("q", ""), visit.params.get("page", "")
+    number = int(page) if page.isdecimal() and len(page) < 9 else 1
+    return {"found": read_search(sections.answers, sections.question, text, number, visit.params.get("by"))}
+
+
+def _sources(sections: Sections, visit: Visit) -> Variables:
+    window, site = sections.question.window, sections.question.site
+    subjects = (gaps.OUTAGES, gaps.HOLDS, gaps.FAILURES, gaps.QUEUES, gaps.ACCOUNTING)
+    coverages = {each.noun: sections.answers.coverage(each, window, site) for each in subjects}
+    found = {
+        (each.host, each.kind.label, each.owner, each.series): each
+        for its in coverages.values()
+        for each in its.sources
+    }
+    sources = sorted(found.values(), key=lambda each: (not (each.is_stale or each.failure), each.host, each.kind.label))
+    return {"subjects": coverages, "sources": first(sources, limits.RECORDS)}
+
+
+def _required(visit: Visit, name: str, what: str) -> str:
+    if name not in visit.params:
+        raise UsageError(f"give {what}")
+    return visit.params[name]
+
+
+class View(NamedTuple):
+    """One kind of page."""
+
+    title: str
+    variables: Callable[[Sections, Visit], Variables]
+    parameters: tuple[str, ...] = ()
+    """Those that it takes besides the filters."""
+    below: str | None = None
+    """For the page of one thing, which no filter narrows: the view in the menu that it belongs to."""
+
+
+VIEWS = {
+    "": View("Now", _now),
+    "incidents": View("Incidents", _incidents),
+    "incident": View("Incident", _incident, ("id",), below="incidents"),
+    "holds": View("Holds", _holds, ("active", "cluster", "incident")),
+    "jobs": View("Jobs", _jobs, ("by",)),
+    "job": View("Job", _job, ("id", "host"), below="jobs"),
+    "queues": View("Queues", _queues),
+    "accounting": View("Accounting", _accounting, ("finding",)),
+    "search": View("Search", _search, ("q", "by", "page")),
+    "sources": View("Sources", _sources),
+}
+
+
+def page(answers: Answers, visit: Visit) -> str:
+    view, question = VIEWS[visit.view], PageQuestion(answers.now_ms, room=_ROOM)
+    since, until = visit.params.get("since"), visit.params.get("until")
+    if not view.below:
+        since = since or (EVERYTHING if until else _usual_since(answers))
+        window = page_window(None if since == EVERYTHING else since, until, answers.now_ms)
+        question = question._replace(window=window, site=visit.params.get("site"), ce=visit.params.get("ce"))
+    variables = {"question": question, "since": since} | view.variables(Sections(answers, question), visit)
+    return filled(visit.view or "now", visit, answers.now_ms, **variables)
+
+
+def filled(template: str, visit: Visit, now_ms: int, /, **variables: object) -> str:
+    frame = {"visit": visit, "views": VIEWS, "href": visit.href, "live": True, "now_ms": now_ms}
+    defaults: Variables = {"since": visit.params.get("since"), "coverages": []}
+    return templates().get_template(f"console/{template}.html").render(frame | defaults | variables)
+
+
+def _usual_since(answers: Answers) -> str:
+    """The last day. If no log was written in it, the last month in which one was, so that saved logs show too."""
+    dated = where(EVENT_DATASETS, one_of("event.time_source", ("record", "command")), credible().on())
+    if (last := newest(answers.store, dated)) is None:
+        return EVERYTHING
+    if event_ms(last) > answers.now_ms - DAY_MS:
+        return "24h"
+    start_ms = (event_ms(last) - _OF_OLD_LOGS_MS) // DAY_MS * DAY_MS
+    has_older = newest(answers.store, where(EVENT_DATASETS, Window(until_ms=start_ms).on()))
+    return typed(start_ms) if has_older else EVERYTHING
