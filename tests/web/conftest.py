@@ -9,14 +9,12 @@ from logpipe.config.loading import load_config
 from logpipe.pipeline.destination import open_store
 from tests.analysis.conftest import pool  # noqa: F401
 from tests.support.command import Logpipe
-from tests.web.pages import EXAMPLES, content_of
+from tests.web.pages import EXAMPLES, OVERFLOWING, content_of
 
 _OFFLINE = (
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 )
-_OVERFLOWING = """() => [...document.querySelectorAll("html, .card")]
-    .filter(each => each.scrollWidth > each.clientWidth).map(each => each.outerHTML.slice(0, 200))"""
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +39,7 @@ def view(browser, tmp_path):
         tab.on("pageerror", lambda error: troubles.append(error))
         tab.on("request", lambda request: request.url == path.as_uri() or troubles.append(request.url))
         tab.goto(path.as_uri())
-        assert tab.evaluate(_OVERFLOWING) == []
+        assert tab.evaluate(OVERFLOWING) == []
         return tab
 
     view.troubles = troubles

@@ -14,6 +14,9 @@ from tests.analysis.condor import ms
 EXAMPLES = Path(__file__).parents[2] / "examples" / "logpipe.toml"
 NOW = ms("23:59:59") + 7 * 86_400_000
 FIVE_MB = 5_000_000
+MARKUP = "\"'></title></style></svg><img src onerror=alert(1)><style>*{top:0}"
+OVERFLOWING = """() => [...document.querySelectorAll("html, .card")]
+    .filter(each => each.scrollWidth > each.clientWidth).map(each => each.outerHTML.slice(0, 200))"""
 
 
 def content_of(store, config, now_ms=NOW, **question):

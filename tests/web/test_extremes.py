@@ -20,16 +20,32 @@ from tests.analysis.condor import held, ms, routed
 from tests.analysis.outage_days import downtime, resource
 from tests.analysis.test_queues_batch import squeue
 from tests.analysis.yarn_logs import Leaf, blocks, line
-from tests.web.pages import FIVE_MB, content_of, page_of, words
+from tests.web.pages import FIVE_MB, MARKUP, content_of, page_of, words
 
-MARKUP = "\"'></title></style></svg><img src onerror=alert(1)><style>*{top:0}"
 HOSTILE = f"{MARKUP}\u202e\x1b\0"
 OWN_ELEMENTS = (
     "html head meta title link style body header main footer section article aside h1 h2 h3 p div span a b strong bdi "
     "code samp pre details summary time ul li dl dt dd table thead tbody tr th td "
     "svg defs pattern path rect line text g"
 )
-OWN_WORDS = {"id", "letter", "severity", "system", "status", "scope", "when", "start"}
+SUSPECT = dict.fromkeys(("node", "site", "evidence", "drain"), "text") | {
+    **dict.fromkeys(("since", "last_failure"), "2026-03-10T09:00:00.000Z"),
+    "active": True, "commonest_failure": {"name": "text", "jobs": 1},
+}
+OWN_WORDS = {
+    "id",
+    "by",
+    "since",
+    "last_failure",
+    "action",
+    "letter",
+    "severity",
+    "system",
+    "status",
+    "scope",
+    "when",
+    "start",
+}
 """The fields that no log or setting has a say in."""
 
 
@@ -75,7 +91,11 @@ def fullest(content):
     incidents = [replace(incident, number=number) for number in range(limits.INCIDENT_ROWS + 1)]
     cause = content.holds.causes.shown[0]
     places = dict.fromkeys(cause.places, full([("place", 1)], limits.PLACES))
-    cause = replace(cause, about=cause.about | {"name": "name"}, places=places)
+    cause = replace(
+        cause,
+        about=cause.about | {"name": "name", "actions": [{"action": None, "jobs": 1, "advice": "text"}] * 4},
+        places=places,
+    )
     cluster = content.queues.clusters.shown[0]
     cluster = replace(cluster, queues=full(cluster.queues, limits.QUEUES_PER_SOURCE))
     finding = content.accounts.findings[0]
@@ -95,6 +115,9 @@ def fullest(content):
         timeline=replace(content.timeline, lanes=full([lane], limits.LANES)),
         incidents=replace(content.incidents, all=incidents, coverage=content.incidents.coverage.lacking("gap")),
         holds=replace(content.holds, causes=full([cause], limits.CAUSES)),
+        rates=replace(
+            content.rates, groups=full(content.rates.groups, limits.RATES), suspects=full([SUSPECT], limits.SUSPECTS)
+        ),
         queues=replace(content.queues, clusters=full([cluster], limits.SOURCES)),
         accounts=replace(
             content.accounts, totals=totals, findings=findings, left_out=notes, warnings=notes, gaps=notes
@@ -115,7 +138,17 @@ def test_text_stays_text_in_every_place_that_shows_any(example, view, monkeypatc
     monkeypatch.setattr(limits, "INCIDENTS", 1)
     tab = view(page_of(rewritten(fullest(example()), HOSTILE)), 360)
     assert_only_text(tab)
-    for part in ("header", "#gaps", "#summary", "#timeline", "#incidents", "#causes", "#queues", "#accounting"):
+    for part in (
+        "header",
+        "#gaps",
+        "#summary",
+        "#timeline",
+        "#incidents",
+        "#causes",
+        "#rates",
+        "#queues",
+        "#accounting",
+    ):
         assert MARKUP + r"\u202e\x1b\x00" in tab.text_content(part)
 
 
