@@ -11,6 +11,8 @@ demo: .venv/installed
 	@echo "Here is the summary, and then the path of a report to open in a browser."
 	@echo
 	$(BIN)/logpipe report $(DEMO) --summary -o .demo/report.html
+	@echo
+	@echo "For the live console, run $(BIN)/logpipe serve $(DEMO) and open http://127.0.0.1:8380/"
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 4 --dist loadfile $(PYTEST_FLAGS)

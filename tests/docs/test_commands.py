@@ -65,6 +65,7 @@ class Reader:
         is_recipe = name in ("ingest", "run") and "--config" not in words
         data_dir = self._folder / (f"data-{self._typed}" if is_recipe else "data")
         variables = {"HOME": str(self._folder), "LOGPIPE_DATA_DIR": str(data_dir), **self._variables}
+        variables["LOGPIPE_CONSOLE__PORT"] = "0"
         out, err = self._folder / "stdout", self._folder / "stderr"
         assert command.producer in ("", *OUTPUTS), f"{command.producer}: {ADVICE}"
         piped = (ROOT / OUTPUTS[command.producer]).open() if command.producer else nullcontext()
@@ -74,7 +75,7 @@ class Reader:
             err.open("w") as stderr,
             started(words, stdin, stdout, stderr, env=variables, cwd=self._folder) as process,
         ):
-            if name == "run" or {"--every", "--follow"} & set(words):
+            if name in ("run", "serve") or {"--every", "--follow"} & set(words):
                 eventually(lambda: "following" in err.read_text() or out.read_text() or process.poll() is not None, 300)
                 process.terminate()
             return process.wait(300), out.read_text(), err.read_text()
