@@ -71,11 +71,13 @@ class Sections:
         with self.answers.audit(**question.flags | flags) as (audit, coverage):
             return read_audit(audit, coverage, question.room)
 
-    def everything(self) -> PageContent:
+    def everything(self, **of_accounts: Any) -> PageContent:
         incidents = self.incidents()
         holds = self.holds(incidents)
         timeline = self.timeline(incidents, holds)
-        return PageContent(self.question, timeline, incidents, holds, self.rates(), self.queues(), self.accounts())
+        return PageContent(
+            self.question, timeline, incidents, holds, self.rates(), self.queues(), self.accounts(**of_accounts)
+        )
 
     def _site_of(self, ce: str) -> str | None:
         store = self.answers.store
@@ -86,5 +88,5 @@ class Sections:
 def gaps_of(coverages: Iterable[Coverage]) -> list[str]:
     """What the sources that are there leave open. A section that has no source at all says so itself."""
     return list(
-        dict.fromkeys(gap for each in coverages for gap in each.missing[0 if each.reach_ms else len(each.gaps) :])
+        dict.fromkeys(gap for each in coverages for gap in each.missing[0 if each.sources else len(each.gaps) :])
     )

@@ -29,6 +29,8 @@ class SourceCard:
 
     source: Source
     queues: Excerpt[tuple[Queue, Gauge | None]]
+    is_fresh: bool
+    """Otherwise a queue that was fine then is not known to be so now."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def read_queues(
     everywhere = sorted(((queue, each) for each in sources for queue in each.queues), key=lambda pair: rank(pair[0]))
     chosen = first(sorted(sources, key=_worst), limits.SOURCES * room)
     return QueuesSection(
-        clusters=Excerpt([_card(source, room) for source in chosen], chosen.total),
+        clusters=Excerpt([_card(source, answer.coverage, room) for source in chosen], chosen.total),
         by_severity=Counter(queue.severity for queue, _ in everywhere),
         troubled=first([pair for pair in everywhere if pair[0].severity != "ok"], limits.IN_SUMMARY),
         missing_rows=sum(source.missing_rows for source in sources),
@@ -67,9 +69,11 @@ def _worst(source: Source) -> tuple[int, int, str]:
     return rank(source.queues[0]) if source.queues else (len(SEVERITIES) + 1, 0, "")
 
 
-def _card(source: Source, room: int) -> SourceCard:
+def _card(source: Source, coverage: Coverage, room: int) -> SourceCard:
     queues = first(source.queues, limits.QUEUES_PER_SOURCE * room)
-    return SourceCard(source, Excerpt([(queue, _gauge(queue)) for queue in queues], queues.total))
+    own = [each for each in coverage.sources if (each.kind.system, each.newest_ms) == (source.system, source.time_ms)]
+    is_fresh = not any(each.is_stale or each.failure for each in own) if own else coverage.is_complete
+    return SourceCard(source, Excerpt([(queue, _gauge(queue)) for queue in queues], queues.total), is_fresh)
 
 
 def _gauge(queue: Queue) -> Gauge | None:

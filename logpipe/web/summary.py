@@ -27,11 +27,12 @@ class SummaryLine(NamedTuple):
     """One sentence of the summary."""
 
     lead: str
-    """The start of the sentence, which stands out."""
+    """The start of the sentence, which is its link."""
     text: str = ""
     anchor: str = ""
     """The id of the part of the page that says more."""
     jobs: Excerpt[str] = Excerpt((), 0)
+    is_minor: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ def with_gaps(topic: Topic, coverage: Coverage) -> Topic:
     """Finding nothing is OK only if a fresh source could have shown something."""
     if coverage.is_complete or topic.state != "ok":
         return topic
-    doubt = SummaryLine("Not known:", f"{shown(coverage.missing[0])}.", "gaps" if coverage.reach_ms else topic.anchor)
+    doubt = SummaryLine(
+        "Not known:", f"{shown(coverage.missing[0])}.", "gaps" if coverage.sources else topic.anchor, is_minor=True
+    )
     return replace(topic, state="unknown", points=[*topic.points, doubt])
 
 
@@ -118,7 +121,7 @@ def _no_data(title: str, anchor: str, needed: str) -> Topic:
 
 
 def more_line(count: int, noun: str, anchor: str) -> list[SummaryLine]:
-    return [SummaryLine("", f"And {counted(count, 'more ' + noun)}.", anchor)] if count > 0 else []
+    return [SummaryLine(f"And {counted(count, 'more ' + noun)}.", "", anchor, is_minor=True)] if count > 0 else []
 
 
 def outages_topic(content: PageContent) -> Topic:
@@ -267,5 +270,4 @@ def _finding(finding: FindingCard) -> SummaryLine:
     jobs = Excerpt([name(case.job or "(no id)") for case in cases.shown[:_NAMED_JOBS]], cases.total)
     effect = finding.kind.effect.partition(". ")[0].rstrip(".")
     lead = f"{counted(cases.total, finding.kind.unit)} ({finding.name})" if cases.total else finding.name
-    text = f"{lead}. {effect}."
-    return SummaryLine("", text, f"confirmed-{finding.name}", jobs)
+    return SummaryLine(f"{lead}.", f"{effect}.", f"confirmed-{finding.name}", jobs, is_minor=True)

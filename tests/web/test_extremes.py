@@ -30,7 +30,8 @@ OWN_ELEMENTS = (
 )
 SUSPECT = dict.fromkeys(("node", "site", "evidence", "drain"), "text") | {
     **dict.fromkeys(("since", "last_failure"), "2026-03-10T09:00:00.000Z"),
-    "active": True, "commonest_failure": {"name": "text", "jobs": 1},
+    "active": True,
+    "commonest_failure": {"name": "text", "jobs": 1},
 }
 OWN_WORDS = {
     "id",

@@ -52,12 +52,12 @@ def _outages(content: PageContent, current: list[IncidentCard]) -> Topic:
         (each for each in content.incidents.all if each.number not in numbers), key=lambda each: -each.last_ms
     )
     if not current:
-        points.append(SummaryLine("No incident is open.", f"{len(ended):,} ended in this period.", anchor))
+        reach_ms = content.incidents.coverage.reach_ms or ended[0].last_ms
+        text = f"in logs that reach to {minute(reach_ms)}. {len(ended):,} ended in this period."
         if doubtful := sum(not each.about["recovered"] for each in ended):
-            points[-1] = points[-1]._replace(text=f"{points[-1].text} After {doubtful:,}, no job has got through.")
-            state = "unknown"
-    for each in ended[: 0 if len(current) > 1 else 2]:
-        points.append(SummaryLine("", f"{each.about['summary']} {each.when}.", each.anchor))
+            state, text = "unknown", f"{text} After {doubtful:,} of them, no job has been seen to get through."
+        points.append(SummaryLine("No incident is open", text, anchor))
+    points += (summary.incident_line(each, content)._replace(is_minor=True) for each in ended[: 2 * (len(current) < 2)])
     return Topic("CE outages", anchor, state, len(current), "open", points)
 
 
@@ -71,11 +71,17 @@ def _holds(content: PageContent, held: HoldsSection) -> Topic:
         text = listed([f"{jobs:,} {_ACTIONS[action]}" for action, jobs in actions])
         points.append(SummaryLine(f"Of {counted(held.jobs, 'held job')},", f"{text}.", anchor))
         causes = [f"{name(each.key.label)} ({each.about['jobs']:,})" for each in held.causes.shown[: limits.PLACES]]
-        lead = "The leading causes are" if held.causes.total > len(causes) else "They are held for"
-        points.append(SummaryLine("", f"{lead} {listed(causes)}.", anchor))
+        lead = "Their leading causes" if len(causes) > 1 else "Their cause"
+        points.append(
+            SummaryLine(lead, f"{'are' if len(causes) > 1 else 'is'} {listed(causes)}.", anchor, is_minor=True)
+        )
     else:
         reach_ms = held.coverage.reach_ms or period.all[-1].time_ms
         points.append(SummaryLine("No job is held", f"in records that reach to {minute(reach_ms)}.", anchor))
     if period.holds:
-        points.append(SummaryLine("", f"{counted(period.jobs, 'job was', 'jobs were')} held in this period.", "causes"))
+        points.append(
+            SummaryLine(
+                counted(period.jobs, "job was held", "jobs were held"), "in this period.", "causes", is_minor=True
+            )
+        )
     return Topic(title, anchor, "ok" if held.are_routine else "warning", held.jobs, "still held", points)

@@ -25,6 +25,9 @@ from logpipe.web.timeline import draw_timeline
 EVERYTHING = "all"
 """The `since` that leaves the period open. With none, a page takes the usual one."""
 
+_DAY = "24h"
+_DAYS_OF_APEL = "3d"
+"""In place of the usual day. APEL's files are written daily, so a loss can take more than a day to show."""
 _ROOM = 10
 _OF_OLD_LOGS_MS = 31 * DAY_MS
 
@@ -32,7 +35,10 @@ Variables = dict[str, Any]
 
 
 def _now(sections: Sections, visit: Visit) -> Variables:
-    content = sections.everything()
+    is_usual_day = (
+        sections.question.window == page_window(_DAY, None, sections.question.now_ms) and "since" not in visit.params
+    )
+    content = sections.everything(**{"since": _DAYS_OF_APEL} if is_usual_day else {})
     held = sections.holds(content.incidents, active=True)
     return vars(content) | {"summary": attention(content, held), "coverages": content.coverages}
 
@@ -158,7 +164,7 @@ def page(answers: Answers, visit: Visit) -> str:
     view, question = VIEWS[visit.view], PageQuestion(answers.now_ms, room=_ROOM)
     since, until = visit.params.get("since"), visit.params.get("until")
     if not view.below:
-        since = since or (EVERYTHING if until else _usual_since(answers))
+        since = since or (EVERYTHING if until else _usual_since(answers, visit.view))
         window = page_window(None if since == EVERYTHING else since, until, answers.now_ms)
         question = question._replace(window=window, site=visit.params.get("site"), ce=visit.params.get("ce"))
     variables = {"question": question, "since": since} | view.variables(Sections(answers, question), visit)
@@ -171,13 +177,13 @@ def filled(template: str, visit: Visit, now_ms: int, /, **variables: object) -> 
     return templates().get_template(f"console/{template}.html").render(frame | defaults | variables)
 
 
-def _usual_since(answers: Answers) -> str:
+def _usual_since(answers: Answers, view: str) -> str:
     """The last day. If no log was written in it, the last month in which one was, so that saved logs show too."""
     dated = where(EVENT_DATASETS, one_of("event.time_source", ("record", "command")), credible().on())
     if (last := newest(answers.store, dated)) is None:
         return EVERYTHING
     if event_ms(last) > answers.now_ms - DAY_MS:
-        return "24h"
+        return _DAYS_OF_APEL if view == "accounting" else _DAY
     start_ms = (event_ms(last) - _OF_OLD_LOGS_MS) // DAY_MS * DAY_MS
     has_older = newest(answers.store, where(EVENT_DATASETS, Window(until_ms=start_ms).on()))
     return typed(start_ms) if has_older else EVERYTHING
