@@ -23,7 +23,7 @@ from tests.web.pages import MARKUP, OVERFLOWING, words
 TOKEN = "Fake-token-of-the-console"
 UNREACHABLE = f"Error connecting to schedd {CE}: Failed to connect to {CE}: Connection refused"
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 
 
 class Served:
@@ -75,7 +75,7 @@ def serving(logpipe, *flags, **options):
 def tab(browser):
     """Whatever the test, the page must log nothing, and ask only the host that served it."""
     tab, troubles, hosts = browser.new_page(viewport={"width": 375, "height": 700}), [], set()
-    tab.set_default_timeout(120_000)
+    tab.set_default_timeout(60_000)
     tab.on("console", lambda message: troubles.append(message.text))
     tab.on("pageerror", lambda error: troubles.append(error))
     tab.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
@@ -259,7 +259,7 @@ def test_a_query_that_never_ends_is_stopped_and_blocks_no_other(logpipe, tmp_pat
     os.mkfifo(tmp_path / "messages")
     config = tmp_path / "logpipe.toml"
     config.write_text('[holds]\nrules = "rules.toml"\n')
-    (tmp_path / "rules.toml").write_text("")
+    (tmp_path / "rules.toml").write_text("version = 1")
     with serving(logpipe, "--config", config, "--timeout", "4s") as console, ThreadPoolExecutor() as threads:
         (tmp_path / "messages").replace(tmp_path / "rules.toml")
         slow = threads.submit(console.ask, "/holds")

@@ -43,7 +43,7 @@ function replaceView(fresh) {
 }
 
 async function refresh() {
-  if (isFetching) return;
+  if (isFetching || isPaused || !("live" in view().dataset)) return;
   isFetching = true;
   const started = performance.now();
   const overdue = setTimeout(showOffline, LONGEST_PAUSE_MS, true);
@@ -72,7 +72,7 @@ async function refresh() {
 function refreshLater(workMs) {
   clearTimeout(timer);
   const pauseMs = Math.min(Math.max(SHORTEST_PAUSE_MS, workMs * PAUSE_PER_WORK), LONGEST_PAUSE_MS);
-  if (!isPaused && "live" in view().dataset) timer = setTimeout(refresh, document.hidden ? LONGEST_PAUSE_MS : pauseMs);
+  timer = setTimeout(refresh, document.hidden ? LONGEST_PAUSE_MS : pauseMs);
 }
 
 // A page that another host serves without TLS has no `navigator.clipboard`.
@@ -89,8 +89,7 @@ document.addEventListener("click", ({ target }) => {
   if (target.id !== "pause") return;
   isPaused = !isPaused;
   showButtons();
-  if (isPaused) clearTimeout(timer);
-  else refresh();
+  refresh();
 });
 
 document.addEventListener("keydown", (event) => {
@@ -101,7 +100,7 @@ document.addEventListener("keydown", (event) => {
   else location.assign(`${document.getElementById("to-search").href}#query`);
 });
 
-document.addEventListener("visibilitychange", () => document.hidden || isPaused || refreshLater(0));
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
 showButtons();
-refreshLater(performance.getEntriesByType("navigation")[0].responseStart);
+refreshLater(performance.now());
