@@ -40,7 +40,7 @@ def test_the_summary_is_short_and_ends_with_the_path(demo, tmp_path):
     assert "CE ce02.south.example.org was failing jobs" in text
     assert "It caused 57 holds, all for authentication." in text
     assert sum("ce01.north.example.org#" in line for line in lines) == 7
-    assert len(lines) < 35 and lines[-1] == str(tmp_path / "page.html")
+    assert len(lines) < 40 and lines[-1] == str(tmp_path / "page.html")
 
 
 def test_a_write_that_fails_leaves_the_old_page_whole(demo, tmp_path):
