@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from logpipe.analysis.outages.model import Incident
     from logpipe.analysis.queues.future import FutureSnapshot
     from logpipe.analysis.queues.model import Source
+    from logpipe.analysis.rows.derived import Derived
     from logpipe.analysis.search import Search
     from logpipe.causes.catalogue import Causes
 
@@ -68,6 +69,12 @@ class Answers:
         from logpipe.causes.rules import load_rules
 
         return Causes.load(self.store, load_rules(self.config.holds.rules))
+
+    @cached_property
+    def derived(self) -> "Derived":
+        from logpipe.analysis.rows.derived import Derived
+
+        return Derived(self.store, self.causes, self.config.outages)
 
     def coverage(self, subject: Subject, window: Window = ALWAYS, site: str | None = None) -> Coverage:
         return find_coverage(self.store, self.config, subject, window, site, self.now_ms)
@@ -180,10 +187,8 @@ class Answers:
         return report, Answer({}, coverage.lacking(*report.gaps(coverage.sources)), warnings)
 
     def _holds_and_incidents(self, window: Window) -> tuple[list["Hold"], list[Data]]:
-        from logpipe.analysis.outages.incidents import find_incidents
-
-        found = find_incidents(self.store, self.causes, self.config.outages, window)
-        return [hold for hold in found.holds if window.covers(hold.time_ms)], self._described(found)
+        incidents = self._described(self.derived.incidents(window))  # first, as it may read more holds than these
+        return self.derived.holds(window), incidents
 
     def _described(self, found: "FoundIncidents", chosen: "list[Incident] | None" = None) -> list[Data]:
         from logpipe.analysis.outages.report import describe
@@ -203,13 +208,18 @@ class Answers:
         check: bool = False,
     ) -> Answer:
         """With `check`, incidents are as they stood at `until`, from no later event."""
-        from logpipe.analysis.outages.incidents import find_incidents, incidents_as_known_then
         from logpipe.analysis.outages.report import whole_id
+        from logpipe.analysis.rows.derived import Derived
         from logpipe.analysis.sites import SiteFilter
 
         window = window_of(since, until, self.now_ms)
-        find = incidents_as_known_then if check else find_incidents
-        found = find(self.store, self.causes, self.config.outages, window)
+        derived, asked = self.derived, window
+        if check and window.until_ms is not None:
+            derived, asked = (
+                Derived(self.store, self.causes, self.config.outages, window.until_ms),
+                Window(window.since_ms),
+            )
+        zones, found = derived.wrong_zones(asked), derived.incidents(asked)
         at_site = SiteFilter(self.store, site)
         chosen = [each for each in found.in_window if each.is_at(at_site)]
         warnings = []
@@ -226,7 +236,6 @@ class Answers:
         coverage = self.coverage(gaps.OUTAGES, window, site)
         if ce is not None and not chosen:
             coverage = coverage.lacking(*gaps.ce_gaps(self.store, ce, window, self.now_ms))
-        zones = found.wrong_zones()
         return Answer(
             {"incidents": incidents, "wrong_time_zones": [each.as_data() for each in zones]},
             coverage,
@@ -288,7 +297,7 @@ class Answers:
         from logpipe.analysis.jobs.story import stories
 
         jobs = find_jobs(self.store, job_id, host)
-        told = stories(self.store, self.config, jobs[: limit or None], fold=not unfolded)
+        told = stories(self.store, self.derived, jobs[: limit or None], fold=not unfolded)
         self._advise(told)
         warnings = []
         if not jobs:

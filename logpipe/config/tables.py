@@ -212,6 +212,7 @@ class Config(BaseSettings):
     host: Name | None = None
     timezone: Zone | None = None
     heartbeat_interval: Duration = 60.0
+    correlate_in_run: bool = True
     retire_silent_after: Duration = RETIRE_SILENT_AFTER_SECONDS
     input: tuple[InputConfig, ...] = ()
     sites: dict[Name, Name] = {}

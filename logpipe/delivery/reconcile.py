@@ -8,7 +8,7 @@ import orjson
 from logpipe.delivery.bulk import write_all
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store, Write, month_of
-from logpipe.stores.query import AllOf, Query
+from logpipe.stores.query import AllOf, Condition, Query
 from logpipe.stores.window import ALWAYS, Window
 
 
@@ -26,7 +26,7 @@ def reconcile(
     store: Store,
     dataset: str,
     rows: Iterable[Fields],
-    window: Window = ALWAYS,
+    window: Window | Condition = ALWAYS,
     *,
     monthly: bool,
     keep_others: bool = False,
@@ -37,12 +37,12 @@ def reconcile(
     Stale rows go last, so a run that is cut short leaves too many rows and never too few. `keep_others` deletes
     nothing, for a dataset to which others add meanwhile.
     """
-    changes = Changes(dataset)
+    changes, times = Changes(dataset), window.on() if isinstance(window, Window) else window
 
     def key(row: Fields) -> tuple[str, str]:
         return month_of(row["@timestamp"]) if monthly else "", row["event.id"]
 
-    stored = {key(row): hash(_body(row)) for row in store.search(Query((dataset,), window.on()))}
+    stored = {key(row): hash(_body(row)) for row in store.search(Query((dataset,), times))}
 
     def overwrites() -> Iterator[Write]:
         for row in rows:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import HOUR_MS
 from logpipe.stores.base import Store
-from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Not, OneOf, Query
+from logpipe.stores.query import FIRST, AllOf, AnyOf, Condition, Equals, Every, Exists, Not, OneOf, Query
 from logpipe.stores.window import Window, credible, event_ms
 
 T = TypeVar("T")
@@ -45,18 +45,22 @@ def newest(store: Store, query: Query) -> Fields | None:
     return found[0] if found else None
 
 
-def recorded_span(store: Store, query: Query) -> tuple[int, int]:
-    """From about the first match to the last, of those whose time can be true. It reads only a few of them."""
+def recorded_span(store: Store, query: Query, likely_first_ms: int | None = None) -> tuple[int, int]:
+    """From the first match to the last, of those whose time can be true. It reads only a few of them."""
     events = query.narrowed(credible().on())
     latest = newest(store, events) or newest(store, query)
     last_ms = event_ms(latest) if latest else 0
     empty_until_ms, first_ms = 0, last_ms
-    while first_ms - empty_until_ms > HOUR_MS // 4:
-        middle_ms = (empty_until_ms + first_ms) // 2
-        if earlier := newest(store, events.narrowed(Window(until_ms=middle_ms).on())):
-            first_ms = event_ms(earlier)
+    guesses = [] if likely_first_ms is None else [likely_first_ms, likely_first_ms + 1]
+    while first_ms - empty_until_ms > HOUR_MS:
+        until_ms = guesses.pop() if guesses else (empty_until_ms + first_ms) // 2
+        if earlier := newest(store, events.narrowed(Window(until_ms=until_ms).on())):
+            first_ms = min(first_ms, event_ms(earlier))
         else:
-            empty_until_ms = middle_ms
+            empty_until_ms = max(empty_until_ms, until_ms)
+    if empty_until_ms < first_ms:
+        groups = store.aggregate(events.narrowed(Window(empty_until_ms, first_ms).on()), (Every(HOUR_MS),), (FIRST,))
+        first_ms = min((each.metrics[0] for each in groups), default=first_ms)
     return first_ms, last_ms
 
 

@@ -1,6 +1,7 @@
 """The span of time that an analysis covers, and which stamps can be true."""
 
 import time
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -56,6 +57,32 @@ class Window(NamedTuple):
             None if self.since_ms is None else max(self.since_ms - margin_ms, 0),
             None if self.until_ms is None else min(self.until_ms + margin_ms, END_MS - 1),
         )
+
+    def joined(self, *others: "Window") -> "Window":
+        """The shortest window that has this one and the others."""
+        starts, ends = zip(self, *others, strict=True)
+        return Window(None if None in starts else min(starts), None if None in ends else max(ends))
+
+    def overlaps(self, other: "Window") -> bool:
+        return (self.since_ms is None or other.until_ms is None or self.since_ms < other.until_ms) and (
+            other.since_ms is None or self.until_ms is None or other.since_ms < self.until_ms
+        )
+
+    def has(self, other: "Window") -> bool:
+        return self.joined(other) == self
+
+    @classmethod
+    def around(cls, times_ms: Collection[int]) -> "Window":
+        return cls(min(times_ms), max(times_ms) + 1)
+
+    @classmethod
+    def merged(cls, windows: Iterable["Window"]) -> list["Window"]:
+        """Oldest first, with one in place of those that overlap or meet."""
+        found: list[Window] = []
+        for window in sorted(windows, key=lambda each: each.since_ms or 0):
+            meets = found and (found[-1].until_ms is None or (window.since_ms or 0) <= found[-1].until_ms)
+            found.append(found.pop().joined(window) if meets else window)
+        return found
 
     def on(self, field: str = "@timestamp") -> Range:
         low, high = (None if end is None else iso(end) for end in self)

@@ -4,10 +4,10 @@ from contextlib import ExitStack, closing
 import pytest
 
 from logpipe.analysis.correlate import correlate
-from logpipe.analysis.holds.distinct import distinct_holds
+from logpipe.analysis.rows.derived import Derived
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.rules import load_rules
-from logpipe.config.tables import Config
+from logpipe.config.tables import Config, OutagesConfig
 from logpipe.pipeline.destination import open_store
 from logpipe.pipeline.ingestion import ingest
 from logpipe.stores.lookups import where
@@ -42,11 +42,15 @@ class Pool:
         return Causes.load(self.store, RULES)
 
     def holds(self, window=ALWAYS):
-        return distinct_holds(self.store, self.causes(), window)
+        return self.derived().holds(window)
 
-    def correlate(self, window=ALWAYS):
+    def derived(self, known_until_ms=None, causes=None, **settings):
+        limits = OutagesConfig(**settings) if settings else self.config.outages
+        return Derived(self.store, causes or self.causes(), limits, known_until_ms)
+
+    def correlate(self):
         """What was written, left and deleted, by dataset."""
-        changes = correlate(self.store, RULES, window, self.config)
+        changes = correlate(self.store, RULES, self.config)
         return {each.dataset: (each.written, each.unchanged, each.deleted) for each in changes}
 
     def rows(self, dataset):

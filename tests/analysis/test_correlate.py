@@ -12,8 +12,7 @@ from logpipe.errors import StoreBlockedError, StoreError
 from logpipe.schema import CLUSTER, FIELDS, HOLD, INCIDENT
 from logpipe.stores.elastic.store import ElasticStore
 from logpipe.stores.lookups import where
-from logpipe.stores.window import Window
-from tests.analysis.condor import AUTH, HOST, MEMORY, held, hold_table, ms, released
+from tests.analysis.condor import AUTH, HOST, MEMORY, held, hold_table, released
 from tests.support.command import Logpipe, environment, eventually
 
 
@@ -47,12 +46,28 @@ def test_late_data_replaces_a_row(each_pool):
     assert [(each["@timestamp"][11:19], each["hold.reason"]) for each in each_pool.rows(HOLD)] == [("09:00:42", AUTH)]
 
 
-def test_a_window_leaves_the_rows_outside_it_alone(each_pool):
-    each_pool.read({"a.log": held("1.0", "09:00:00") + held("2.0", "12:00:00")})
-    each_pool.correlate()
-    each_pool.read({"b.log": released("1.0", "13:00:00") + released("2.0", "13:00:00")})
-    assert each_pool.correlate(Window(ms("11:00:00")))[HOLD] == (1, 0, 0)
-    assert {each["job.id"]: each["hold.active"] for each in each_pool.rows(HOLD)} == {"1.0": True, "2.0": False}
+def test_since_leaves_no_older_row_wrong(logpipe, logs):
+    (logs / "a.log").write_text(held("1.0", "09:00:00") + held("2.0", "09:00:00"))
+    logpipe("ingest", "--timezone", "UTC", logs)
+    logpipe("correlate", "--since", "7d")
+    (logs / "b.log").write_text(released("1.0", "13:00:00"))
+    logpipe("ingest", "--timezone", "UTC", logs)
+    logpipe("correlate", "--since", "7d")
+    rows = logpipe.search("event.dataset:logpipe.hold")
+    assert {each["job.id"]: each["hold.active"] for each in rows} == {"1.0": False, "2.0": True}
+
+
+def test_under_run_the_rows_keep_up_with_no_second_command(logpipe, logs):
+    (logs / "a.log").write_text(held("1.0", "09:00:00"))
+    logpipe("ingest", logs)
+    with subprocess.Popen(logpipe.arguments("run", logs), env=environment(), stderr=subprocess.PIPE) as agent:
+        try:
+            with (logs / "a.log").open("a") as file:
+                file.write(released("1.0", "13:00:00"))
+            eventually(lambda: logpipe.count("event.dataset:logpipe.hold hold.outcome:released") == 1)
+        finally:
+            agent.terminate()
+        assert (b"error" not in agent.stderr.read(), agent.wait()) == (True, 0)
 
 
 @pytest.mark.parametrize("monthly", [True, False])

@@ -4,7 +4,6 @@ import pytest
 
 from logpipe.analysis.jobs.finding import find_jobs
 from logpipe.analysis.jobs.story import stories
-from logpipe.analysis.outages.incidents import find_incidents
 from tests.analysis.condor import CE, HOST, gridmanager_failure, record, submitted
 
 DENIED = "PERMISSION DENIED to {0}@example.net from host 192.0.2.1 for command 1 (A), access level WRITE: reason: no"
@@ -29,7 +28,7 @@ NEXT_IN_QUEUE = line("08:00:40", "(cid:2) Submitting new job 21.0")
 
 
 def story_of(pool, job_id="7.0", host=HOST):
-    (story,) = stories(pool.store, pool.config, find_jobs(pool.store, job_id, host))
+    (story,) = stories(pool.store, pool.derived(), find_jobs(pool.store, job_id, host))
     return story
 
 
@@ -115,8 +114,8 @@ def test_whoever_edits_a_job_is_not_its_owner(pool):
 
 def test_an_incident_shows_the_errors_of_its_own_ce_and_time(each_pool):
     def evidence():
-        found = find_incidents(each_pool.store, each_pool.causes(), each_pool.config.outages)
-        return [found.daemon_errors(each) for each in found.incidents]
+        found = each_pool.derived().incidents()
+        return [found.evidence(each).daemon_errors for each in found.in_window]
 
     denials = "".join(line(f"08:0{minute}:00", DENIED.format("ann")) for minute in range(1, 4))
     own = line("05:00:00", DENIED.format("early")) + denials

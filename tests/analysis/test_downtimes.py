@@ -10,7 +10,6 @@ import orjson
 import pytest
 
 from logpipe.analysis.outages.downtimes import DowntimeReader
-from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.parsers.downtime.replies import DATASET
 from logpipe.parsers.times import iso
 from logpipe.pipeline.datadir import DataDir
@@ -69,7 +68,7 @@ def spans(pool, host=CE):
 
 
 def incidents(pool):
-    return find_incidents(pool.store, pool.causes(), pool.config.outages).in_window
+    return pool.derived().incidents().in_window
 
 
 def down(*hours):

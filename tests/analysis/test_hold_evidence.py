@@ -4,7 +4,6 @@ import pytest
 
 from logpipe.analysis.jobs.finding import find_jobs
 from logpipe.analysis.jobs.story import stories
-from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.config.tables import QueuesConfig
 from logpipe.stores.window import ALWAYS, Window
@@ -48,7 +47,7 @@ def spans(pool, window=ALWAYS):
 
 
 def story(pool, fold=True):
-    (found,) = stories(pool.store, pool.config, find_jobs(pool.store, "7.0", None), fold)
+    (found,) = stories(pool.store, pool.derived(), find_jobs(pool.store, "7.0", None), fold)
     return found
 
 
@@ -112,7 +111,7 @@ def test_the_removal_of_held_jobs_does_not_date_an_incident(pool):
     ads = (in_history("12:00:00", job=f"{number}.0", LastHoldReason=f'"{AUTH}"') for number in range(1, 20))
     pool.read({"history": "".join(ads)})
     assert len(pool.holds()) == 19
-    assert find_incidents(pool.store, pool.causes(), pool.config.outages, ALWAYS).in_window == []
+    assert pool.derived().incidents(ALWAYS).in_window == []
 
 
 @pytest.mark.parametrize("later", [released("7.0", "09:30:00"), held("7.0", "09:30:00") + removed("7.0", "09:40:00")])

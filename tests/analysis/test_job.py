@@ -24,7 +24,7 @@ OTHER = "submit2.example.org"
 
 
 def told(pool, job_id, host=None, fold=True):
-    return stories(pool.store, pool.config, find_jobs(pool.store, job_id, host), fold)
+    return stories(pool.store, pool.derived(), find_jobs(pool.store, job_id, host), fold)
 
 
 def steps(story):

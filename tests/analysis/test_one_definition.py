@@ -60,7 +60,7 @@ def found(pool, text, site=None):
 
 
 def told(pool, job_id, host=None):
-    return stories(pool.store, pool.config, find_jobs(pool.store, job_id, host))
+    return stories(pool.store, pool.derived(), find_jobs(pool.store, job_id, host))
 
 
 def test_two_schedds_of_one_host_stay_apart(each_pool):

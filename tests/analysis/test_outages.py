@@ -2,8 +2,6 @@
 
 import pytest
 
-from logpipe.analysis.outages.incidents import find_incidents
-from logpipe.config.tables import OutagesConfig
 from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import DISK, MEMORY, ad, gridmanager_failure, held, hold_table, released, routed
 from tests.analysis.outage_days import (
@@ -32,7 +30,7 @@ TWENTY_MINUTES_MS = 1_200_000
 
 
 def incidents(pool, window=ALWAYS, **settings):
-    return find_incidents(pool.store, pool.causes(), OutagesConfig(**settings), window).in_window
+    return pool.derived(**settings).incidents(window).in_window
 
 
 def spans(pool, **options):

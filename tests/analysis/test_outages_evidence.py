@@ -2,7 +2,6 @@
 
 import pytest
 
-from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.outages.report import describe
 from logpipe.schema import INCIDENT
 from tests.analysis.condor import ad, gridmanager_failure, held, ms, routed, submitted
@@ -23,7 +22,7 @@ JOBS = [(f"{job}.0", 1 + job / 30) for job in range(1, 9)]
 
 
 def found(pool):
-    return find_incidents(pool.store, pool.causes(), pool.config.outages)
+    return pool.derived().incidents()
 
 
 def described(pool):
@@ -181,7 +180,7 @@ class TestTimeZones:
     def test_with_nothing_to_settle_it_both_hosts_are_named(self, pool):
         pool.read({f"a/{LOG}": down(1, 2)}, host=A)
         pool.read({f"b/{LOG}": down(4, 5)}, host=B)
-        assert [(each.host, each.alternative) for each in found(pool).wrong_zones()] == [(B, A)]
+        assert [(each.host, each.alternative) for each in pool.derived().wrong_zones()] == [(B, A)]
 
     @pytest.mark.parametrize(("zone", "shifts"), [("UTC", []), ("Asia/Kolkata", [-19_800_000])])
     @pytest.mark.parametrize("source", ["header", "ad"])
@@ -191,4 +190,4 @@ class TestTimeZones:
         listing = {"q.txt": f"QDate = {epoch}\n" + ad("1.0", "10:00:00", "09:01:00", status=2)}
         files = {"EventLog": header * (source == "header") + submitted("1.0", "09:00:00")}
         pool.read(files | (listing if source == "ad" else {}), timezone=zone)
-        assert [each.shift_ms for each in found(pool).wrong_zones()] == shifts
+        assert [each.shift_ms for each in pool.derived().wrong_zones()] == shifts

@@ -9,7 +9,6 @@ from logpipe.delivery.bulk import write_all
 from logpipe.parsers.times import iso
 from logpipe.schema import FIELDS, HEARTBEAT, HOLD, INCIDENT
 from logpipe.stores.base import Write
-from logpipe.stores.window import Window
 from tests.analysis.condor import MEMORY, held
 from tests.analysis.outage_days import CES, DOWN, TOKEN, UNSENT, A, B, Day, Fault, at, clock, downtime, resource
 from tests.support.command import Logpipe
@@ -75,13 +74,13 @@ class TestCorrelate:
         assert (after["incident.start"], after["incident.end"]) == (iso(at(2)), iso(at(6)))
         assert marks(pool) == {"1.0": before["event.id"], "2.0": None, "3.0": after["incident.id"]}
 
-    def test_incidents_that_grow_together_keep_the_older_id_even_outside_the_window(self, pool):
+    def test_incidents_that_grow_together_keep_the_older_id(self, pool):
         pool.read({f"a/{LOG}": down(1, 2) + down(8, 9), "a/EventLog": unsent("1.0", 1.5) + unsent("2.0", 8.5)}, host=A)
         pool.correlate()
         older = marks(pool)["1.0"]
         assert len(set(marks(pool).values())) == 2
         pool.read({f"b/{LOG}": down(1.5, 8.5)}, host=B)
-        pool.correlate(Window(at(4), at(5)))
+        pool.correlate()
         assert [row["event.id"] for row in pool.rows(INCIDENT)] == [older]
         assert marks(pool) == {"1.0": older, "2.0": older}
 
@@ -102,12 +101,6 @@ class TestCorrelate:
         pool.read({LOG: resource(1.1, CE, "now up")})
         assert pool.correlate()[INCIDENT] == (0, 0, 1)
         assert marks(pool) == {"1.0": None}
-
-    def test_a_window_leaves_other_incidents_alone(self, pool):
-        pool.read({LOG: down(1, 2) + down(8, 9)})
-        pool.correlate()
-        assert pool.correlate(Window(at(7)))[INCIDENT] == (0, 1, 0)
-        assert len(pool.rows(INCIDENT)) == 2
 
 
 class TestOutput:

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from logpipe.analysis.outages.incidents import find_incidents, incidents_as_known_then
 from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import ad
 from tests.analysis.outage_days import CES, DOWN, NO_ROUTE, TOKEN, A, B, Day, Fault, at, clock
@@ -19,11 +18,11 @@ NO_END = 9999
 
 
 def incidents(pool, window=ALWAYS):
-    return find_incidents(pool.store, pool.causes(), pool.config.outages, window).in_window
+    return pool.derived().incidents(window).in_window
 
 
 def open_at(pool, hours):
-    found = incidents_as_known_then(pool.store, pool.causes(), pool.config.outages, Window(None, at(hours)))
+    found = pool.derived(at(hours)).incidents()
     return [(each.subject, each.start_ms) for each in found.in_window if each.is_open]
 
 

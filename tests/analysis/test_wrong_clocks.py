@@ -5,7 +5,6 @@ import time
 import pytest
 
 from logpipe.analysis.coverage.heartbeats import silent_sources
-from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.queues.future import future_snapshots
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.answers import Answers
@@ -128,4 +127,4 @@ def test_a_heartbeat_from_the_future_is_no_sign_of_life(each_pool):
 def test_a_line_from_the_future_ends_no_outage(pool):
     line = f"03/10/26 {{}} [77] resource {CE} is now {{}}\n".format
     pool.read({"GridmanagerLog.alice": in_2066(line("09:00:00", "up")) + line("10:00:00", "down")})
-    assert [each.end_ms for each in find_incidents(pool.store, pool.causes(), pool.config.outages).in_window] == [None]
+    assert [each.end_ms for each in pool.derived().incidents().in_window] == [None]

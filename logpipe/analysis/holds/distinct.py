@@ -1,9 +1,11 @@
 """Finds the distinct holds in a store."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
+from operator import attrgetter
+from typing import NamedTuple
 
 from logpipe.analysis.holds.jobs import HeldJob, HeldJobs
 from logpipe.analysis.holds.listings import Listings
@@ -16,37 +18,48 @@ from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import digest
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, side_by_side
-from logpipe.stores.window import ALWAYS, Window, future_ms
+from logpipe.stores.query import Query
+from logpipe.stores.window import Window, future_ms
 
 _KEY_DIGITS = 24
+_ORDER = attrgetter("time_ms", "id")
 
 
-def distinct_holds(store: Store, causes: Causes, window: Window = ALWAYS) -> list[Hold]:
-    """The holds that began within the window, oldest first, each with its final cluster.
+class JobsHold(NamedTuple):
+    """A hold as its own job's records give it, with no cause yet."""
 
-    What is known of them, such as the CE or the release, may come from any time.
-    """
-    wide = window.widened(MAX_DISAGREEMENT_MS)
-    # Markers before rows: an agent may store a listing meanwhile, and its marker alone would end every hold.
-    lookup = JobLookup(store)
-    listings = Listings(store, lookup, wide.since_ms)
-    jobs = HeldJobs(store, lookup, wide, listings)
+    hold: Hold
+    events: Window
+    """From the job's first event to its last."""
 
-    def holds_of(some: Iterable[HeldJob]) -> list[Hold]:
-        return [hold for job in some for hold in _holds_of(job, listings) if window.covers(hold.time_ms)]
+
+def derive_holds(store: Store, lookup: JobLookup, queries: Sequence[Query]) -> list[JobsHold]:
+    """All holds of the jobs that the queries show held. What is known of them may come from any time."""
+    jobs = HeldJobs(store, lookup, queries)
+
+    def holds_of(some: Iterable[HeldJob]) -> list[JobsHold]:
+        return [JobsHold(hold, job.records.span) for job in some for hold in _holds_of(job, jobs.listings)]
 
     named = side_by_side(lambda ids: holds_of(jobs.named(ids)), batched(jobs.ids(), VALUES_PER_QUERY))
-    holds = list(chain.from_iterable(named))
-    holds += _not_among(holds, holds_of(jobs.unnamed()))
-    recover_reasons(store, lookup.hosts, holds)
+    found = [*chain.from_iterable(named), *holds_of(jobs.unnamed())]
+    recover_reasons(store, lookup.hosts, [each.hold for each in found])
+    return found
+
+
+def settled(causes: Causes, holds: list[Hold], others: list[Hold]) -> list[Hold]:
+    """The distinct ones, oldest first, each with its final cause. `others` began at other times, and may yet last."""
+    holds = sorted(holds, key=_ORDER)
+    if unnamed := [hold for hold in holds if not hold.job_id]:
+        distinct = {hold.id for hold in _not_among([hold for hold in (*holds, *others) if hold.job_id], unnamed)}
+        holds = [hold for hold in holds if hold.job_id or hold.id in distinct]
     give_causes(causes, holds)
-    return sorted(holds, key=lambda hold: (hold.time_ms, hold.id))
+    return holds
 
 
 def _not_among(named: list[Hold], unnamed: list[Hold]) -> list[Hold]:
     """A row that names no job is taken for a known job that was held then, on that host and for that very reason."""
     alike: dict[tuple[str, str | None], list[Hold]] = defaultdict(list)
-    for hold in named if unnamed else ():
+    for hold in named:
         alike[hold.submit_host, hold.reason].append(hold)
     unclaimed: dict[tuple[str, str | None, int], int] = {}
     others = []

@@ -1,7 +1,7 @@
 """Finds the jobs that were held, and reads their histories."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,13 +9,14 @@ from logpipe.analysis.holds.history import STATUS_FIELDS, History
 from logpipe.analysis.holds.listings import Listings
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, SOURCES, End
 from logpipe.analysis.holds.zones import in_one_zone, may_be_doubled
-from logpipe.analysis.jobs.facts import FACT_FIELDS, JobId, JobLookup, JobRecords
+from logpipe.analysis.jobs.facts import FACT_FIELDS, WIDEST_ZONE_MS, JobId, JobLookup, JobRecords
 from logpipe.analysis.jobs.schedds import HOST_FIELDS
 from logpipe.parsers.base import Fields
+from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, one_of, where
-from logpipe.stores.query import AllOf, AnyOf, Equals, Exists, Not
-from logpipe.stores.window import Window, is_listed_in_future
+from logpipe.stores.query import AllOf, AnyOf, Equals, Exists, Not, Query
+from logpipe.stores.window import Window, future_ms, is_listed_in_future, milliseconds
 
 HELD = Equals("job.status", "held")
 
@@ -39,26 +40,35 @@ class HeldJob(NamedTuple):
     history: History
 
 
+def held_in(window: Window) -> tuple[Query, ...]:
+    """The events that show a job which may have been put on hold within the window."""
+    before_end = Window(until_ms=window.until_ms)
+    began_in_time = AnyOf((before_end.on(), before_end.on("htcondor.status_time")))
+    return (
+        where(SOURCES, HELD, Window(window.since_ms).on(), began_in_time),
+        where((ADS,), _HELD_BEFORE_IT_LEFT, window.on()),
+    )
+
+
 class HeldJobs:
-    """The jobs that may have been put on hold within a window.
+    """The jobs that some of the events of `held_in` show.
 
     A listing from the future ends no hold, and shows one only where nothing else tells of the job or its schedd.
     """
 
-    def __init__(self, store: Store, lookup: JobLookup, window: Window, listings: Listings) -> None:
+    def __init__(self, store: Store, lookup: JobLookup, queries: Sequence[Query]) -> None:
         self._store = store
-        self._listings = listings
         self._lookup = lookup
         self._hosts = lookup.hosts
-        before_end = Window(until_ms=window.until_ms)
-        began_in_time = AnyOf((before_end.on(), before_end.on("htcondor.status_time")))
-        self._held = (
-            where(SOURCES, HELD, Window(window.since_ms).on(), began_in_time),
-            where((ADS,), _HELD_BEFORE_IT_LEFT, window.on()),
-        )
+        self._held = queries
         self._hosts_by_id: dict[str, set[str]] = defaultdict(set)
-        for event in chain.from_iterable(store.select(query, ("job.id", *HOST_FIELDS)) for query in self._held):
+        first = last = iso(future_ms())
+        for event in chain.from_iterable(store.select(query, ("job.id", *HOST_FIELDS)) for query in queries):
             self._hosts_by_id[event.get("job.id", _NO_ID)].add(self._hosts.of(event))
+            first, last = min(first, event["@timestamp"]), max(last, event["@timestamp"])
+        since_ms = max(milliseconds(first) - WIDEST_ZONE_MS, 0) if milliseconds(last) <= future_ms() else None
+        # Markers before rows: an agent may store a listing meanwhile, and its marker alone would end every hold.
+        self.listings = Listings(store, lookup, since_ms)
         logs_holds = newest(store, where((GRIDMANAGER,), _HOLD_LINE)) is not None
         self._with_status = tuple(each for each in SOURCES if each != GRIDMANAGER or logs_holds)
 
@@ -70,7 +80,7 @@ class HeldJobs:
         if _NO_ID in self._hosts_by_id:
             queries = (query.narrowed(Not(Exists("job.id"))) for query in self._held)
             for event in chain.from_iterable(self._store.select(query, _FIELDS) for query in queries):
-                if not (is_listed_in_future(event) and self._listings.has_any_beside(event)):
+                if not (is_listed_in_future(event) and self.listings.has_any_beside(event)):
                     job = HeldJob(
                         self._hosts.of(event), None, event["event.id"], JobRecords(self._lookup.sites), History()
                     )
@@ -113,6 +123,6 @@ class HeldJobs:
                 if is_held:
                     shown.add(job)
                 yield job, event
-            elif is_held and not self._listings.has_any_beside(event):
+            elif is_held and not self.listings.has_any_beside(event):
                 misdated.append((job, event))
         yield from (pair for pair in misdated if pair[0] not in shown)

@@ -6,6 +6,7 @@ A job is known by its schedd, its id, and when it was submitted, since ids are u
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from logpipe.parsers.times import DAY_MS, HOUR_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, where
 from logpipe.stores.query import FIRST, LAST, Equals, Every, Grouping, OneOf
-from logpipe.stores.window import milliseconds
+from logpipe.stores.window import Window, milliseconds
 
 FACT_FIELDS = ("event.dataset", *SITE_FIELDS, "user.name", "htcondor.grid_type", "job.submit_time")
 """What `JobRecords.note` reads, beside the time and the path."""
@@ -100,6 +101,11 @@ class JobRecords:
                 found.append(time_ms)
         return found
 
+    @property
+    def span(self) -> Window:
+        """From the first event to the last."""
+        return Window.around([time_ms for each in self._seen for time_ms in (each.first_ms, each.last_ms)])
+
     def use_at(self, time_ms: int) -> int:
         """How many jobs had the id before the one that had it at that time."""
         return bisect_right(self.reuses_ms, time_ms + _SLACK_MS)
@@ -142,6 +148,12 @@ class JobLookup:
         self._store = store
         self.hosts = SubmitHosts(store)
         self.sites = CeSites(store)
+
+    def through(self, store: Store) -> "JobLookup":
+        """With the same names of hosts and sites, but reading jobs through another view of the store."""
+        other = copy(self)
+        other._store = store
+        return other
 
     def records(self, jobs: Iterable[JobId]) -> dict[JobId, JobRecords]:
         records = {job: JobRecords(self.sites) for job in jobs}

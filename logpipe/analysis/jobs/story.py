@@ -7,20 +7,17 @@ from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
 from logpipe.analysis.jobs.finding import Job, records_of
 from logpipe.analysis.jobs.onward import onward_jobs, origins
 from logpipe.analysis.jobs.timeline import Step, timeline
-from logpipe.analysis.outages.incidents import find_incidents
 from logpipe.analysis.outages.model import Incident
+from logpipe.analysis.rows.derived import Derived
 from logpipe.analysis.sites import CeSites
-from logpipe.causes.catalogue import Causes
-from logpipe.causes.rules import load_rules
-from logpipe.config.tables import Config
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
 from logpipe.stores.window import Window, credible, milliseconds
 
 
-def stories(store: Store, config: Config, jobs: Sequence[Job], fold: bool = True) -> list[Fields]:
-    incidents = _incidents_around(store, config, jobs)
+def stories(store: Store, derived: Derived, jobs: Sequence[Job], fold: bool = True) -> list[Fields]:
+    incidents = _incidents_around(derived, jobs)
     sites = CeSites(store)
     return [
         _story(job, onward, sites, fold)
@@ -30,7 +27,7 @@ def stories(store: Store, config: Config, jobs: Sequence[Job], fold: bool = True
     ]
 
 
-def _incidents_around(store: Store, config: Config, jobs: Sequence[Job]) -> list[Incident]:
+def _incidents_around(derived: Derived, jobs: Sequence[Job]) -> list[Incident]:
     times = [
         milliseconds(event.get("htcondor.status_time") or event["@timestamp"])
         for job in jobs
@@ -41,9 +38,8 @@ def _incidents_around(store: Store, config: Config, jobs: Sequence[Job]) -> list
     times = list(filter(credible().covers, times)) or times
     if not times:
         return []
-    causes = Causes.load(store, load_rules(config.holds.rules))
     window = Window(min(times), max(times)).widened(MAX_DISAGREEMENT_MS)
-    return find_incidents(store, causes, config.outages, window).in_window
+    return derived.incidents(window).in_window
 
 
 def _hit(incident: Incident, job: Job) -> bool:

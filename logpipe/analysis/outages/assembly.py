@@ -27,7 +27,7 @@ _MAX_LUCK = 0.02
 def assemble(signals: list[Signal], traffic: Traffic, limits: Thresholds) -> list[Incident]:
     """Oldest first."""
     for signal in signals:
-        if signal.is_open and traffic.recorded[1] > signal.last_ms + limits.retire_after_ms:
+        if signal.is_open and limits.is_retired(signal, traffic.recorded[1]):
             signal.is_open, signal.is_abandoned = False, True
     parts = list(Blame(signals, traffic, limits).incidents())
     parts = [part for part in parts if not any(_is_symptom(part, other, traffic, limits) for other in parts)]

@@ -8,9 +8,9 @@ from statistics import fmean, median_low
 from typing import NamedTuple
 
 from logpipe.analysis.outages.failures import is_unnamed, is_vague, may_be_one_mistake
-from logpipe.analysis.outages.model import Signal, Thresholds, bounds, chains, jobs_in, span_of
+from logpipe.analysis.outages.model import Signal, Thresholds, bounds, chains, grouped, jobs_in, span_of
 from logpipe.analysis.outages.traffic import Traffic
-from logpipe.parsers.times import HOUR_MS, MINUTE_MS
+from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS
 
 _MIN_HOURS_AROUND = 2
 """Fewer say nothing about the usual rate."""
@@ -20,6 +20,8 @@ _SHORTEST_MS = 10 * MINUTE_MS
 """Jobs are submitted in batches, so a rate over less time means little."""
 _NEARLY_ALL = 0.9
 """The share of jobs that must fail before an error that names no culprit is taken for the CE's."""
+LONGEST_RUN_MS = 3 * DAY_MS
+"""How far from a failure the edges of its run are decided, unless so many jobs fail that it is a burst."""
 MIN_SURPRISE = 19
 """A log-likelihood ratio. Chance gives it under once in 10**8 tries; there are many CEs, causes and hours to try."""
 
@@ -43,11 +45,11 @@ def find_bursts(
     `history` holds them and gives the usual rate.
     """
     times = sorted(each.start_ms for each in history)
-    for chain in chains(signals, limits.burst_gap_ms):
+    for chain in _runs(signals, ce, traffic, limits):
         if jobs_in(chain) < limits.min_jobs or may_be_one_mistake(chain):
             continue
         least = _NEARLY_ALL if is_vague(chain[0]) else 0
-        around = _hours_around(chain, times, traffic.recorded, limits.baseline_ms)
+        around = _hours_around(chain, times, traffic.recorded, limits)
         has_history = len(around) >= _MIN_HOURS_AROUND
         hours = around if has_history else _hourly(times, *bounds(chain))
         usual = _typical(hours) if has_history or len(hours) >= _MIN_HOURS_WITHIN else None
@@ -65,8 +67,26 @@ def find_bursts(
         yield from bursts
 
 
-def _hours_around(chain: list[Signal], times: list[int], recorded: tuple[int, int], reach_ms: int) -> list[int]:
-    start_ms, last_ms = bounds(chain)
+def _runs(signals: list[Signal], ce: str | None, traffic: Traffic, limits: Thresholds) -> Iterator[list[Signal]]:
+    """At a busy place the usual failures never pause for long, and the hours around a burst would be in its own run.
+
+    So a run is also cut at the longest pause of each whole day on which most jobs went well.
+    """
+    for chain in chains(signals, limits.burst_gap_ms):
+        first = 0
+        days = grouped(enumerate(chain), lambda each: each[1].start_ms // DAY_MS)
+        for day in list(days.values())[1:-1]:
+            if not traffic.exceed_share([each for _, each in day], limits.min_share, ce, is_unnamed(chain[0])):
+                _, after = max((each.start_ms - chain[at - 1].start_ms, at) for at, each in day)
+                yield chain[first:after]
+                first = after
+        yield chain[first:]
+
+
+def _hours_around(chain: list[Signal], times: list[int], recorded: tuple[int, int], limits: Thresholds) -> list[int]:
+    """Without the pauses that end the run, which are quiet by definition and would make the usual rate too low."""
+    (first_ms, last_ms), reach_ms = bounds(chain), limits.baseline_ms
+    start_ms, last_ms = first_ms - limits.burst_gap_ms, last_ms + limits.burst_gap_ms
     hours_before = min(start_ms - min(recorded[0], times[0]), reach_ms) // HOUR_MS
     before = _hourly(times, start_ms - hours_before * HOUR_MS, start_ms)
     return before + _hourly(times, last_ms + 1, min(recorded[1], last_ms + reach_ms) + 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from logpipe.analysis.jobs.daemons import DaemonHosts, is_on_host
 from logpipe.analysis.jobs.schedds import SubmitHosts
-from logpipe.analysis.outages.model import PING_MS, Incident, grouped
+from logpipe.analysis.outages.model import PING_MS, grouped
 from logpipe.parsers.base import Fields
 from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
 from logpipe.parsers.htcondor.daemons import ROUTER, SCHEDD
@@ -23,15 +23,13 @@ _TROUBLE = AnyOf((Equals("log.level", "error"), Equals("event.action", "daemon_e
 _VALUES = re.compile(r"<[^ ]*>|/\S+|[0-9]+|reason: .*")
 
 
-def daemon_errors(store: Store, incident: Incident) -> list[str]:
+def daemon_errors(store: Store, submit_hosts: SubmitHosts, ce: str, onset: Window) -> list[str]:
     """Sentences for its evidence. They never make an incident or move its edges, as a CE always refuses someone."""
-    if incident.scope != "ce":
-        return []
-    during = where((DAEMONS,), Window(incident.start_ms - PING_MS, incident.onset.widened(_CLOCKS_MS).until_ms).on())
+    during = where((DAEMONS,), Window((onset.since_ms or 0) - PING_MS, onset.widened(_CLOCKS_MS).until_ms).on())
     own = during.narrowed(AllOf((one_of("process.name", (SCHEDD, ROUTER)), _TROUBLE)))
-    hosts = DaemonHosts(store, SubmitHosts(store))
-    places = [place for schedd, place in hosts.places(own) if is_on_host(schedd, incident.subject)]
-    asked = during.narrowed(Equals("ce.host", incident.subject))
+    hosts = DaemonHosts(store, submit_hosts)
+    places = [place for schedd, place in hosts.places(own) if is_on_host(schedd, ce)]
+    asked = during.narrowed(Equals("ce.host", ce))
     return [
         *(_sentences(store, own.narrowed(AnyOf(tuple(places))), "The CE's {process}", _SHOWN) if places else ()),
         *_sentences(store, asked, "A submit host's GAHP worker", 1),

@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import LOGS
-from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
+from logpipe.analysis.jobs.schedds import HOST_FIELDS
 from logpipe.analysis.outages.model import CONNECTION, DOWN, Signal, Thresholds, grouped
 from logpipe.analysis.outages.progress import Attempts
 from logpipe.analysis.outages.traffic import Traffic
-from logpipe.analysis.sites import SITE_FIELDS, CeSites
-from logpipe.stores.base import Store
+from logpipe.analysis.sites import SITE_FIELDS
+from logpipe.parsers.times import DAY_MS
 from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Exists
-from logpipe.stores.window import Window, future_ms, milliseconds
+from logpipe.stores.window import ALWAYS, Window, event_ms, future_ms, milliseconds
 
 _UP = "resource_up"
 _ACTIONS = ("resource_down", "resource_still_down", _UP)
@@ -31,17 +31,23 @@ class _Sighting(NamedTuple):
     site: str | None
 
 
-def read_downs(
-    store: Store, hosts: SubmitHosts, attempts: Attempts, traffic: Traffic, limits: Thresholds
-) -> list[Signal]:
+def read_downs(attempts: Attempts, traffic: Traffic, limits: Thresholds) -> list[Signal]:
     """All there are: an interval can be open for weeks with no further line, so no window may hide its start."""
-    sites = CeSites(store)
+    memo, store, hosts, sites = attempts.memo, attempts.memo.store, attempts.lookup.hosts, attempts.lookup.sites
+
+    def logged(window: Window) -> list[tuple[str, str, _Sighting]]:
+        events = store.select(where(LOGS, one_of("event.action", _ACTIONS), Exists("ce.host"), window.on()), _FIELDS)
+        found = (
+            (hosts.of(each), each["ce.host"], _Sighting(event_ms(each), each["event.action"] == _UP, sites.of(each)))
+            for each in events
+        )
+        return [same for same, _ in groupby(found)]  # every job logs the same change
+
     sightings: dict[tuple[str, str], list[_Sighting]] = defaultdict(list)
-    for event in store.select(where(LOGS, one_of("event.action", _ACTIONS), Exists("ce.host")), _FIELDS):
-        seen = sightings[hosts.of(event), event["ce.host"]]
-        sighting = _Sighting(milliseconds(event["@timestamp"]), event["event.action"] == _UP, sites.of(event))
-        if sighting not in seen[-1:]:  # every job logs the same change
-            seen.append(sighting)
+    for part in reversed(memo.parts(ALWAYS, DAY_MS)):
+        for host, ce, values in memo.recall(logged, part):
+            if (sighting := _Sighting(*values)) not in sightings[host, ce][-1:]:
+                sightings[host, ce].append(sighting)
     for listed_ms, listing in attempts.last_listings():
         managed = listing.narrowed(Exists(_DOWN_SINCE)).narrowed(one_of("job.status", ("pending", "running")))
         for ad in store.select(managed, (*_FIELDS, _DOWN_SINCE)):
@@ -74,7 +80,7 @@ def _intervals(host: str, ce: str, seen: list[_Sighting], traffic: Traffic, gap_
         end_ms = None
         if following is None or following.time_ms > time_ms + gap_ms:
             # The line that says "up" may be lost. Just after a "down", though, a job's start may be late news.
-            end_ms = traffic.first_start(host, ce, Window(time_ms + gap_ms, following and following.time_ms).so_far())
+            end_ms = traffic.first_start(host, ce, Window(time_ms + gap_ms, following and following.time_ms))
         if end_ms is None and following and following.is_up:
             end_ms = following.time_ms
         if end_ms is not None or following is None:

@@ -4,14 +4,15 @@ import heapq
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
+from typing import Any
 
-from logpipe.analysis.holds.distinct import distinct_holds
 from logpipe.analysis.holds.model import GRIDMANAGER, Hold
 from logpipe.analysis.holds.reasons import RETRIED_TRANSFER
-from logpipe.analysis.jobs.facts import JobLookup
-from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
+from logpipe.analysis.jobs.facts import JobId, JobLookup
+from logpipe.analysis.jobs.schedds import HOST_FIELDS
+from logpipe.analysis.memo import Memo
 from logpipe.analysis.outages.model import (
     CONNECTION,
     PING_MS,
@@ -23,16 +24,17 @@ from logpipe.analysis.outages.model import (
     is_one_batch,
     span_of,
 )
-from logpipe.analysis.sites import SITE_FIELDS, CeSites
+from logpipe.analysis.outages.progress import Attempts
+from logpipe.analysis.sites import SITE_FIELDS
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import Cause
 from logpipe.causes.rules import OTHER
 from logpipe.parsers.base import Fields
-from logpipe.parsers.times import MINUTE_MS
+from logpipe.parsers.times import DAY_MS, MINUTE_MS
 from logpipe.stores.base import Store, order_of
-from logpipe.stores.lookups import one_of, where
+from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
 from logpipe.stores.query import Equals, Exists, Not
-from logpipe.stores.window import Window, milliseconds
+from logpipe.stores.window import Window, event_ms
 
 ACCESS = "access"
 GAHP = "gridmanager"
@@ -77,22 +79,23 @@ _SLOT_MS = 5 * MINUTE_MS
 
 
 def read_failures(
-    store: Store, hosts: SubmitHosts, causes: Causes, limits: Thresholds, window: Window
-) -> tuple[list[Signal], list[Hold]]:
-    """The failures that may be an incident's, and all distinct holds."""
-    lines = _read_lines(store, hosts, causes, window)
-    holds = distinct_holds(store, causes, window)  # no signature is learnt after this, so causes are final
+    attempts: Attempts, causes: Causes, limits: Thresholds, window: Window, read_holds: Callable[[Window], list[Hold]]
+) -> list[Signal]:
+    """The failures that may be an incident's."""
+    memo, lookup = attempts.memo, attempts.lookup
+    lines = _read_lines(memo, lookup, causes, window)
+    holds = read_holds(window)  # no signature is learnt after this, so causes are final
     for signature, signal in lines:
         if signature:
             _explain(signal, causes.of(signature))
     signals = list(_not_the_jobs_own([*(signal for _, signal in lines), *_of_holds(holds)], limits))
-    _find_ces(store, [each for each in signals if each.lines and each.job_id and not each.ce])
+    _find_ces(memo, lookup, window, [each for each in signals if each.lines and each.job_id and not each.ce])
     for signal in (each for each in signals if each.kind in _DAEMON_KINDS):
         signal.ce = signal.site = None  # it happened before the job's CE was involved
     signals = list(_once_per_job(signals, limits.burst_gap_ms))
-    _name_by_pings(store, hosts, signals, limits)
+    _name_by_pings(memo, lookup, signals, limits)
     _explain_polls(signals)
-    return signals, holds
+    return signals
 
 
 def is_local(signal: Signal) -> bool:
@@ -121,19 +124,22 @@ def may_be_one_mistake(signals: list[Signal]) -> bool:
     )
 
 
-def _read_lines(store: Store, hosts: SubmitHosts, causes: Causes, window: Window) -> list[tuple[str | None, Signal]]:
-    found: dict[object, tuple[str | None, Signal]] = {}
-    sites = CeSites(store)
-    for event in _failure_lines(store, window):
-        time_ms, action, signature = (
-            milliseconds(event["@timestamp"]),
-            event["event.action"],
-            event.get("hold.signature"),
-        )
-        host, ce, job_id = hosts.of(event), event.get("ce.host"), event.get("job.id")
-        key = (host, ce, job_id, signature or action, time_ms // _SLOT_MS)
-        if key not in found:
-            message = event.get("htcondor.error") or event["message"]
+def _read_lines(memo: Memo, lookup: JobLookup, causes: Causes, window: Window) -> list[tuple[str | None, Signal]]:
+    def in_slots(part: Window) -> list[list[Any]]:
+        found: dict[object, list[Any]] = {}
+        for event in _failure_lines(memo.store, part):
+            time_ms, action, signature = event_ms(event), event["event.action"], event.get("hold.signature")
+            host, ce, job_id = lookup.hosts.of(event), event.get("ce.host"), event.get("job.id")
+            key = (host, ce, job_id, signature or action, time_ms // _SLOT_MS)
+            if key not in found:
+                site, message = lookup.sites.of(event) if ce else None, event.get("htcondor.error") or event["message"]
+                found[key] = [action, signature, host, ce, job_id, site, message, time_ms, time_ms, 0]
+            found[key][-2:] = time_ms, found[key][-1] + 1  # events come newest first
+        return list(found.values())
+
+    lines = []
+    for part in reversed(memo.parts(window, DAY_MS)):
+        for action, signature, host, ce, job_id, site, message, last_ms, start_ms, count in memo.recall(in_slots, part):
             if signature:
                 causes.learn(signature, message)
             signal = Signal(
@@ -141,17 +147,22 @@ def _read_lines(store: Store, hosts: SubmitHosts, causes: Causes, window: Window
                 family=_FAMILY_BY_ACTION[action],
                 host=host,
                 ce=ce,
-                start_ms=time_ms,
-                last_ms=time_ms,
+                start_ms=start_ms,
+                last_ms=last_ms,
                 job_id=job_id,
-                site=sites.of(event) if ce else None,
+                site=site,
                 message=message,
+                lines=count,
             )
-            found[key] = signature, signal
-        _, signal = found[key]
-        signal.start_ms = time_ms  # events come newest first
-        signal.lines += 1
-    return list(found.values())
+            lines.append((signature, signal))
+    return lines
+
+
+def failed_ms(store: Store, job_ids: Iterable[str]) -> Iterator[int]:
+    """When the gridmanagers logged failures of these jobs."""
+    for ids in batched(job_ids, VALUES_PER_QUERY):
+        lines = where((GRIDMANAGER,), one_of("event.action", _FAMILY_BY_ACTION), one_of("job.id", ids))
+        yield from map(event_ms, store.select(lines, ()))
 
 
 def _failure_lines(store: Store, window: Window) -> Iterable[Fields]:
@@ -237,25 +248,35 @@ def _is_jobs_own(signal: Signal, limits: Thresholds) -> bool:
     return bool(has_own_error) or any(hold.code in _OWN_CODES for hold in signal.holds)
 
 
-def _name_by_pings(store: Store, hosts: SubmitHosts, signals: list[Signal], limits: Thresholds) -> None:
+def _name_by_pings(memo: Memo, lookup: JobLookup, signals: list[Signal], limits: Thresholds) -> None:
     """A gridmanager pings the CE after a job's failures, and so names it even if the error does not."""
-    sites = CeSites(store)
+
+    def pinged(host: str, span: Window) -> tuple[str, str | None] | None:
+        answered = Equals("event.action", "resource_still_up"), Exists("ce.host"), span.on()
+        events = memo.store.select(where((GRIDMANAGER,), *answered), (*HOST_FIELDS, *SITE_FIELDS))
+        pings = Counter((each["ce.host"], lookup.sites.of(each)) for each in events if lookup.hosts.of(each) == host)
+        least = max(_MIN_PINGS, 0.8 * pings.total())
+        return next((place for place, count in pings.items() if count >= least), None)
+
     for (host, _), own in grouped(filter(is_unnamed, signals), lambda each: (each.host, each.family)).items():
         for run in (run for run in chains(own, limits.burst_gap_ms) if len(run) >= _MIN_PINGS):
-            answered = Equals("event.action", "resource_still_up"), Exists("ce.host"), span_of(run).on()
-            events = store.select(where((GRIDMANAGER,), *answered), (*HOST_FIELDS, *SITE_FIELDS))
-            pings = Counter((event["ce.host"], sites.of(event)) for event in events if hosts.of(event) == host)
-            for place, count in pings.most_common(1):
-                if count >= max(_MIN_PINGS, 0.8 * pings.total()):
-                    for signal in run:
-                        signal.ce, signal.site = place
+            if place := memo.recall(pinged, host, span_of(run)):
+                for signal in run:
+                    signal.ce, signal.site = place
 
 
-def _find_ces(store: Store, signals: list[Signal]) -> None:
+def _find_ces(memo: Memo, lookup: JobLookup, window: Window, signals: list[Signal]) -> None:
     """Take each job's CE and site from its other records."""
-    records = JobLookup(store).records((each.host, each.job_id or "") for each in signals)
-    for signal in signals:
-        signal.ce, signal.site, _, _ = records[signal.host, signal.job_id or ""].facts(signal.start_ms)
+
+    def places(failed: list[tuple[JobId, int]]) -> list[tuple[str | None, ...]]:
+        records = lookup.records(job for job, _ in failed)
+        return [records[job].facts(time_ms)[:2] for job, time_ms in failed]
+
+    for part in memo.parts(window, DAY_MS):
+        if own := [each for each in signals if part.covers(each.start_ms)]:
+            found = memo.recall(places, [((each.host, each.job_id or ""), each.start_ms) for each in own])
+            for signal, place in zip(own, found, strict=True):
+                signal.ce, signal.site = place
 
 
 def _once_per_job(signals: list[Signal], gap_ms: int) -> Iterator[Signal]:

@@ -1,115 +1,99 @@
 """Finds the incidents in a store. A window chooses among them, and never changes one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import Hold
-from logpipe.analysis.jobs.schedds import SubmitHosts
+from logpipe.analysis.jobs.facts import JobLookup
+from logpipe.analysis.memo import Memo
 from logpipe.analysis.outages.assembly import assemble
-from logpipe.analysis.outages.daemon_errors import daemon_errors
+from logpipe.analysis.outages.bursts import LONGEST_RUN_MS
 from logpipe.analysis.outages.downs import read_downs
-from logpipe.analysis.outages.downtimes import add_downtimes
+from logpipe.analysis.outages.evidence import Evidence, evidence_of
 from logpipe.analysis.outages.failures import read_failures
-from logpipe.analysis.outages.model import Incident, Thresholds, grouped, overlap, span_of
+from logpipe.analysis.outages.model import Incident, Signal, Thresholds, chains, grouped, overlap, span_of
 from logpipe.analysis.outages.progress import Attempts
-from logpipe.analysis.outages.stalls import Stalls
+from logpipe.analysis.outages.stalls import HABIT, Stalls
 from logpipe.analysis.outages.traffic import Traffic
-from logpipe.analysis.outages.zones import WrongZone, wrong_zones
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import digest
-from logpipe.config.tables import OutagesConfig
-from logpipe.parsers.downtime.replies import DATASET as DOWNTIMES
-from logpipe.parsers.times import HOUR_MS
+from logpipe.parsers.times import DAY_MS, HOUR_MS
 from logpipe.schema import INCIDENT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import where
-from logpipe.stores.past import as_of
 from logpipe.stores.window import ALWAYS, Window, milliseconds
 
 
-@dataclass(frozen=True)
-class FoundIncidents:
-    """The incidents around a window, with the holds and the traffic that they were worked out from."""
+class FoundIncidents(NamedTuple):
+    """The incidents that touch a window, whole and oldest first."""
 
-    window: Window
-    span: Window
-    """The window, grown until it cuts no incident, be it found now or stored before."""
-    incidents: list[Incident]
-    """Those within the span, oldest first."""
-    holds: list[Hold]
-    """All distinct holds within the span."""
-    traffic: Traffic
+    in_window: list[Incident]
     limits: Thresholds
-    wrong_zones: Callable[[], list[WrongZone]]
-    """Looks for the submit hosts whose times are off, which makes incidents appear twice."""
-    daemon_errors: Callable[[Incident], list[str]]
-    """Looks for what a CE itself logged during its incident."""
-
-    @property
-    def in_window(self) -> list[Incident]:
-        """Those that touch the window, whole and oldest first."""
-        return [each for each in self.incidents if overlap(each.span, self.window)]
+    evidence: Callable[[Incident], Evidence]
 
 
-def find_incidents(store: Store, causes: Causes, settings: OutagesConfig, window: Window = ALWAYS) -> FoundIncidents:
-    limits, hosts, stored = Thresholds.of(settings), SubmitHosts(store), _read_stored(store)
-    context_ms = limits.baseline_ms + limits.burst_gap_ms
-    read = window.widened(context_ms * 3 // 2)
-    attempts = Attempts(store, hosts)
-    stalls = Stalls(store, attempts, limits)
-    stalled, searched, needed = None, read, read
-    while True:
-        failures, holds = read_failures(store, hosts, causes, limits, read)
-        traffic = Traffic(store, hosts, attempts, failures)
-        if stalled is None or _within(traffic.recorded, _hull((searched, needed))) != _within(
-            traffic.recorded, searched
-        ):
-            # An open stall may have had no new job for as long as it takes to be given up.
-            since_ms = _hull((read, window.widened(limits.retire_after_ms))).since_ms
-            searched = Window(since_ms, read.until_ms)
-            stalled = stalls.within(*_within(traffic.recorded, searched))
-        intervals = *read_downs(store, hosts, attempts, traffic, limits), *map(copy, stalled)
-        signals = [*(each for each in intervals if overlap(span_of([each]), read)), *failures]
-        incidents = assemble(signals, traffic, limits)
-        span = _grown(
-            window, [*(each.span for each in incidents), *(each.seen.widened(limits.margin_ms) for each in stored)]
-        )
-        needed = span.widened(context_ms)
-        if _hull((read, needed)) == read:
-            break
-        read = _hull((read, span.widened(context_ms * 3)))
-        context_ms *= 2  # a fault of many weeks is then read a few times only
-    _give_ids(incidents, stored, limits.margin_ms)
-    incidents = [each for each in incidents if overlap(each.span, span)]
-    add_downtimes(store, incidents, limits.margin_ms)
-    holds = [each for each in holds if span.covers(each.time_ms)]
-    zones = partial(wrong_zones, store, signals, limits, span)
-    return FoundIncidents(window, span, incidents, holds, traffic, limits, zones, partial(daemon_errors, store))
+class IncidentFinder:
+    """Works out the incidents of any window from the events around it."""
+
+    def __init__(
+        self, memo: Memo, lookup: JobLookup, causes: Causes, limits: Thresholds, recorded: tuple[int, int]
+    ) -> None:
+        self.attempts = Attempts(memo, lookup)
+        self.stalls = Stalls(self.attempts, limits, recorded)
+        self.limits = limits
+        self.recorded = recorded
+        self._causes = causes
+
+    def find(
+        self, window: Window, read_holds: Callable[[Window], list[Hold]], read_stalls: Callable[[Window], list[Signal]]
+    ) -> FoundIncidents:
+        """Without their downtimes. It reads ever more, until the edges of what it has read can have changed none."""
+        limits, attempts = self.limits, self.attempts
+        context_ms = limits.baseline_ms + limits.burst_gap_ms
+        slack_ms = context_ms // 2
+        span, sure = window, window.widened(slack_ms)
+        while True:
+            read = sure.widened(context_ms)
+            failures = read_failures(attempts, self._causes, limits, read, read_holds)
+            if sure.has(needed := _with_runs(span, failures, limits)):
+                traffic = Traffic(attempts, self.recorded, failures, limits)
+                intervals = *read_downs(attempts, traffic, limits), *map(copy, read_stalls(sure))
+                signals = [*(each for each in intervals if overlap(span_of([each]), read)), *failures]
+                incidents = assemble(signals, traffic, limits)
+                span = span.joined(*(each.span for each in incidents if overlap(each.span, window)))
+                if sure.has(needed := _with_runs(span, failures, limits)):
+                    break
+            sure = sure.joined(needed.widened(slack_ms))
+            slack_ms *= 2  # a fault of many weeks is then read a few times only
+        _give_ids(incidents, self._stored, limits.margin_ms)
+        in_window = [each for each in incidents if overlap(each.span, window)]
+        return FoundIncidents(in_window, limits, cache(partial(evidence_of, attempts=attempts, traffic=traffic)))
+
+    @cached_property
+    def _stored(self) -> list["_Stored"]:
+        return _read_stored(self.attempts.memo.store)
 
 
-def incidents_as_known_then(store: Store, causes: Causes, settings: OutagesConfig, window: Window) -> FoundIncidents:
-    """The incidents as they stood at the window's end, from no later event. Downtimes are announced ahead."""
-    return find_incidents(as_of(store, window.until_ms, (DOWNTIMES,)), causes, settings, Window(window.since_ms))
+def influence_ms(limits: Thresholds) -> int:
+    """How long before or after an event an incident can lie, and still be changed by it."""
+    return max(HABIT * limits.baseline_ms, limits.retire_after_ms, LONGEST_RUN_MS - DAY_MS + limits.baseline_ms)
 
 
-def _within(recorded: tuple[int, int], window: Window) -> tuple[int, int]:
-    """The part of the window that the logs cover."""
-    until_ms = min(recorded[1] + 1, window.until_ms or recorded[1] + 1)
-    return min(max(recorded[0] - HOUR_MS, window.since_ms or 0), until_ms), until_ms
-
-
-def _grown(window: Window, spans: list[Window]) -> Window:
-    while (wider := _hull((window, *(each for each in spans if overlap(each, window))))) != window:
-        window = wider
-    return window
-
-
-def _hull(windows: Iterable[Window]) -> Window:
-    starts, ends = zip(*windows, strict=True)
-    return Window(None if None in starts else min(starts), None if None in ends else max(ends))
+def _with_runs(span: Window, failures: list[Signal], limits: Thresholds) -> Window:
+    """The span, and the runs of failures that reach into it: a burst is judged by the hours around its run."""
+    if span == ALWAYS:
+        return span
+    near, reach = span.widened(limits.burst_gap_ms), span.widened(LONGEST_RUN_MS)
+    times = [ms for each in failures if overlap(span_of([each]), near) for ms in (each.start_ms, each.last_ms)]
+    within_reach = [each for each in failures if reach.covers(each.start_ms)]
+    for place in ("ce", "host"):
+        for own in grouped(within_reach, attrgetter("kind", place)).values():
+            runs = (run for run in chains(own, limits.burst_gap_ms) if len(run) >= limits.min_jobs)
+            times += (ms for run in runs if overlap(span_of(run), near) for ms in (run[0].start_ms, run[-1].start_ms))
+    return near.joined(Window.around(times)) if times else near
 
 
 _DIGITS = 12
@@ -134,7 +118,7 @@ def _read_stored(store: Store) -> list[_Stored]:
             row["incident.subject"],
             Window(milliseconds(row["@timestamp"]), milliseconds(row["incident.last_seen"]) + 1),
         )
-        for row in store.search(where((INCIDENT,)))
+        for row in store.select(where((INCIDENT,)), ("incident.scope", "incident.subject", "incident.last_seen"))
     ][::-1]
 
 

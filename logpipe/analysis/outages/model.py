@@ -53,6 +53,10 @@ class Thresholds(NamedTuple):
         values = ((name, getattr(table, name.removesuffix("_ms"))) for name in cls._fields)
         return cls._make(round(value * 1000) if name.endswith("_ms") else value for name, value in values)
 
+    def is_retired(self, signal: "Signal", logged_until_ms: int) -> bool:
+        """Whether the logs have gone on for so long without it that its CE seems to be tried no more."""
+        return logged_until_ms > signal.last_ms + self.retire_after_ms
+
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Signal:

@@ -1,21 +1,24 @@
 """How far grid jobs got, and when. There are far too many to read them all, so ask for one place and time."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from itertools import chain
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import chain, starmap
+from operator import attrgetter
+from typing import Any
 
 from logpipe.analysis.holds.history import is_of_a_run
 from logpipe.analysis.holds.model import ADS, USERLOG
-from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
+from logpipe.analysis.jobs.facts import JobId, JobLookup
+from logpipe.analysis.jobs.schedds import HOST_FIELDS
+from logpipe.analysis.memo import Memo
 from logpipe.analysis.series import SAME_RUN_MS
-from logpipe.analysis.sites import SITE_FIELDS, CeSites
+from logpipe.analysis.sites import SITE_FIELDS
 from logpipe.parsers.base import SNAPSHOT, Fields
-from logpipe.parsers.times import DAY_MS, MINUTE_MS
-from logpipe.stores.base import Store
+from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, newest, newest_of_each, one_of, where
 from logpipe.stores.query import AllOf, AnyOf, Condition, Equals, Exists, Query
-from logpipe.stores.window import ALWAYS, Window, milliseconds
+from logpipe.stores.window import ALWAYS, Window, event_ms, milliseconds
 
 AT_ANY_CE = Exists("ce.host")
 AD_LISTINGS = where((SNAPSHOT,), Equals("snapshot.dataset", ADS))
@@ -27,6 +30,7 @@ _STEPS = AnyOf((one_of("event.action", _ACTIONS), Equals("htcondor.event_code", 
 _JOB_FIELDS = (*HOST_FIELDS, "job.id")
 _FIELDS = (*_JOB_FIELDS, *SITE_FIELDS, "event.action", "job.status", "htcondor.event_code")
 _AD_TIMES = ("job.submit_time", "job.start_time", "job.end_time", "htcondor.status_time")
+_AD_FIELDS = (*_FIELDS, *_AD_TIMES, "htcondor.grid_job_id")
 
 
 def going_by(hosts: Collection[str]) -> Condition:
@@ -60,32 +64,37 @@ class Attempt:
         return self.started_ms or (self.left_ms if self.outcome in ENDS else None)
 
 
+_VALUES = attrgetter(*(each.name for each in fields(Attempt)))
+_Ad = tuple[tuple[Any, ...], str | None, int]
+"""The values of its attempt, its submit time, and its own time."""
+
+
 class Attempts:
     """Reads attempts from the event logs, and from the ads of the submit hosts that have none."""
 
-    def __init__(self, store: Store, hosts: SubmitHosts) -> None:
-        self._store = store
-        self._hosts = hosts
-        self._sites = CeSites(store)
-        self.logged_ms = cache(self._last_logged_ms)
-        """The time of the last job event that goes by a host's name, or 0."""
+    def __init__(self, memo: Memo, lookup: JobLookup) -> None:
+        self.memo = memo
+        self.lookup = lookup.through(memo.store)
+        self._store, self._hosts, self._sites = memo.store, lookup.hosts, lookup.sites
+        self.last_logged_ms: dict[str, int] = {}
+        """What `logged_ms` has answered so far."""
 
     def at(self, place: Condition, window: Window) -> list[Attempt]:
         """Whole attempts, of the jobs that have a matching event in the window."""
-        events = self._store.select(where((USERLOG,), place, _STEPS, window.so_far().on()), _JOB_FIELDS)
-        return [*self._of_jobs(events), *self._in_ads(place, window)]
+        return [*starmap(Attempt, self.memo.recall(self._logged_at, place, window)), *self._in_ads(place, window)]
 
     def unaccepted(self, agent: str, window: Window) -> list[Attempt]:
         """The jobs that were submitted in the window, and have had no other step since."""
-        own = where((USERLOG,), Equals("host.name", agent), _STEPS, window.on())
-        last = {event.get("job.id"): event for event in reversed(list(self._store.select(own, _FIELDS)))}
-        return list(self._of_jobs(event for event in last.values() if event["event.action"] == "submit"))
+        hosts: dict[str, str | None] = {}
+        for part in self.memo.parts(window, HOUR_MS):
+            hosts |= self.memo.recall(self._only_submitted, agent, part)
+        return list(self._of_jobs({(host, job_id) for job_id, host in hosts.items() if host}))
 
     def last_completed(self, before_ms: int, count: int) -> list[Attempt]:
         """Some jobs that ended well at a CE."""
         done = AT_ANY_CE, Equals("job.status", "completed"), Window(max(before_ms - 2 * DAY_MS, 0), before_ms).on()
         ends = where((USERLOG,), Equals("event.action", "terminate"), *done)
-        logged = self._of_jobs(self._store.search(ends, count))
+        logged = self._of_jobs(self._jobs_in(self._store.search(ends, count)))
         found = list(logged) or map(self._of_ad, self._store.search(where((ADS,), *done), count))
         return [each for each in found if each.outcome == "completed"]
 
@@ -99,7 +108,8 @@ class Attempts:
     def listed_ms(self) -> dict[str, int]:
         """The time of each agent's last listing of ads, unless an event log tells of the same schedd."""
         markers = newest_of_each(self._store, AD_LISTINGS.narrowed(ALWAYS.so_far().on()), "host.name")
-        return {each["host.name"]: milliseconds(each["@timestamp"]) for each in markers if not self._is_logged(each)}
+        latest = ((each["host.name"], self._hosts.of(each), event_ms(each)) for each in markers)
+        return {agent: time_ms for agent, schedd, time_ms in latest if not self._is_logged(schedd, time_ms)}
 
     def last_listings(self) -> Iterator[tuple[int, Query]]:
         """The time of each of those listings, and a query for its ads that name a CE."""
@@ -107,16 +117,33 @@ class Attempts:
             within = Window(max(time_ms - SAME_RUN_MS, 0)).so_far().on()
             yield time_ms, where((ADS,), Equals("host.name", agent), AT_ANY_CE, within)
 
-    def _last_logged_ms(self, name: str) -> int:
-        event = newest(self._store, where((USERLOG,), going_by((name,)), ALWAYS.so_far().on()))
-        return milliseconds(event["@timestamp"]) if event else 0
+    def logged_ms(self, name: str) -> int:
+        """The time of the last job event that goes by a host's name, or 0."""
+        if name not in self.last_logged_ms:
+            event = newest(self._store, where((USERLOG,), going_by((name,)), ALWAYS.so_far().on()))
+            self.last_logged_ms[name] = event_ms(event) if event else 0
+        return self.last_logged_ms[name]
 
-    def _is_logged(self, ad: Fields) -> bool:
-        return self.logged_ms(self._hosts.of(ad).rpartition("@")[2]) > milliseconds(ad["@timestamp"]) - DAY_MS
+    def _is_logged(self, schedd: str, time_ms: int) -> bool:
+        return self.logged_ms(schedd.rpartition("@")[2]) > time_ms - DAY_MS
 
-    def _of_jobs(self, events: Iterable[Fields]) -> Iterator[Attempt]:
+    def _logged_at(self, place: Condition, window: Window) -> list[tuple[Any, ...]]:
+        events = self._store.select(where((USERLOG,), place, _STEPS, window.so_far().on()), _JOB_FIELDS)
+        return list(map(_VALUES, self._of_jobs(self._jobs_in(events))))
+
+    def _only_submitted(self, agent: str, window: Window) -> dict[str, str | None]:
+        """For each job with a step in the window: its host if the last step is the submit, and else None."""
+        own = where((USERLOG,), Equals("host.name", agent), _STEPS, Exists("job.id"), window.on())
+        last = {
+            each["job.id"]: each for each in reversed(list(self._store.select(own, (*_JOB_FIELDS, "event.action"))))
+        }
+        return {id_: self._hosts.of(each) if each["event.action"] == "submit" else None for id_, each in last.items()}
+
+    def _jobs_in(self, events: Iterable[Fields]) -> set[JobId]:
+        return {(self._hosts.of(event), event["job.id"]) for event in events if "job.id" in event}
+
+    def _of_jobs(self, jobs: set[JobId]) -> Iterator[Attempt]:
         """Look the jobs up by id, since most of their events name no CE once the log has rotated."""
-        jobs = {(self._hosts.of(event), event["job.id"]) for event in events if "job.id" in event}
         for ids in batched(sorted({job_id for _, job_id in jobs}), VALUES_PER_QUERY):
             query = where((USERLOG,), one_of("job.id", ids), _STEPS, ALWAYS.so_far().on())
             lives: dict[tuple[str, str], list[Attempt]] = {}
@@ -150,15 +177,22 @@ class Attempts:
     def _in_ads(self, place: Condition, window: Window) -> Iterator[Attempt]:
         """The jobs that ended in the window, and those of the last listing. Earlier listings would only repeat them."""
         known = AllOf((Exists("job.id"), Exists("job.status"), place))
-        ended = where((ADS,), known, one_of("job.status", ENDS), window.so_far().on())
+        ads = [ad for listing in self.last_listings() for ad in self._ads(listing[1].narrowed(known))]
+        ads += self.memo.recall(self._ended, known, window)
         seen = set()
-        for query in (*(listing.narrowed(known) for _, listing in self.last_listings()), ended):
-            for ad in self._store.select(query, (*_FIELDS, *_AD_TIMES, "htcondor.grid_job_id")):
-                attempt = self._of_ad(ad)
-                key = attempt.host, attempt.job_id, ad.get("job.submit_time")
-                if key not in seen and not (self._is_logged(ad) or is_of_a_run(ad)):
-                    seen.add(key)
-                    yield attempt
+        for values, submit_time, time_ms in ads:
+            attempt = Attempt(*values)
+            key = attempt.host, attempt.job_id, submit_time
+            if key not in seen and not self._is_logged(attempt.host, time_ms):
+                seen.add(key)
+                yield attempt
+
+    def _ended(self, known: Condition, window: Window) -> list[_Ad]:
+        return self._ads(where((ADS,), known, one_of("job.status", ENDS), window.so_far().on()))
+
+    def _ads(self, query: Query) -> list[_Ad]:
+        ads = (ad for ad in self._store.select(query, _AD_FIELDS) if not is_of_a_run(ad))
+        return [(_VALUES(self._of_ad(ad)), ad.get("job.submit_time"), event_ms(ad)) for ad in ads]
 
     def _of_ad(self, ad: Fields) -> Attempt:
         submitted_ms, started_ms, ended_ms, since_ms = (ad.get(each) and milliseconds(ad[each]) for each in _AD_TIMES)

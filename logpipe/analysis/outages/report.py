@@ -6,6 +6,7 @@ from typing import Any
 from logpipe.analysis.holds.actions import TRANSFERS, node_advice
 from logpipe.analysis.holds.ranking import Tally
 from logpipe.analysis.outages.downtimes import is_overdue
+from logpipe.analysis.outages.evidence import Evidence
 from logpipe.analysis.outages.failures import LOCAL_CATEGORIES, is_local, is_unnamed
 from logpipe.analysis.outages.incidents import FoundIncidents
 from logpipe.analysis.outages.model import (
@@ -82,7 +83,8 @@ def whole_id(ids: Iterable[str], start: str, window: Window) -> str:
 def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
     margin_ms = found.limits.margin_ms
     causes = [_cause(signals) for signals in _by_cause(incident)]
-    is_recovered, unknown_holds = found.traffic.has_recovered(incident), found.traffic.hosts_without_holds(incident)
+    evidence = found.evidence(incident)
+    is_recovered, unknown_holds = evidence.recovered_ms is not None, evidence.unknown_holds
     node = _node(incident)
     remedy = node_advice(node) if node else _remedy(incident, causes, rules, margin_ms)
     return {
@@ -97,10 +99,10 @@ def describe(incident: Incident, found: FoundIncidents, rules: Rules) -> Data:
         "declared": incident.declared,
         "overdue": is_overdue(incident, margin_ms),
         "summary": _verdict(incident),
-        "fault": _fault(incident, found),
+        "fault": _fault(incident, evidence),
         "declaration": _declaration(incident, margin_ms),
         "signals": _shown_by(incident),
-        "evidence": [*_evidence(incident, found), *_unknowns(incident, is_recovered, unknown_holds)],
+        "evidence": [*_evidence(incident, evidence), *_unknowns(incident, is_recovered, unknown_holds)],
         "remedy": remedy,
         "advice": _advice_afterwards(incident, remedy) if is_recovered else remedy,
         "jobs": _jobs(incident),
@@ -239,39 +241,34 @@ def _stall(incident: Incident) -> str | None:
     return kind if jobs[kind] > 2 * failed and not any(each.kind == DOWN for each in incident.signals) else None
 
 
-def _fault(incident: Incident, found: FoundIncidents) -> str:
+def _fault(incident: Incident, evidence: Evidence) -> str:
     """Whose fault it looks like, and why."""
-    worked = found.traffic.successes(incident.onset, None)
-    hosts, ces = incident.hosts, incident.ces
-    by_others = [(host, ce) for host, ce in worked if ce in ces and host not in hosts]
-    witnesses = _names(sorted({host for host, _ in by_others}))
+    hosts, ces, witnesses = incident.hosts, incident.ces, _names(evidence.witnesses)
     if incident.scope == "submit_host":
         if all(map(is_unnamed, incident.signals)):
             return "Probably a CE's, but no record names it. An EventLog with GridResource in event 028 would."
         if any(map(is_local, incident.signals)):
             return "The submit host's: its own credential or gridmanager failed, before any CE was involved."
-        if by_others:
-            return (
-                f"The submit host's: {len({ce for _, ce in by_others})} of the {len(ces)} CEs worked for {witnesses}."
-            )
+        if evidence.witnesses:
+            return f"The submit host's: {evidence.witnessed_ces} of the {len(ces)} CEs worked for {witnesses}."
         return "Probably the submit host's: nearly all its CEs failed at once. No other host's logs confirm it."
-    elsewhere = len({ce for host, ce in worked if ce not in ces and host in hosts})
+    elsewhere = evidence.other_ces
     meanwhile = f", while {counted(elsewhere, 'other CE')} worked" if elsewhere else ""
     if len(hosts) > 1:
         return f"The CE's: it failed {len(hosts)} submit hosts{meanwhile}."
-    if by_others:
+    if evidence.witnesses:
         return f"Between the CE and {hosts[0]}, as the CE worked for {witnesses}."
     return f"Probably the CE's: it failed {hosts[0]}{meanwhile}. No other host's logs confirm it."
 
 
-def _evidence(incident: Incident, found: FoundIncidents) -> list[str]:
+def _evidence(incident: Incident, evidence: Evidence) -> list[str]:
     downs = [each for each in incident.signals if each.kind == DOWN]
     failures = [each for each in incident.signals if not each.is_interval]
     return [
         *_of_downs(incident, downs),
         *_of_stalls(incident),
-        *_of_failures(incident, failures, found),
-        *found.daemon_errors(incident),
+        *_of_failures(incident, failures, evidence.got_through),
+        *evidence.daemon_errors,
     ]
 
 
@@ -325,7 +322,7 @@ def _of_downs(incident: Incident, downs: list[Signal]) -> Iterator[str]:
         yield f"So did {counted(len(by_host) - _NAMED, 'more submit host')}."
 
 
-def _of_failures(incident: Incident, failures: list[Signal], found: FoundIncidents) -> Iterator[str]:
+def _of_failures(incident: Incident, failures: list[Signal], got_through: int | None) -> Iterator[str]:
     if logged := [each for each in failures if each.lines]:
         jobs = jobs_in(each for each in logged if each.job_id)
         lines = counted(sum(each.lines for each in logged), "failure line")
@@ -341,9 +338,8 @@ def _of_failures(incident: Incident, failures: list[Signal], found: FoundInciden
     else:
         rate = f"{usual:,.1f} jobs an hour fail" if usual >= 0.05 else "no job fails"
         yield f"Usually {rate} in this way there."
-    if found.traffic.shows_successes(incident.span):
-        jobs = found.traffic.got_through(incident, incident.span)
-        yield f"Meanwhile {counted(jobs, 'job') if jobs else 'no job'} got through."
+    if got_through is not None:
+        yield f"Meanwhile {counted(got_through, 'job') if got_through else 'no job'} got through."
 
 
 def _downtime_in_words(downtime: Downtime, incident: Incident) -> str:

@@ -12,7 +12,6 @@ from statistics import median_low
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import ADS, USERLOG
-from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.outages.bursts import MIN_SURPRISE
 from logpipe.analysis.outages.model import (
     CONNECTION,
@@ -31,12 +30,11 @@ from logpipe.analysis.outages.model import (
 from logpipe.analysis.outages.progress import AT_ANY_CE, ENDS, Attempt, Attempts
 from logpipe.analysis.outages.suspects import Suspect, Suspects, by_place
 from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS
-from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, where
-from logpipe.stores.query import Condition, Equals, Not
+from logpipe.stores.query import Condition, Equals, Not, Query
 from logpipe.stores.window import Window
 
-_HABIT = 3
+HABIT = 3
 """A pause is a CE's habit once it comes this often, in this many baselines before and after."""
 _LEAST_DEATH_RATE = 0.05
 """Some pilots die at once everywhere, even if a short past shows none."""
@@ -73,14 +71,45 @@ class _Pause(NamedTuple):
 class Stalls:
     """Reads the jobs of each suspect time, and gives a signal for each submit host that a stall affected."""
 
-    def __init__(self, store: Store, attempts: Attempts, limits: Thresholds) -> None:
-        self._store = store
+    def __init__(self, attempts: Attempts, limits: Thresholds, recorded: tuple[int, int]) -> None:
+        self._memo, self._store = attempts.memo, attempts.memo.store
         self._attempts = attempts
         self._limits = limits
-        self._suspects = Suspects(store, attempts, limits)
-        self._has_events = cache(lambda day: newest(store, where((USERLOG, ADS), _day(day).on())) is not None)
+        self._recorded = recorded
+        self._suspects = Suspects(attempts, limits)
+        self._has_any = cache(partial(self._memo.recall, self._any_match))
+        self._searched: Window | None = None
+        self._found: list[Signal] = []
 
-    def within(self, since_ms: int, until_ms: int) -> list[Signal]:
+    def touching(self, window: Window) -> list[Signal]:
+        """The stalls that overlap the window, each whole."""
+        limits, span = self._limits, window
+        while True:
+            # An open stall may have had no new job for as long as it takes to be given up.
+            since_ms = min(span.since_ms or 0, self._recorded[1]) - limits.retire_after_ms
+            needed = self._within_logs(Window(since_ms, span.widened(limits.baseline_ms).until_ms))
+            if self._searched is None or not self._searched.has(needed):
+                self._searched, self._found = needed, self._within(needed.since_ms or 0, needed.until_ms or 0)
+            found = [each for each in self._found if overlap(self.span_of(each), window)]
+            whole = span.joined(*(Window(each.start_ms, each.last_ms + 1) for each in found))
+            if whole == span or self._searched.has(self._within_logs(whole.widened(limits.burst_gap_ms))):
+                return found
+            span = whole
+
+    def span_of(self, stall: Signal) -> Window:
+        """One that has been given up ends with its last sign."""
+        goes_on = stall.is_open and not self._limits.is_retired(stall, self._recorded[1])
+        return Window(stall.start_ms, None if goes_on else stall.last_ms + 1)
+
+    def _within_logs(self, window: Window) -> Window:
+        first_ms, last_ms = self._recorded
+        until_ms = min(last_ms + 1, window.until_ms or last_ms + 1)
+        return Window(min(max(first_ms - HOUR_MS, window.since_ms or 0, 0), until_ms), until_ms)
+
+    def _any_match(self, query: Query) -> bool:
+        return newest(self._store, query) is not None
+
+    def _within(self, since_ms: int, until_ms: int) -> list[Signal]:
         found: list[Signal] = []
         for place, suspects in by_place(self._suspects.within(since_ms, until_ms)):
             on_day = cache(partial(self._on_day, place))
@@ -91,7 +120,8 @@ class Stalls:
         return [max(run, key=lambda each: each.last_ms - each.start_ms) for own in same for run in chains(own, 0)]
 
     def _on_day(self, place: Condition, day: int) -> list[Attempt]:
-        return self._attempts.at(place, _day(day)) if self._has_events(day) else []
+        has_events = self._has_any(where((USERLOG, ADS), _day(day).on()))
+        return self._attempts.at(place, _day(day)) if has_events else []
 
     def _judge(self, suspect: Suspect, on_day: Callable[[int], list[Attempt]]) -> Iterator[Signal]:
         """Read the days around it only if its own jobs give a reason."""
@@ -99,7 +129,7 @@ class Stalls:
         jobs = _at(suspect.place, self._attempts.at(suspect.place, span.widened(2 * PING_MS)))
         if not (self._runs_of_deaths(jobs) if kind == DYING else self._long_pauses(kind, jobs)):
             return
-        reach_ms = limits.baseline_ms * (1 if kind == DYING else _HABIT)
+        reach_ms = limits.baseline_ms * (1 if kind == DYING else HABIT)
         days = range(max(suspect.start_ms - reach_ms, 0) // DAY_MS, (suspect.last_ms + reach_ms) // DAY_MS + 1)
         distinct = {(job.host, job.job_id, job.first_ms): job for job in chain(jobs, *map(on_day, days))}
         jobs = _at(suspect.place, list(distinct.values()))
@@ -118,7 +148,7 @@ class Stalls:
         jobs = self._attempts.unaccepted(agent, recent)
         if len(jobs) < self._limits.min_jobs:
             return
-        records = JobLookup(self._store).records((job.host, job.job_id) for job in jobs)
+        records = self._attempts.lookup.records((job.host, job.job_id) for job in jobs)
         for job in jobs:
             job.ce, job.site, _, _ = records[job.host, job.job_id].facts(job.first_ms)
         named = [job for job in self._attempts.at(own, recent) if job.ce and job.accepted_ms]
@@ -160,7 +190,7 @@ class Stalls:
         waits, pauses = list(self._waits(kind, jobs)), self._long_pauses(kind, jobs)
         in_pauses = {wait.job for pause in pauses for wait in pause.arrivals}
         for pause in (each for each in pauses if overlap(each.span, span)):
-            around = pause.span.widened(_HABIT * self._limits.baseline_ms)
+            around = pause.span.widened(HABIT * self._limits.baseline_ms)
             ordinary = [
                 each.last_ms - each.start_ms
                 for each in waits
@@ -168,7 +198,7 @@ class Stalls:
             ]
             others = sorted(each.length_ms for each in pauses if each is not pause and overlap(each.span, around))
             usual_ms = median_low(ordinary) if ordinary else None
-            habit_ms = others[-_HABIT] if len(others) >= _HABIT else 0
+            habit_ms = others[-HABIT] if len(others) >= HABIT else 0
             limit_ms = max(
                 self._least_wait_ms(kind, pause), round(self._limits.rate_factor * habit_ms), 2 * (usual_ms or 0)
             )
@@ -195,7 +225,7 @@ class Stalls:
             return []
         first = long_waiting[0]
         heard = where((USERLOG,), Equals("host.name", first.agent), inner.on())
-        if not first.is_listed and not newest(self._store, heard):
+        if not first.is_listed and not self._has_any(heard):
             return []  # a piece of the log may be missing
         if pause.length_ms < self._limits.max_wait_ms and not (kind == UNACCEPTED and has_past):
             elsewhere = self._elsewhere(long_waiting, inner)

@@ -3,16 +3,16 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
-from itertools import pairwise
+from functools import cache, partial
+from itertools import pairwise, starmap
 from operator import attrgetter
 from statistics import fmean, median_low
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from logpipe.analysis.holds.model import ADS, USERLOG
 from logpipe.analysis.outages.model import DYING, PING_MS, UNACCEPTED, UNSTARTED, Thresholds, chains, grouped
 from logpipe.analysis.outages.progress import AT_ANY_CE, Attempts
-from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS
+from logpipe.parsers.times import DAY_MS, END_MS, HOUR_MS, MINUTE_MS
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, newest, one_of, where
 from logpipe.stores.query import FIRST, LAST, AnyOf, Equals, Every, Query
@@ -26,6 +26,7 @@ _FAILED = where((USERLOG, ADS), _ENDED, Equals("job.status", "failed"), AT_ANY_C
 _NAMED = where((USERLOG,), Equals("event.action", "job_ad_info"), AT_ANY_CE)
 _SAMPLE = 100
 _WEEK_MS = 7 * DAY_MS
+_PART_MS = 6 * HOUR_MS
 _NEIGHBOURS = 5
 
 
@@ -52,11 +53,11 @@ class _Tally(NamedTuple):
 class Suspects:
     """Looks for pauses in each CE's acceptances and starts, and for times at which most of its jobs failed."""
 
-    def __init__(self, store: Store, attempts: Attempts, limits: Thresholds) -> None:
-        self._store = store
+    def __init__(self, attempts: Attempts, limits: Thresholds) -> None:
+        self._memo, self._store = attempts.memo, attempts.memo.store
         self._attempts = attempts
         self._limits = limits
-        self._run_ms = cache(self._mean_run_ms)
+        self._run_ms = cache(partial(self._memo.recall, self._mean_run_ms))
         self.agents: set[str] = set()
         """Those that have logged a job's acceptance in the times asked for so far."""
 
@@ -67,7 +68,7 @@ class Suspects:
 
     def run_ms(self, time_ms: int) -> float | None:
         """How long that day's last jobs ran. None if no job is known to have ended well."""
-        return self._run_ms(time_ms // DAY_MS)
+        return cast(float | None, self._run_ms(time_ms // DAY_MS))
 
     def within(self, since_ms: int, until_ms: int) -> Iterator[Suspect]:
         window, limits = Window(since_ms, until_ms), self._limits
@@ -81,8 +82,9 @@ class Suspects:
             part = Window(max(day_ms, since_ms), min(day_ms + DAY_MS, until_ms))
             for ce, finer in self._tallies(_STARTED, part, limits.min_stall_ms)[0].items():
                 started[ce] = sorted([*finer, *(each for each in started[ce] if not part.covers(each.start_ms))])
-        last_day = Window(max(until_ms - limits.baseline_ms, since_ms), until_ms)
-        for ce in sorted({*accepted, *self._ces_in(_NAMED.narrowed(last_day.on()))}):
+        parts = self._memo.parts(window, _PART_MS)
+        named = (ce for part in parts for ce in self._memo.recall(self._ces_in, _NAMED.narrowed(part.on())))
+        for ce in sorted({*accepted, *named}):
             place = Equals("ce.host", ce)
             yield from self._unaccepted(place, accepted[ce], since_ms, until_ms)
             yield from self._unstarted(place, accepted[ce], started[ce], since_ms, until_ms)
@@ -105,16 +107,23 @@ class Suspects:
     ) -> list[dict[str, list[_Tally]]]:
         """By each of the fields, oldest first. Every pause of at least that interval lies between two tallies."""
         found: list[dict[str, list[_Tally]]] = [defaultdict(list) for _ in fields]
-        for part in _in_parts(self._store, query, window):
-            groups = self._store.aggregate(query.narrowed(part.on()), (*fields, Every(interval_ms)), (FIRST, LAST))
+        for part in self._memo.parts(window, _PART_MS):
+            counted = self._memo.recall(self._count, query, part, interval_ms, fields)
+            for by_value, its_part in zip(found, counted, strict=True):
+                for value, (first, *later) in its_part.items():
+                    _add(by_value[value], _Tally(*first), interval_ms)
+                    by_value[value] += starmap(_Tally, later)
+        return found
+
+    def _count(
+        self, query: Query, window: Window, interval_ms: int, fields: tuple[str, ...]
+    ) -> list[dict[str, list[_Tally]]]:
+        found: list[dict[str, list[_Tally]]] = [defaultdict(list) for _ in fields]
+        for week in _in_weeks(self._store, query, window):
+            groups = self._store.aggregate(query.narrowed(week.on()), (*fields, Every(interval_ms)), (FIRST, LAST))
             for key, events, (first_ms, last_ms) in sorted(groups, key=attrgetter("metrics")):
                 for by_value, value in zip(found, key, strict=False):
-                    tallies = by_value[value]
-                    if tallies and tallies[-1].start_ms >= key[-1]:
-                        same = tallies.pop()
-                        tallies.append(_Tally(same.start_ms, max(same.last_ms, last_ms), same.events + events))
-                    else:
-                        tallies.append(_Tally(first_ms, last_ms, events))
+                    _add(by_value[value], _Tally(first_ms, last_ms, events), interval_ms)
         return found
 
     def _unaccepted(self, place: Equals, tallies: list[_Tally], since_ms: int, until_ms: int) -> Iterator[Suspect]:
@@ -135,13 +144,18 @@ class Suspects:
             others = [*lengths[max(at - _NEIGHBOURS, 1) : at], *lengths[at + 1 : at + 1 + _NEIGHBOURS]]
             if len(others) >= _NEIGHBOURS and lengths[at] < 1.5 * median_low(others):
                 continue
-            came = _QUEUED.narrowed(Window(start_ms, end_ms - PING_MS).on())
-            if rate * lengths[at] < 2 * limits.min_jobs:  # only the rush is odd, so ask whether its jobs had waited
-                rushed = _ACCEPTED.narrowed(place).narrowed(Window(end_ms, end_ms + MINUTE_MS).on())
-                ids = {each.get("job.id", "") for each in self._store.search(rushed, VALUES_PER_QUERY)}
-                came = came.narrowed(one_of("job.id", ids))
-            if self._store.count(came):
+            is_only_a_rush = rate * lengths[at] < 2 * limits.min_jobs
+            if self._memo.recall(self._jobs_came, place, start_ms, end_ms, is_only_a_rush):
                 yield Suspect(UNACCEPTED, place, start_ms, end_ms)
+
+    def _jobs_came(self, place: Equals, start_ms: int, end_ms: int, is_only_a_rush: bool) -> bool:
+        """Whether any came during a pause. If only the rush after it is odd, whether the jobs of the rush did."""
+        came = _QUEUED.narrowed(Window(start_ms, end_ms - PING_MS).on())
+        if is_only_a_rush:
+            rushed = _ACCEPTED.narrowed(place).narrowed(Window(end_ms, end_ms + MINUTE_MS).on())
+            ids = {each.get("job.id", "") for each in self._store.search(rushed, VALUES_PER_QUERY)}
+            came = came.narrowed(one_of("job.id", ids))
+        return self._store.count(came) > 0
 
     def _unstarted(
         self, place: Equals, accepted: list[_Tally], started: list[_Tally], since_ms: int, until_ms: int
@@ -180,8 +194,18 @@ def by_place(suspects: Iterator[Suspect]) -> Iterator[tuple[Equals, list[Suspect
         yield place, [run[0]._replace(last_ms=max(each.last_ms for each in run)) for run in runs]
 
 
-def _in_parts(store: Store, query: Query, window: Window) -> list[Window]:
+def _add(tallies: list[_Tally], tally: _Tally, interval_ms: int) -> None:
+    """Join it to the last one, if that is of the same bucket."""
+    if tallies and tallies[-1].start_ms // interval_ms == tally.start_ms // interval_ms:
+        same = tallies.pop()
+        tally = _Tally(same.start_ms, max(same.last_ms, tally.last_ms), same.events + tally.events)
+    tallies.append(tally)
+
+
+def _in_weeks(store: Store, query: Query, window: Window) -> list[Window]:
     """The weeks of the window that have a match, oldest first, so that the groups of one week fit in memory."""
+    if (window.until_ms or END_MS) - (window.since_ms or 0) <= _WEEK_MS:
+        return [window]
     parts = []
     while last := newest(store, query.narrowed(window.on())):
         week_ms = milliseconds(last["@timestamp"]) // _WEEK_MS * _WEEK_MS

@@ -61,9 +61,10 @@ class WrongZone(NamedTuple):
         }
 
 
-def wrong_zones(store: Store, signals: list[Signal], limits: Thresholds, window: Window) -> list[WrongZone]:
+def wrong_zones(
+    store: Store, hosts: SubmitHosts, signals: list[Signal], limits: Thresholds, window: Window
+) -> list[WrongZone]:
     """Epoch times have no zone, so they go first. Then come the failures that two hosts saw at different times."""
-    hosts = SubmitHosts(store)
     settled = {zone.host: zone for zone in _by_epoch(store, hosts, window)}
     wrong = {zone.host: zone for zone in (*_by_own_logs(store, hosts, window), *settled.values()) if zone.shift_ms}
     faults = grouped(_faults(signals, limits), lambda each: each.hosts[0])

@@ -66,15 +66,17 @@ class Hours:
 
 def hour_windows(times_ms: Iterable[int]) -> list[Window]:
     """The hours that have these times, oldest first. Those that follow one another make one window."""
-    windows: list[Window] = []
-    for start_ms in sorted({time_ms // HOUR_MS * HOUR_MS for time_ms in times_ms}):
-        since_ms = windows.pop().since_ms if windows and windows[-1].until_ms == start_ms else start_ms
-        windows.append(Window(since_ms, start_ms + HOUR_MS))
-    return windows
+    starts_ms = {time_ms // HOUR_MS * HOUR_MS for time_ms in times_ms}
+    return Window.merged(Window(start_ms, start_ms + HOUR_MS) for start_ms in starts_ms)
 
 
 def within(windows: Iterable[Window]) -> Condition:
     return AnyOf(tuple(each.on() for each in windows))
+
+
+def few(windows: list[Window]) -> list[Window]:
+    """One window over them all, if they are too many for one query."""
+    return windows if len(windows) <= _PAGES_AT_ONCE else [windows[0].joined(*windows)]
 
 
 class Bookmark:
@@ -123,6 +125,10 @@ class Bookmark:
     def hours(self) -> Hours:
         """Those that have events now. There are none if the store cannot tell."""
         return Hours(_differing({}, self._versions or {}), self._datasets)
+
+    def forget(self) -> None:
+        """Begin with nothing, as with `rebuild`."""
+        self.changed, self.tampered, self.notes, self._ids, self._drafts = None, None, {}, {}, {}
 
     def page_times(self, kind: str) -> list[int]:
         return sorted(time_ms for its_kind, time_ms in self._ids if its_kind == kind)

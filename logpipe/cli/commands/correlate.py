@@ -29,6 +29,7 @@ def correlate(
     since: options.Since = None,
     until: options.Until = None,
     every: Annotated[str | None, Option(metavar="DURATION", help="Repeat, such as every 5m, until SIGTERM.")] = None,
+    rebuild: Annotated[bool, Option("--rebuild", help="Derive everything again, and not only what changed.")] = False,
     notify: Annotated[
         list[str] | None, Option(metavar="URL", help="Send alerts to this Apprise URL. Can be repeated.")
     ] = None,
@@ -59,7 +60,8 @@ def correlate(
     while True:
         began = time.monotonic()
         try:
-            is_told = _round(config, window_of(since, until, time.time_ns() // 10**6), as_json, announcer)
+            is_told = _round(config, window_of(since, until, time.time_ns() // 10**6), rebuild, as_json, announcer)
+            rebuild = False
         except StoreError as error:
             if interval is None:
                 raise
@@ -69,13 +71,13 @@ def correlate(
         time.sleep(max(began + interval - time.monotonic(), 0))
 
 
-def _round(config: "Config", window: "Window", as_json: bool, announcer: "Announcer | None") -> bool:
+def _round(config: "Config", window: "Window", rebuild: bool, as_json: bool, announcer: "Announcer | None") -> bool:
     from logpipe.analysis.correlate import correlate
     from logpipe.answers import Answers
     from logpipe.causes.rules import load_rules
 
     with options.open_store(config) as store:
-        results = list(correlate(store, load_rules(config.holds.rules), window, config))
+        results = correlate(store, load_rules(config.holds.rules), config, rebuild)
         name_silent_sources(store, config, window)
         is_told = not announcer or announcer.announce(Answers(store, config))
     if as_json:

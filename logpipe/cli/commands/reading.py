@@ -94,7 +94,9 @@ def run(
     for kind in (signal.SIGTERM, signal.SIGINT):
         signal.signal(kind, lambda number, _: signals.append(number))
 
+    from logpipe.cli.rounds import rounds_beside
     from logpipe.pipeline.agent import Agent
+    from logpipe.pipeline.datadir import DataDir
     from logpipe.pipeline.session import open_session
 
     config = settings.load()
@@ -105,6 +107,8 @@ def run(
             from logpipe.pipeline.health.metrics import AgentMetrics, serve
 
             stack.enter_context(serve(AgentMetrics(agent, session), config.metrics.address, port))
+        if config.correlate_in_run and not DataDir(config).uses_server:
+            stack.enter_context(rounds_beside(config))
         log.info("following %s into %s", "; ".join(source.name for source in inputs), session.store.name)
         before = session.state.counters()
         agent.run(should_stop=lambda: bool(signals))
