@@ -72,6 +72,9 @@ def test_random_writes_and_queries_give_what_plain_documents_would(embedded, mon
         assert {key: count for key, count, _ in groups} == Counter(
             (each.get("user.name"), event_ms(each)) for each in expected
         )
+        for step in (1000, 86_400_000):
+            counts = {start: count for (start,), count, _ in embedded.aggregate(asked, (Every(step),))}
+            assert counts == Counter(event_ms(each) // step * step for each in expected)
         telling += 0 < len(expected) < len(everything)
     assert telling > 30
 

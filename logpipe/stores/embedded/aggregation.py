@@ -1,7 +1,7 @@
 """Counts documents by group, as a search server would."""
 
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any
@@ -18,6 +18,9 @@ _Totals = list[Any]
 
 def aggregate(found: Iterable[Hits], group_by: Sequence[Grouping], metrics: Sequence[Metric]) -> Iterator[Bucket]:
     """It goes through one column at a time, and looks closely at a key only once."""
+    match group_by:
+        case [Every(interval_ms, "@timestamp")] if not metrics:
+            return _histogram(found, interval_ms)
     empty = [0, *(0 if metric.function == "sum" else None for metric in metrics)]
     groups: dict[tuple[Any, ...], _Totals] = defaultdict(empty.copy)
     for hits in found:
@@ -35,6 +38,13 @@ def aggregate(found: Iterable[Hits], group_by: Sequence[Grouping], metrics: Sequ
         Bucket(tuple(map(_as_double, key, doubles)) if any(doubles) else key, totals[0], tuple(totals[1:]))
         for key, totals in groups.items()
     )
+
+
+def _histogram(found: Iterable[Hits], interval_ms: int) -> Iterator[Bucket]:
+    counts: Counter[int] = Counter()
+    for hits in found:
+        counts.update(hits.counts_every(interval_ms))
+    return (Bucket((start_ms,), documents, ()) for start_ms, documents in counts.items())
 
 
 def _keys(hits: Hits, grouping: Grouping) -> list[Any]:

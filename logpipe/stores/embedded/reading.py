@@ -1,7 +1,8 @@
 """Carries out a plan in one partition."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from heapq import nlargest
 from operator import itemgetter
@@ -47,6 +48,10 @@ class Hits(ABC):
     def count(self) -> int:
         return sum(1 for _ in self.bodies())
 
+    def counts_every(self, interval_ms: int) -> Mapping[int, int]:
+        """The matches in each bucket of time, by its start."""
+        return Counter([time_ms - time_ms % interval_ms for time_ms in self.values(blocks.TIME)])
+
     def values(self, field: str) -> list[Any]:
         """What each match has for a field, or for `blocks.TIME`, as a column has it."""
         documents = self._documents
@@ -91,6 +96,12 @@ class _PackedHits(Hits):
 
     def count(self) -> int:
         return self._mask.bit_count()
+
+    def counts_every(self, interval_ms: int) -> Mapping[int, int]:
+        """A block that lies within one bucket is not unpacked."""
+        start_ms = self._block.first_ms - self._block.first_ms % interval_ms
+        is_in_one = self._block.last_ms < start_ms + interval_ms
+        return {start_ms: self.count()} if is_in_one else super().counts_every(interval_ms)
 
     def values(self, field: str) -> list[Any]:
         return super().values(field) if field in blocks.ONLY_IN_BODIES else self._block.column(field).at(self._mask)
