@@ -199,7 +199,9 @@ def failures_topic(rates: RatesSection, only_now: bool = False) -> Topic:
     points += more_line(suspects - len(points), "suspect", anchor)
     points += (
         SummaryLine(
-            f"{name(each['name'] or 'An unknown site')} fails most jobs:", f"{each['failure_rate']:.0%}.", anchor
+            f"Most jobs at {name(each['name'] or 'unknown sites')}",
+            f"fail or are held: {each['failure_rate']:.0%}.",
+            anchor,
         )
         for each in failing[: limits.IN_SUMMARY]
     )

@@ -19,10 +19,14 @@ OVERFLOWING = """() => [...document.querySelectorAll("html, .card")]
     .filter(each => each.scrollWidth > each.clientWidth).map(each => each.outerHTML.slice(0, 200))"""
 
 
-def content_of(store, config, now_ms=NOW, **question):
+def answers_at(store, config, now_ms):
     answers = Answers(store, config)
     answers.now_ms = now_ms
-    return Sections(answers, PageQuestion(now_ms, **question)).everything()
+    return answers
+
+
+def content_of(store, config, now_ms=NOW, **question):
+    return Sections(answers_at(store, config, now_ms), PageQuestion(now_ms, **question)).everything()
 
 
 def page_of(content):

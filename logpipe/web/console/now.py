@@ -69,12 +69,9 @@ def _holds(content: PageContent, held: HoldsSection) -> Topic:
     if held.holds:
         actions = Counter(held.actions).most_common()
         text = listed([f"{jobs:,} {_ACTIONS[action]}" for action, jobs in actions])
-        points.append(SummaryLine(f"Of {counted(held.jobs, 'held job')},", f"{text}.", anchor))
         causes = [f"{name(each.key.label)} ({each.about['jobs']:,})" for each in held.causes.shown[: limits.PLACES]]
-        lead = "Their leading causes" if len(causes) > 1 else "Their cause"
-        points.append(
-            SummaryLine(lead, f"{'are' if len(causes) > 1 else 'is'} {listed(causes)}.", anchor, is_minor=True)
-        )
+        text = f"{'mostly ' * (held.causes.total > len(causes))}for {listed(causes)}. Of these, {text}."
+        points.append(SummaryLine(counted(held.jobs, "job is held", "jobs are held"), text, anchor))
     else:
         reach_ms = held.coverage.reach_ms or period.all[-1].time_ms
         points.append(SummaryLine("No job is held", f"in records that reach to {minute(reach_ms)}.", anchor))
