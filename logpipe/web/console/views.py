@@ -120,6 +120,9 @@ def _sources(sections: Sections, visit: Visit) -> Variables:
     window, site = sections.question.window, sections.question.site
     subjects = (gaps.OUTAGES, gaps.HOLDS, gaps.FAILURES, gaps.QUEUES, gaps.ACCOUNTING)
     coverages = {each.noun: sections.answers.coverage(each, window, site) for each in subjects}
+    if ce := sections.question.ce:
+        of_ce = gaps.ce_gaps(sections.answers.store, ce, window, sections.question.now_ms)
+        coverages |= {noun: each.lacking(*of_ce) for noun, each in coverages.items() if each.sources}
     found = {
         (each.host, each.kind.label, each.owner, each.series): each
         for its in coverages.values()
