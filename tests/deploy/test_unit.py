@@ -1,4 +1,4 @@
-"""The systemd unit, against what the real programs ask of the kernel."""
+"""The systemd units, against what the real programs ask of the kernel."""
 
 import os
 import re
@@ -10,11 +10,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
+from logpipe.cli.main import app
 from tests.support.command import COMMAND, environment
 from tests.support.registry import Registry, write_inputs
 
 UNIT = Path(__file__).parents[2] / "deploy/logpipe.service"
+OTHERS = sorted(UNIT.parent.glob("logpipe-*.service"))
 
 
 def program(name):
@@ -24,8 +27,8 @@ def program(name):
     return path
 
 
-def values_of(key):
-    return re.findall(rf"^{key}=(.*)$", UNIT.read_text(), re.MULTILINE)
+def values_of(key, unit=UNIT):
+    return re.findall(rf"^{key}=(.*)$", unit.read_text(), re.MULTILINE)
 
 
 @pytest.fixture(scope="module")
@@ -57,10 +60,20 @@ def refused(trace, allowed_calls):
     return {*families, *calls, *re.findall(r"PROT_WRITE\|PROT_EXEC", trace)}
 
 
-def test_systemd_accepts_it(tmp_path):
-    (copy := tmp_path / UNIT.name).write_text(UNIT.read_text().replace("/opt/logpipe/bin/logpipe", sys.executable))
-    verdict = subprocess.run([program("systemd-analyze"), "verify", copy], capture_output=True, text=True)
-    assert (verdict.returncode, UNIT.name in verdict.stderr) == (0, False), verdict.stderr
+def test_systemd_accepts_them(tmp_path):
+    for unit in (UNIT, *OTHERS):
+        (tmp_path / unit.name).write_text(unit.read_text().replace("/opt/logpipe/bin/logpipe", sys.executable))
+    line = [program("systemd-analyze"), "verify", *tmp_path.iterdir()]
+    verdict = subprocess.run(line, capture_output=True, text=True)
+    assert (verdict.returncode, "logpipe" in verdict.stderr) == (0, False), verdict.stderr
+
+
+@pytest.mark.parametrize("unit", OTHERS, ids=lambda unit: unit.stem)
+def test_the_other_units_run_a_command_that_exists_under_the_agents_restrictions(unit):
+    _, name, *flags = values_of("ExecStart", unit)[0].split()
+    assert get_command(app).commands[name].make_context(name, flags).args == []
+    keys = re.findall(r"^(User|Capability\w+|Protect\w+|Restrict\w+|SystemCall\w+)=", UNIT.read_text(), re.MULTILINE)
+    assert [values_of(key, unit) for key in keys] == list(map(values_of, keys))
 
 
 def test_it_lets_condor_q_reach_a_schedd(allowed_calls, tmp_path):
