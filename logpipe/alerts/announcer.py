@@ -84,7 +84,7 @@ class Announcer:
 
     def _news(self, answers: Answers, states: Sequence[ReceiverState]) -> Iterator[_News]:
         wanted = self._config.alerts.announce
-        awaited = [known.start_ms for state in states for known in state.incidents if known.awaits_its_end]
+        awaited = [known.last_ms for state in states for known in state.incidents if known.awaits_its_end]
         since_ms = min((answers.now_ms - round(self._config.alerts.max_age * 1000), *awaited))
         outages = answers.outages(since=iso(since_ms)).document
         if "incidents" in wanted:

@@ -6,10 +6,11 @@ from typing import Any
 from logpipe.alerts.messages import Notice
 from logpipe.alerts.state import KnownIncident, ReceiverState, Stage
 from logpipe.analysis.holds.model import LOGS
+from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.outages.model import DOWN, UNACCEPTED, UNSTARTED
 from logpipe.answers import Answers
 from logpipe.phrases import counted, first_few, minute, period, spoken
-from logpipe.stores.lookups import newest, one_of, where
+from logpipe.stores.lookups import one_of, where
 from logpipe.stores.query import Equals
 from logpipe.stores.window import Window, event_ms, milliseconds
 
@@ -17,6 +18,7 @@ Data = dict[str, Any]
 
 _NOUNS = {"ce": "CE", "submit_host": "Submit host"}
 _DISPROVED_BY = {DOWN: ("resource_up", "execute"), UNACCEPTED: ("execute",), UNSTARTED: ("execute",)}
+_NEWEST_SIGNS = 500
 _FAILED_PINGS = ("resource_down", "resource_still_down")
 
 
@@ -46,7 +48,7 @@ class IncidentNews:
             else:
                 stage, notice = self._once_closed(incident, before, receiver)
             start_ms, last_ms = _edges(incident)
-            about = {key: incident[key] for key in ("id", "scope", "subject", "ces", "signals")}
+            about = {key: incident[key] for key in ("id", "scope", "subject", "ces", "submit_hosts", "signals")}
             now_known.append(KnownIncident(**about, start_ms=start_ms, last_ms=last_ms, stage=stage))
             if notice:
                 yield notice
@@ -72,13 +74,14 @@ class IncidentNews:
         return has_begun and (incident["end"] is None or known.start_ms <= last_ms + self._margin_ms)
 
     def _works_again_ms(self, known: KnownIncident) -> int | None:
-        """When its CEs were seen to work, if they were. A fault that ends within `min_down` stops being an incident."""
+        """When its own hosts saw its CEs work, if they did. A fault that ends within `min_down` is no incident."""
         good = {action for signal in known.signals for action in _DISPROVED_BY.get(signal, ())}
         since = Window(known.last_ms).so_far().on()
         signs = where(LOGS, one_of("event.action", (*good, *_FAILED_PINGS)), since)
-        times = []
+        hosts, times = SubmitHosts(self._store), []
         for ce in known.ces:
-            last = newest(self._store, signs.narrowed(Equals("ce.host", ce)))
+            events = list(self._store.search(signs.narrowed(Equals("ce.host", ce)), _NEWEST_SIGNS))
+            last = next((each for each in events if hosts.of(each) in known.submit_hosts), None)
             if not last or last["event.action"] not in good:
                 return None
             times.append(event_ms(last))

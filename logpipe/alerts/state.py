@@ -33,6 +33,7 @@ class KnownIncident(BaseModel):
     scope: str
     subject: str
     ces: list[str]
+    submit_hosts: list[str]
     signals: list[str]
     start_ms: int
     last_ms: int

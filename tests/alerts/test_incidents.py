@@ -94,6 +94,7 @@ def test_an_incident_whose_events_are_deleted_has_not_recovered(site):
     with closing(open_store(site.config)) as store:
         (event, _) = store.search(where(("htcondor.gridmanager",)))
         store.write([Write("delete", event["event.dataset"], month_of(event["@timestamp"]), event["event.id"], b"")])
+    site.log(up(1.15), host=B)
     assert [site.titles(1.2), site.titles(1.3)] == [[f"CE {CE} is in an unknown state"], []]
 
 
