@@ -101,7 +101,9 @@ _QUESTIONS = (
     _search("search for a rare word", "ruserok", "ruserok", is_rare=True),
     _search("search for a common word", "gmState", "gmState"),
     _Question("search for a number that matches nothing", ("search", "98765432", "--json"), 1, _check_nothing),
-    _Question("search for an exit code that matches nothing", ("search", "job.exit_code:12345", "--json"), 1, _check_nothing),
+    _Question(
+        "search for an exit code that matches nothing", ("search", "job.exit_code:12345", "--json"), 1, _check_nothing
+    ),
     _Question("holds", ("holds", "--json"), 2, check_holds, target_saving=6),
     _Question("outages", ("outages", "--json"), 2, _check_incidents, target_saving=6),
     _Question("jobs", ("jobs", "--by", "ce", "--json"), 2, _check_jobs, is_in_release=False),

@@ -87,15 +87,21 @@ def _round() -> None:
     os.nice(10)
     start_logging()
     config: Config = pickle.load(sys.stdin.buffer)
-    try:
-        with closing(open_store(config)) as store:
-            correlate(store, load_rules(config.holds.rules), config)
-            if config.alerts.notify:
-                from logpipe.alerts.announcer import Announcer
+    with _reported("correlate"), closing(open_store(config)) as store:
+        correlate(store, load_rules(config.holds.rules), config)
+    if config.alerts.notify:
+        from logpipe.alerts.announcer import Announcer
 
-                Announcer(config).announce(Answers(store, config))
+        with _reported("alerts"), closing(open_store(config)) as store:
+            Announcer(config).announce(Answers(store, config))
+
+
+@contextmanager
+def _reported(step: str) -> Iterator[None]:
+    try:
+        yield
     except LogpipeError as error:
-        log.error("correlate: %s (trying again in the next round)", error)
+        log.error("%s: %s (trying again in the next round)", step, error)
 
 
 if __name__ == "__main__":

@@ -102,3 +102,13 @@ def test_a_wrong_url_is_refused_before_any_work_and_not_shown(logpipe, words, me
 
 def test_check_refuses_a_wrong_url(logpipe):
     assert "receiver 1 is not" in logpipe("check", env={"LOGPIPE_ALERTS__NOTIFY": "nosuch://x"}, status=2).stderr
+
+
+def test_run_sends_alerts_itself_even_if_a_part_of_the_round_fails(logpipe, logs, ping, inbox, tmp_path):
+    config = tmp_path / "logpipe.toml"
+    config.write_text(f'[[accounting]]\nclient_cfg = "missing.cfg"\n[alerts]\nnotify = "{inbox.apprise_url}"\n')
+    ping(5, "now down")
+    with logpipe.running("--config", config, logs) as agent:
+        eventually(lambda: "sent 1 alert to receiver 1" in agent.log(), 120)
+    assert "missing.cfg" in agent.log() and SECRET not in agent.log()
+    assert ["is down" in each for each in inbox.take()] == [True]

@@ -1,6 +1,5 @@
 """What the person on shift is told while a real CE stops and starts."""
 
-from tests.support.command import started
 from tests.support.condor import condor_pool, soon
 from tests.support.inbox import Inbox
 
@@ -9,10 +8,10 @@ def test_stopping_a_ce_sends_one_message_and_starting_it_one_more(logpipe, follo
     def completed():
         return logpipe.count("event.action:terminate AND job.status:completed")
 
-    with Inbox() as inbox, condor_pool("submit1", "ce01") as (submit, ce), follow(submit):
-        submit.submit(to=ce)
-        soon(completed)
-        with started(logpipe.words("correlate", "--every", "5s", "--notify", inbox.apprise_url)):
+    with Inbox() as inbox, condor_pool("submit1", "ce01") as (submit, ce):
+        with follow(submit, env={"LOGPIPE_ALERTS__NOTIFY": inbox.apprise_url}):
+            submit.submit(to=ce)
+            soon(completed)
             ce.stop()
             submit.submit(2, to=ce)
             soon(lambda: inbox.posts)
@@ -20,6 +19,5 @@ def test_stopping_a_ce_sends_one_message_and_starting_it_one_more(logpipe, follo
             soon(lambda: completed() == 3 and len(inbox.posts) > 1)
         logpipe("correlate", "--notify", inbox.apprise_url)
         messages = inbox.take()
-    print(*messages, sep="\n\n")
     assert [each["type"] for each in inbox.posts] == ["failure", "success"], messages
     assert f"CE {ce.name} is down" in messages[0] and "has recovered" in messages[1]

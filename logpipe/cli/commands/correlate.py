@@ -11,7 +11,7 @@ from typer import Context, Exit, Option
 from logpipe.cli import options
 from logpipe.cli.coverage import name_silent_sources
 from logpipe.cli.render.terminal import print_json, say
-from logpipe.errors import StoreError, UsageError
+from logpipe.errors import LogpipeError, StoreError, UsageError
 
 if TYPE_CHECKING:
     from logpipe.alerts.announcer import Announcer
@@ -77,7 +77,12 @@ def _round(config: "Config", window: "Window", rebuild: bool, as_json: bool, ann
     from logpipe.causes.rules import load_rules
 
     with options.open_store(config) as store:
-        results = correlate(store, load_rules(config.holds.rules), config, rebuild)
+        try:
+            results = correlate(store, load_rules(config.holds.rules), config, rebuild)
+        except LogpipeError:
+            if announcer:  # a store that takes no rows can still be read
+                announcer.announce(Answers(store, config))
+            raise
         name_silent_sources(store, config, window)
         is_told = not announcer or announcer.announce(Answers(store, config))
     if as_json:

@@ -109,6 +109,8 @@ def run(
             stack.enter_context(serve(AgentMetrics(agent, session), config.metrics.address, port))
         if config.correlate_in_run and not DataDir(config).uses_server:
             stack.enter_context(rounds_beside(config))
+        elif config.alerts.notify:
+            log.info("this agent sends no alerts; run `logpipe correlate --every 5m` beside it for those")
         log.info("following %s into %s", "; ".join(source.name for source in inputs), session.store.name)
         before = session.state.counters()
         agent.run(should_stop=lambda: bool(signals))
