@@ -20,7 +20,7 @@ from measures import month, release
 from measures.harness import PLACES, Bench, BenchmarkError, Row
 from soaking.processes import Node
 
-OVER_A_MONTH = ("cold", "queries", "rounds")
+OVER_A_MONTH = ("cold", "queries", "console", "rounds")
 MEASURES = ("delivery", "embedded", *OVER_A_MONTH, "parsing", "memory", "idle", "folders", "latency", "startup")
 SERVER_MEMORY = "-Xms2g -Xmx2g"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 _SEARCH_SERVER = Path(__file__).parents[2] / "scripts" / "search-server"
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class SoakError(Exception):
@@ -25,7 +25,7 @@ def free_port() -> int:
 
 
 def ask(url: str, method: str = "GET", body: bytes | None = None) -> Any:
-    with _DIRECT.open(urllib.request.Request(url, body, {"Content-Type": "application/json"}, method=method)) as reply:
+    with DIRECT.open(urllib.request.Request(url, body, {"Content-Type": "application/json"}, method=method)) as reply:
         return json.load(reply)
 
 
