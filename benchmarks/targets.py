@@ -1,7 +1,7 @@
 """Measures logpipe against its targets for speed and memory, and prints each figure beside its target and peer.
 
-Exits 1 if a target is missed. Run it on an idle machine. With --scale below 1 it only shows that the benchmark works.
-The last release is installed from this checkout's history, and measured in the same run.
+Exits 1 if a target is missed or a run fails. Run it on an idle machine. With --scale below 1 it only shows that the
+benchmark works. The last release is installed from this checkout's history, and measured in the same run.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from measures import month, release
-from measures.harness import PLACES, Bench, BenchmarkError, Row
+from measures.harness import PLACES, Bench, Row, or_failure
 from soaking.processes import Node
 
 OVER_A_MONTH = ("cold", "queries", "console", "rounds")
@@ -28,7 +28,7 @@ SERVER_MEMORY = "-Xms2g -Xmx2g"
 def line(row: Row, is_full_size: bool) -> str:
     target = f"{row.bound} {row.target:,g}" if row.bound else ""
     if row.value is None:
-        value, verdict = "", "NOT RUN"
+        value, verdict = "", "FAILED" if row.has_failed else "NOT RUN"
     else:
         value = f"{row.value:,.0f}" if row.value >= 100 else f"{row.value:.3g}"
         verdict = ("met" if row.is_met else "MISSED") if row.bound and is_full_size else ""
@@ -69,7 +69,7 @@ def rows(options: argparse.Namespace) -> Iterator[Row]:
                     began = time.monotonic()
                     with tempfile.TemporaryDirectory(dir=scratch) as folder:
                         measure = importlib.import_module(f"measures.{name}").measure
-                        yield from measure(replace(bench, folder=Path(folder)))
+                        yield from or_failure(name, measure(replace(bench, folder=Path(folder))))
                     print(f"({name} took {time.monotonic() - began:.0f} s)", file=sys.stderr)
             finally:
                 if not options.keep:
@@ -89,14 +89,11 @@ def main() -> None:
     parser.add_argument("--no-release", action="store_true", help="compare nothing with the last release")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    missed = False
-    try:
-        for row in rows(options):
-            print(line(row, options.scale >= 1), flush=True)
-            missed |= not row.is_met
-    except BenchmarkError as error:
-        sys.exit(str(error))
-    sys.exit(missed and options.scale >= 1)
+    is_full_size, is_well = options.scale >= 1, True
+    for row in rows(options):
+        print(line(row, is_full_size), flush=True)
+        is_well &= not row.has_failed and (row.is_met or not is_full_size)
+    sys.exit(not is_well)
 
 
 if __name__ == "__main__":

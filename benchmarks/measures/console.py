@@ -9,7 +9,7 @@ from functools import partial
 from generators.pool import HOSTS
 from soaking.processes import DIRECT, ask
 
-from measures.harness import ENVIRONMENT, LOGPIPE, Bench, BenchmarkError, Row
+from measures.harness import ENVIRONMENT, LOGPIPE, Bench, BenchmarkError, Row, or_failure
 from measures.month import Month
 
 
@@ -21,8 +21,15 @@ def measure(bench: Bench) -> Iterator[Row]:
         with _serving(month.flags(place)) as url:
             incident = ask(f"{url}/api/outages")["incidents"][0]
             for view, text in _views(incident["id"], incident["subject"]).items():
-                [seconds] = bench.medians(partial(_load, f"{url}{view}{'&' if '?' in view else '?'}since=all", text))
-                yield Row(f"serve: {view.partition('?id=')[0]}, {place}", seconds, "s", "under", 2)
+                name = f"serve: {view.partition('?id=')[0]}, {place}"
+                yield from or_failure(
+                    name, _rows(bench, name, f"{url}{view}{'&' if '?' in view else '?'}since=all", text)
+                )
+
+
+def _rows(bench: Bench, name: str, url: str, text: str) -> Iterator[Row]:
+    [seconds] = bench.medians(partial(_load, url, text))
+    yield Row(name, seconds, "s", "under", 2)
 
 
 def _views(incident: str, ce: str) -> dict[str, str]:

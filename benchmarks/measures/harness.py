@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+from urllib.error import HTTPError
 
 from soaking.processes import ask
 
@@ -47,6 +48,8 @@ class Row(NamedTuple):
     target: float = 0
     peer: str = ""
     """What else was measured in the same run, in words."""
+    has_failed: bool = False
+    """A run failed or gave a wrong result."""
 
     @property
     def is_met(self) -> bool:
@@ -118,6 +121,14 @@ class Bench:
 
     def request(self, method: str, target: str, body: bytes | None = None) -> Any:
         return ask(self.url + target, method, body)
+
+
+def or_failure(name: str, rows: Iterator[Row]) -> Iterator[Row]:
+    """The rows, and then one for the error that ends them, if any does. One failure is not to waste a long run."""
+    try:
+        yield from rows
+    except (BenchmarkError, HTTPError) as error:
+        yield Row(name, None, "", peer=str(error), has_failed=True)
 
 
 def timed(*command: str | Path, keep_output: bool = True) -> Usage:

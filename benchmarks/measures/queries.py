@@ -9,7 +9,7 @@ from typing import NamedTuple
 from generators.gridmanager import CES
 from generators.pool import HOSTS
 
-from measures.harness import NO_RELEASE, Bench, Row, logpipe, require
+from measures.harness import NO_RELEASE, Bench, Row, logpipe, or_failure, require
 from measures.month import Month
 
 _NEWEST = 50
@@ -33,18 +33,22 @@ def measure(bench: Bench) -> Iterator[Row]:
     report = _Question("report", ("report", "-o", str(bench.folder / "report.html"), "--summary"), 5, _check_report)
     for place in bench.places:
         yield from month.correlate(place)
-        peaks = {}
+        peaks: dict[str, float] = {}
         for question in (*_QUESTIONS, report):
-            seconds, cpu, peaks[question.name] = bench.medians(partial(_ask, question, month, place))
-            before = month.by_release(place, *question.arguments) if question.is_in_release else None
-            about = f"{cpu:.2f} s of CPU, {peaks[question.name]:.0f} MiB"
-            about += f"; the last release: {before.seconds:.2f} s, {before.cpu_seconds:.2f} s of CPU" if before else ""
-            yield Row(f"{question.name}, {place}", seconds, "s", "under", question.target_seconds, about)
-            if question.target_saving:
-                saving, why = (before.cpu_seconds / cpu, "") if before else (None, NO_RELEASE)
-                yield Row("  less CPU than the last release", saving, "times", "at least", question.target_saving, why)
+            yield from or_failure(f"{question.name}, {place}", _rows(bench, question, month, place, peaks))
         largest = max(peaks, key=peaks.__getitem__)
         yield Row(f"Peak memory of any query, {place}", peaks[largest], "MiB", "under", 250, largest)
+
+
+def _rows(bench: Bench, question: _Question, month: Month, place: str, peaks: dict[str, float]) -> Iterator[Row]:
+    seconds, cpu, peaks[question.name] = bench.medians(partial(_ask, question, month, place))
+    before = month.by_release(place, *question.arguments) if question.is_in_release else None
+    about = f"{cpu:.2f} s of CPU, {peaks[question.name]:.0f} MiB"
+    about += f"; the last release: {before.seconds:.2f} s, {before.cpu_seconds:.2f} s of CPU" if before else ""
+    yield Row(f"{question.name}, {place}", seconds, "s", "under", question.target_seconds, about)
+    if question.target_saving:
+        saving, why = (before.cpu_seconds / cpu, "") if before else (None, NO_RELEASE)
+        yield Row("  less CPU than the last release", saving, "times", "at least", question.target_saving, why)
 
 
 def _ask(question: _Question, month: Month, place: str) -> tuple[float, float, float]:
