@@ -10,7 +10,7 @@ from logpipe.analysis.jobs.nodes import ADDRESS
 from logpipe.analysis.rates.naming import Node
 from logpipe.analysis.rates.runs import Fate
 from logpipe.analysis.rates.suspects import Suspicion, find_suspects
-from logpipe.analysis.rates.table import FATE, IS_BAD, QUICK, RunTable
+from logpipe.analysis.rates.table import FATE, IS_BAD, QUICK, Owner, RunTable, picked
 from logpipe.parsers.times import iso
 from logpipe.phrases import counted
 
@@ -55,11 +55,13 @@ def _described(table: RunTable, suspicion: Suspicion) -> Data:
     assert way
     last = max(table.time[at] for at in bad)
     succeeded = sum(table.marks[at] & FATE == Fate.SUCCEEDED for at in suspicion.later)
-    owners = {table.owner[at] for at in bad}
+    owners = {Owner(*table.labels.value(number)): jobs for number, jobs in Counter(picked(table.owner, bad)).items()}
+    ces = sum((Counter({owner.ce: jobs}) for owner, jobs in owners.items() if owner.ce), Counter[str]())
     quoted = node.name.replace("\\", "\\\\").replace('"', '\\"')
     about = {
         "node": node.name,
         "site": node.site,
+        "ce": min(ces, key=lambda ce: (-ces[ce], ce), default=None),
         "system": node.system,
         # An everyday failure just before the episode would otherwise pass for its start.
         "since": iso(
@@ -72,7 +74,7 @@ def _described(table: RunTable, suspicion: Suspicion) -> Data:
         "held": held,
         "within_a_minute": sum(bool(table.marks[at] & QUICK) for at in bad),
         "expected": round(suspicion.expected, 1),
-        "users": len({table.labels.value(owner)[-1] for owner in owners} - {None}),
+        "users": len({owner.user for owner in owners if owner.user}),
         "succeeded_since": succeeded,
         "commonest_failure": way,
     }

@@ -1,9 +1,8 @@
 """The answer of `logpipe jobs`, as plain data."""
 
 import math
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count
 from statistics import median_low
@@ -23,6 +22,7 @@ from logpipe.analysis.rates.table import (
     NODE_FATE,
     NODE_START,
     RunTable,
+    by_key,
     marked,
 )
 from logpipe.analysis.sites import SiteFilter
@@ -41,6 +41,7 @@ _UNKNOWN = {
     "user": "no source names the owner of a job; collect the history, or add Owner to the EventLog's attributes",
 }
 """For each grouping, the gap in the coverage if no job has a value."""
+_COUNTED = (Fate.SUCCEEDED, Fate.FAILED, Fate.HELD, Fate.ENDED)
 _CERTAINTY = 3
 """In standard deviations."""
 _MOST = 0.5
@@ -70,7 +71,7 @@ class _Counts:
 
     started: int = 0
     fates: Counter[int] = field(default_factory=Counter)
-    waits: "array[int]" = field(default_factory=lambda: array("q"))
+    waits: list[int] = field(default_factory=list)
     lost_seconds: int = 0
     failures: Counter[str] = field(default_factory=Counter)
     histogram: list[int] = field(default_factory=lambda: [0] * BUCKETS)
@@ -174,7 +175,9 @@ class RatesReport:
     def _counted(self, table: RunTable) -> tuple[_Counts, Mapping[Hashable, _Counts]]:
         """In all, and for each group. A job that ran on several nodes counts on each, with a share of its hours."""
         total, groups = _Counts(), defaultdict[Hashable, _Counts](_Counts)
-        for number, counts in _count(table, table.owner, JOB_START, JOB_FATE, self._axis).items():
+        # By node, the owners only make the total.
+        owners = bytes(len(table)) if self._question.by == "node" else table.owner
+        for number, counts in _count(table, owners, JOB_START, JOB_FATE, self._axis).items():
             total.add(counts)
             if self._question.by != "node":
                 groups[getattr(self._owners[number], self._question.by)].add(counts)
@@ -186,26 +189,24 @@ class RatesReport:
         return total, dict(groups)
 
 
-def _count(table: RunTable, keys: "array[int]", start: int, fate: int, axis: tuple[int, int]) -> dict[int, _Counts]:
+def _count(table: RunTable, keys: Sequence[int], start: int, fate: int, axis: tuple[int, int]) -> dict[int, _Counts]:
     """By the values of one column. `start` and `fate` are the marks of the runs that count."""
     found: dict[int, _Counts] = defaultdict(_Counts)
-    waits: dict[int, list[int]] = defaultdict(list)
-    for key, wait in compress(zip(keys, table.wait, strict=True), table.flags(marked(lambda _, marks: marks & start))):
-        waits[key].append(wait)
-    for key, own in waits.items():
-        found[key].started = len(own)
-        found[key].waits.extend(filter(NO_WAIT.__ne__, own) if NO_WAIT in own else own)
-    for each in (Fate.SUCCEEDED, Fate.FAILED, Fate.HELD, Fate.ENDED):
-        flags = table.flags(bytes(marks & (FATE | fate) == each | fate for marks in range(256)))
-        for key, jobs in Counter(compress(keys, flags) if 1 in flags else ()).items():
-            found[key].fates[each] = jobs
+    has_started = table.flags(marked(lambda _, marks: marks & start))
+    for key, waits in by_key(compress(keys, has_started), compress(table.wait, has_started)).items():
+        found[key].started = len(waits)
+        found[key].waits.extend(filter(NO_WAIT.__ne__, waits) if NO_WAIT in waits else waits)
+    fates = table.flags(bytes(marks & FATE if marks & fate else Fate.RUNNING for marks in range(256)))
+    for key, own in by_key(keys, fates).items():
+        if counts := {each: jobs for each, jobs in zip(_COUNTED, map(bytes(own).count, _COUNTED), strict=True) if jobs}:
+            found[key].fates.update(counts)
     names = {number: table.labels.value(number) for number in set(table.failure)}
     for at in compress(count(), table.flags(IS_BAD)):
-        counts = found[keys[at]]
-        counts.lost_seconds += table.lost[at]
+        group = found[keys[at]]
+        group.lost_seconds += table.lost[at]
         if table.marks[at] & fate:
-            counts.failures[names[table.failure[at]]] += 1
-            counts.histogram[min(max((table.time[at] - axis[0]) // axis[1], 0), BUCKETS - 1)] += 1
+            group.failures[names[table.failure[at]]] += 1
+            group.histogram[min(max((table.time[at] - axis[0]) // axis[1], 0), BUCKETS - 1)] += 1
     return found
 
 

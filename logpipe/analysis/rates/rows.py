@@ -108,6 +108,7 @@ def _suspect_rows(runs: StoredRuns, span: Window) -> Iterator[Fields]:
                     "event.id": digest(f"{day_ms} {node.system} {node.site} {node.name}", _KEY_DIGITS),
                     "message": suspect["evidence"],
                     "site.name": node.site,
+                    "ce.host": suspect["ce"],
                     "rate.node": [node.name],
                     "rate.failure": suspect["commonest_failure"]["name"],
                 }

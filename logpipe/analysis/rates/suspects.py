@@ -5,19 +5,18 @@ the node's score, and a job that does well takes from it. A stretch of runs whos
 """
 
 import math
-from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, compress, count, pairwise
-from statistics import fmean, median
+from itertools import chain, compress, count
+from statistics import median
 from typing import NamedTuple
 
 from logpipe.analysis.jobs.nodes import ADDRESS
 from logpipe.analysis.rates.naming import Node
 from logpipe.analysis.rates.runs import Fate
-from logpipe.analysis.rates.table import IS_BAD, NODE_FATE, NODE_START, QUICK, RunTable, marked
+from logpipe.analysis.rates.table import IS_BAD, NODE_FATE, NODE_START, QUICK, Owner, RunTable, by_key, marked, picked
 
 _LEAST_FAILURES = 4
 _FAR_MORE = 2.5
@@ -57,7 +56,7 @@ _TROUBLES = (
 
 
 class Suspicion(NamedTuple):
-    """The latest episode of a node. Runs are given by their places in the table, in the order of their starts."""
+    """The latest episode of a node. Here and below, a run is its place in the table, and runs are ordered by start."""
 
     node: Node
     runs: list[int]
@@ -67,255 +66,251 @@ class Suspicion(NamedTuple):
 
 
 class _Episode(NamedTuple):
-    """Some of a node's runs in a row, as places in the order of starts."""
+    """Some of a node's runs in a row."""
 
     score: float
-    runs: Sequence[int]
+    runs: list[int]
 
 
 def find_suspects(table: RunTable, nodes: Mapping[int, tuple[Node, ...]]) -> list[Suspicion]:
     """The strongest first. A failed job on several nodes is put down to the one with the most evidence."""
     pool = _Pool(table, nodes)
-    found = {node: episodes for node in pool.judged_nodes() if (episodes := pool.episodes(node, ()))}
-    scores = {node: max(each.score for each in episodes) for node, episodes in found.items()}
+    judges = [_Judge(pool, node) for node in pool.stretches]
+    found = {judge: episodes for judge in judges if (episodes := judge.episodes(()))}
+    scores = {judge: max(each.score for each in episodes) for judge, episodes in found.items()}
     blamed: dict[int, float] = {}
     suspects = []
-    for node in sorted(found, key=lambda node: (-scores[node], node.name, node.site or "")):
-        taken = {run for each in found[node] for run in each.runs if blamed.get(run, 0) > scores[node]}
-        if episodes := pool.episodes(node, taken) if taken else found[node]:
-            blamed = {run: scores[node] for each in episodes for run in each.runs} | blamed
-            last = max(episodes, key=lambda each: each.runs[-1])
-            best = max((each for each in episodes if each.runs[-1] >= last.runs[0]), key=lambda each: each.score)
-            suspects.append(pool.suspicion(node, best))
+    for judge in sorted(found, key=lambda judge: (-scores[judge], judge.node.name, judge.node.site or "")):
+        taken = {run for each in found[judge] for run in each.runs if blamed.get(run, 0) > scores[judge]}
+        if episodes := judge.episodes(taken) if taken else found[judge]:
+            blamed.update({run: scores[judge] for each in episodes for run in each.runs if run not in blamed})
+            since = max((pool.start(each.runs[-1]), pool.start(each.runs[0])) for each in episodes)[1]
+            latest = (each for each in episodes if pool.start(each.runs[-1]) >= since)
+            suspects.append(judge.suspicion(max(latest, key=lambda each: each.score)))
     return suspects
 
 
 class _Pool:
-    """The runs that can speak for or against a node. A run is known by its place in the order of their starts."""
+    """The runs that can speak for or against a node, and the stretches of them that are worth a closer look."""
 
     def __init__(self, table: RunTable, nodes: Mapping[int, tuple[Node, ...]]) -> None:
-        self._table = table
-        numbers: dict[tuple[Node, ...], int] = {(): 0}
-        spot_of = {place: numbers.setdefault(its, len(numbers)) for place, its in nodes.items()}
-        spots = [spot_of[place] for place in table.place]
-        judged = [at for at in compress(count(), table.flags(_IS_JUDGED)) if spots[at]]
-        judged.sort(key=table.start.__getitem__)
-        self._rows = array("i", judged)
-        self._spots = [spots[at] for at in judged]
-        """Equal for runs on the same nodes."""
-        marks = bytes(map(table.marks.__getitem__, judged))
-        self._bad = {trouble: marks.translate(trouble.marks) for trouble in _TROUBLES}
-        by_spot = _grouped(self._spots)
-        self._spots_of: dict[Node, set[int]] = defaultdict(set)
-        for its, spot in numbers.items():
-            for node in its if spot in by_spot else ():
-                self._spots_of[node].add(spot)
-        self._runs = {
-            node: by_spot[min(own)] if len(own) == 1 else array("i", sorted(chain(*map(by_spot.__getitem__, own))))
-            for node, own in self._spots_of.items()
-        }
-        self._own_marks = {node: bytes(map(marks.__getitem__, runs)) for node, runs in self._runs.items()}
-        self._limit = math.log(max(len(judged), 1000)) + _RARITY
-        self._near = min(_NEAR_PLACES, max(len(self._runs) // 2, 1))
-        self._known: dict[tuple[object, ...], tuple[int, int, float, int]] = {}
-        """The rates that were last worked out for one node, each with the span of peers for which it will do."""
-        self._good_spots: dict[int, set[int]] = {}
-        self._stretches = {
-            (node, trouble): list(self._screened(node, trouble)) for node in self._runs for trouble in _TROUBLES
-        }
+        self._table, self._nodes = table, nodes
+        self.start: Callable[[int], int] = table.start.__getitem__
+        self.bad = {trouble: table.flags(trouble.marks) for trouble in _TROUBLES}
+        self._flags = table.flags(_IS_JUDGED)
+        self._judged = list(compress(count(), self._flags))
+        self.runs: dict[Node, list[int]] = defaultdict(list)
+        for place, runs in by_key(compress(table.place, self._flags), self._judged).items():
+            for node in nodes[place]:
+                self.runs[node] += runs
+        for runs in self.runs.values():
+            runs.sort(key=self.start)
+        self.limit = math.log(max(len(self._judged), 1000)) + _RARITY
+        self.near_places = min(_NEAR_PLACES, max(len(self.runs) // 2, 1))
+        self.stretches = self._screened()
+        self._by_group: dict[_Group, list[int]] = {}
 
-    def judged_nodes(self) -> list[Node]:
-        """Where the logs give addresses, a name that only hold reasons give has none of its node's good runs."""
-        started = {node for node, marks in self._own_marks.items() if 1 in marks.translate(_HAS_STARTED)}
-        by_address = 2 * sum(bool(ADDRESS.fullmatch(node.name)) for node in started) > len(started)
-        return [node for node in self._runs if node in started or not by_address]
-
-    def episodes(self, node: Node, taken: Collection[int]) -> list[_Episode]:
-        self._known.clear()
-        found = []
-        for trouble in _TROUBLES:
-            bad = self._bad[trouble]
-            for stretch in self._stretches[node, trouble]:
-                chances = self._chances(node, [run for run in stretch if run not in taken], trouble)
-                runs = list(chances)
-                for rate in _BROKEN_RATES:
-                    for first, end, score in _rises(
-                        (_weight(bad[run], chances[run], rate) for run in runs), self._limit
-                    ):
-                        failed = [run for run in runs[first:end] if bad[run]]
-                        due = sum(chances[run] for run in runs[first:end])
-                        if len(failed) >= max(_LEAST_FAILURES, _FAR_MORE * due) and not self._is_users(node, failed):
-                            found.append(_Episode(score, runs[first:end]))
+    def _screened(self) -> dict[Node, list[tuple[_Trouble, list[int]]]]:
+        """The stretches that would be episodes if each job had half the middle node's chance of failing."""
+        every = self._table.marks.tobytes()
+        marks = {node: bytes(picked(every, runs)) for node, runs in self.runs.items()}
+        # Where the logs give addresses, a name that only hold reasons give has none of its node's good runs.
+        started = {node: own for node, own in marks.items() if 1 in own.translate(_HAS_STARTED)}
+        if 2 * sum(bool(ADDRESS.fullmatch(node.name)) for node in started) > len(started):
+            marks = started
+        found = defaultdict(list)
+        for trouble in _TROUBLES if marks else ():
+            flags = {node: own.translate(trouble.marks) for node, own in marks.items()}
+            usual = median(own.count(1) / len(own) for own in flags.values())
+            chance = min(max(usual / 2, trouble.least_rate), _MOST_SCREENING_RATE)
+            for node, own in flags.items():
+                for first, last in _dense_spans(own, chance, self.limit):
+                    found[node].append((trouble, self.runs[node][first : last + 1]))
         return found
 
-    def suspicion(self, node: Node, episode: _Episode) -> Suspicion:
-        self._known.clear()
-        own = self._runs[node]
-        first, end = bisect_left(own, episode.runs[0]), bisect_right(own, episode.runs[-1])
-        expected = sum(self._rate(self._peers(run), run, node, _ANY, _WIDE_RUNS)[0] for run in own[first:end])
-        runs, later = ([self._rows[run] for run in part] for part in (own[first:end], own[end:]))
-        return Suspicion(node, runs, expected, later)
+    def places(self, runs: Sequence[int]) -> Sequence[int]:
+        """A number for each run, which is equal for those on the same nodes."""
+        return picked(self._place_numbers, picked(self._table.place, runs))
 
-    def _screened(self, node: Node, trouble: _Trouble) -> Iterator[Sequence[int]]:
-        """The stretches that would be episodes if every job had the same low chance. Few are, and this is quick."""
-        own = self._own_marks[node].translate(trouble.marks)
-        if own.count(1) < _LEAST_FAILURES:
-            return
-        failed, chance = list(compress(count(), own)), self._low_rates[trouble]
-        spans = []
-        for rate in _BROKEN_RATES:
-            up, down = _weight(1, chance, rate), _weight(0, chance, rate)
-            weights = [up] * (2 * len(failed) - 1)
-            weights[1::2] = [down * (after - before - 1) for before, after in pairwise(failed)]
-            spans += [(failed[first // 2], failed[end // 2]) for first, end, _ in _rises(weights, self._limit)]
-        joined: list[list[int]] = []
-        for first, last in sorted(spans):
-            if joined and first <= joined[-1][1]:
-                joined[-1][1] = max(joined[-1][1], last)
-            else:
-                joined.append([first, last])
-        yield from (self._runs[node][first : last + 1] for first, last in joined)
+    def group(self, run: int) -> _Group:
+        return self._groups[self._table.owner[run]]
+
+    def peers(self, group: _Group) -> list[int]:
+        """The runs of a user at a site. An unknown user's peers are all runs there."""
+        if group not in self._by_group:
+            owners = (number for number, own in self._groups.items() if group in (own, (own[0], None)))
+            self._by_group[group] = self._placed(sorted(chain(*map(self._by_owner.__getitem__, owners))))
+        return self._by_group[group]
+
+    def batch(self, run: int) -> "_Batch":
+        return self._batches[self._table.batch[run]]
+
+    def _placed(self, runs: list[int]) -> list[int]:
+        return sorted(compress(runs, self.places(runs)), key=self.start)
 
     @cached_property
-    def _low_rates(self) -> dict[_Trouble, float]:
-        """Half of what the middle node has."""
-        rates = {}
-        for trouble in _TROUBLES:
-            usual = median(own.translate(trouble.marks).count(1) / len(own) for own in self._own_marks.values())
-            rates[trouble] = min(max(usual / 2, trouble.least_rate), _MOST_SCREENING_RATE)
-        return rates
-
-    def _chances(self, node: Node, runs: list[int], trouble: _Trouble) -> dict[int, float]:
-        """Without the runs that were likely to fail anyway. A batch that did well on no other node fails only once."""
-        chances: dict[int, float] = {}
-        unproven: set[int] = set()
-        for run in runs:
-            peers, batch = self._peers(run), self._batch(run)
-            chance = self._rate(peers, run, node, trouble, self._near)[0]
-            if chance >= _EXPLAINED:
-                continue
-            if self._bad[trouble][run] and not self._is_proven(batch, node):
-                if id(batch) in unproven:
-                    continue
-                unproven.add(id(batch))
-            in_batch, others = self._rate(batch, run, node, trouble, self._near)
-            wide, seen = self._rate(peers, run, node, trouble, _WIDE_RUNS)
-            chance = max(chance, wide, 1 / (seen + 2), in_batch * others / (others + 1), trouble.least_rate)
-            if chance < _EXPLAINED:
-                chances[run] = chance
-        return chances
-
-    def _rate(self, peers: Sequence[int], run: int, node: Node, trouble: _Trouble, least: int) -> tuple[float, int]:
-        """How often the peers nearest in time failed on other nodes, and how many they are.
-
-        Each node has one voice, or a black hole would speak for the whole pool.
-        """
-        at, key = bisect_left(peers, run), (id(peers), trouble, least)
-        if (known := self._known.get(key)) and known[0] <= at <= known[1]:
-            return known[2:]
-        own, reach = self._spots_of[node], least // 2 + 1
-        while True:
-            near = peers[max(at - reach, 0) : at + reach + 1]
-            spots = list(map(self._spots.__getitem__, near))
-            runs = {spot: amount for spot, amount in Counter(spots).items() if spot not in own}
-            if len(near) == len(peers) or (len(runs) >= self._near and sum(runs.values()) >= least):
-                break
-            reach *= 2
-        failed = Counter(compress(spots, map(self._bad[trouble].__getitem__, near)))
-        rate = sum(amount / runs[spot] for spot, amount in failed.items() if spot in runs) / max(len(runs), 1)
-        self._known[key] = at, len(peers) if len(near) == len(peers) else at + reach // 4, rate, sum(runs.values())
-        return rate, sum(runs.values())
-
-    def _is_users(self, node: Node, failed: list[int]) -> bool:
-        """Whether the failures are one user's, whose jobs did no better on the other nodes that got some just then."""
-        [(group, amount)] = Counter(map(self._group, failed)).most_common(1)
-        proven = sum(self._is_proven(self._batch(run), node) for run in failed)
-        if amount < _ONE_USER * len(failed) or 2 * proven > len(failed):
-            return False
-        # An everyday failure of hours before can have joined the episode, so its core is judged too.
-        edge = len(failed) // 4
-        whole, core = (self._meanwhile(group, node, each) for each in (failed, failed[edge : len(failed) - edge]))
-        return group[1] is not None if whole is None else max(whole, core or 0) >= _EXPLAINED
-
-    def _meanwhile(self, group: _Group, node: Node, runs: list[int]) -> float | None:
-        """How often the group's jobs that started elsewhere during these runs failed. Each node has one voice."""
-        peers, bad = self._by_group[group], self._bad[_ANY]
-        first = bisect_left(peers, self._start(runs[0]) - _SAME_TIME_SECONDS, key=self._start)
-        end = bisect_right(peers, self._start(runs[-1]) + _SAME_TIME_SECONDS, key=self._start)
-        elsewhere: dict[int, list[int]] = defaultdict(list)
-        for run in peers[first:end]:
-            if self._spots[run] not in self._spots_of[node]:
-                elsewhere[self._spots[run]].append(bad[run])
-        return fmean(map(fmean, elsewhere.values())) if elsewhere else None
-
-    def _is_proven(self, batch: Sequence[int], node: Node) -> bool:
-        """Whether a job of the batch did well on another node."""
-        if id(batch) not in self._good_spots:
-            self._good_spots[id(batch)] = {self._spots[run] for run in batch if not self._bad[_ANY][run]}
-        return not self._good_spots[id(batch)] <= self._spots_of[node]
-
-    def _start(self, run: int) -> int:
-        return self._table.start[self._rows[run]]
-
-    def _group(self, run: int) -> _Group:
-        return self._groups[self._table.owner[self._rows[run]]]
-
-    def _peers(self, run: int) -> Sequence[int]:
-        return self._by_group[self._group(run)]
-
-    def _batch(self, run: int) -> Sequence[int]:
-        return self._by_batch[self._table.batch[self._rows[run]]]
+    def _place_numbers(self) -> dict[int, int]:
+        numbers: dict[tuple[Node, ...], int] = {(): 0}
+        return {place: numbers.setdefault(nodes, len(numbers)) for place, nodes in self._nodes.items()}
 
     @cached_property
-    def _owners(self) -> list[int]:
-        owner = self._table.owner
-        return [owner[row] for row in self._rows]
+    def _by_owner(self) -> dict[int, list[int]]:
+        return by_key(compress(self._table.owner, self._flags), self._judged)
 
     @cached_property
     def _groups(self) -> dict[int, _Group]:
         """Each owner's site and user. Users that are known of few good runs, as from a list of holds, would mislead."""
-        owners = self._table.owners()
-        good = Counter(self._owners) - Counter(compress(self._owners, self._bad[_ANY]))
+        owners = {number: Owner(*self._table.labels.value(number)) for number in self._by_owner}
         known: Counter[str | None] = Counter()
-        for number, runs in good.items():
-            known[owners[number].site] += runs if owners[number].user else -runs
+        for number, runs in self._by_owner.items():
+            good = len(runs) - sum(picked(self.bad[_ANY], runs))
+            known[owners[number].site] += good if owners[number].user else -good
         return {number: (site, user if known[site] > 0 else None) for number, (site, _, user) in owners.items()}
 
     @cached_property
-    def _by_group(self) -> dict[_Group, Sequence[int]]:
-        """The runs of each user at each site. An unknown user's peers are all runs there."""
-        parts: dict[_Group, list[Sequence[int]]] = defaultdict(list)
-        for owner, runs in _grouped(self._owners).items():
-            site, user = self._groups[owner]
-            for group in {(site, user), (site, None)}:
-                parts[group].append(runs)
-        wanted = set(self._groups.values()) & parts.keys()
-        return {group: array("i", sorted(chain(*parts[group]))) for group in wanted}
+    def _batches(self) -> dict[int, "_Batch"]:
+        """Only those that are asked about, since most have a single job."""
+        column = self._table.batch
+        wanted = {column[run] for _, runs in chain(*self.stretches.values()) for run in runs}
+        runs = self._placed([run for run in compress(count(), map(wanted.__contains__, column)) if self._flags[run]])
+        return {
+            batch: _Batch(batch, own, set(self.places([run for run in own if not self.bad[_ANY][run]])))
+            for batch, own in by_key(picked(column, runs), runs).items()
+        }
 
-    @cached_property
-    def _by_batch(self) -> Mapping[int, Sequence[int]]:
-        """Only of the batches that are asked about, since most have a single job."""
-        batch = self._table.batch
-        stretches = chain(*self._stretches.values())
-        found: dict[int, list[int]] = {batch[self._rows[run]]: [] for each in stretches for run in each}
-        for run, row in enumerate(self._rows):
-            if batch[row] in found:
-                found[batch[row]].append(run)
+
+class _Batch(NamedTuple):
+    """The runs of one submit file or array."""
+
+    number: int
+    runs: list[int]
+    good_places: set[int]
+
+
+class _Judge:
+    """Compares the runs of one node with their peers on the others."""
+
+    def __init__(self, pool: _Pool, node: Node) -> None:
+        self.node = node
+        self._pool = pool
+        self._own_places = set(pool.places(pool.runs[node]))
+        self._known: dict[tuple[int, _Trouble, int], tuple[range, float, int]] = {}
+        """The rate that was last worked out for some peers, with the span of them for which it will do."""
+
+    def episodes(self, taken: Collection[int]) -> list[_Episode]:
+        """Without the runs that are put down to another node."""
+        found = []
+        for trouble, stretch in self._pool.stretches[self.node]:
+            bad = self._pool.bad[trouble]
+            chances = self._chances([run for run in stretch if run not in taken], trouble)
+            runs = list(chances)
+            for rate in _BROKEN_RATES:
+                weights = (_weight(bad[run], chances[run], rate) for run in runs)
+                for first, end, score in _rises(weights, self._pool.limit):
+                    failed = [run for run in runs[first:end] if bad[run]]
+                    due = sum(chances[run] for run in runs[first:end])
+                    if len(failed) >= max(_LEAST_FAILURES, _FAR_MORE * due) and not self._is_users(failed):
+                        found.append(_Episode(score, runs[first:end]))
         return found
 
+    def suspicion(self, episode: _Episode) -> Suspicion:
+        pool, own = self._pool, self._pool.runs[self.node]
+        first, end = own.index(episode.runs[0]), own.index(episode.runs[-1]) + 1
+        expected = sum(self._rate(pool.peers(pool.group(run)), run, _ANY, _WIDE_RUNS)[0] for run in own[first:end])
+        return Suspicion(self.node, own[first:end], expected, own[end:])
 
-def _grouped(keys: Iterable[int]) -> dict[int, "array[int]"]:
-    """The places at which each key occurs."""
-    places: dict[int, array[int]] = defaultdict(lambda: array("i"))
-    for at, key in enumerate(keys):
-        places[key].append(at)
-    return places
+    def _chances(self, runs: list[int], trouble: _Trouble) -> dict[int, float]:
+        """Without the runs that were likely to fail anyway. A batch that did well on no other node fails only once."""
+        pool, chances, unproven = self._pool, {}, set()
+        for run in runs:
+            peers, batch = pool.peers(pool.group(run)), pool.batch(run)
+            if pool.bad[trouble][run] and not self._is_proven(batch):
+                if batch.number in unproven:
+                    continue
+                unproven.add(batch.number)
+            if (near := self._rate(peers, run, trouble, pool.near_places)[0]) < _EXPLAINED:
+                in_batch, others = self._rate(batch.runs, run, trouble, pool.near_places)
+                wide, seen = self._rate(peers, run, trouble, _WIDE_RUNS)
+                chances[run] = max(near, wide, 1 / (seen + 2), in_batch * others / (others + 1), trouble.least_rate)
+        return {run: chance for run, chance in chances.items() if chance < _EXPLAINED}
+
+    def _rate(self, peers: list[int], run: int, trouble: _Trouble, least: int) -> tuple[float, int]:
+        """How often the peers nearest in time failed on other nodes, and how many they are."""
+        at, key = bisect_left(peers, self._pool.start(run), key=self._pool.start), (id(peers), trouble, least)
+        if key not in self._known or at not in self._known[key][0]:
+            reach = least // 2 + 1
+            while True:
+                near = peers[max(at - reach, 0) : at + reach + 1]
+                rate, places, runs = self._elsewhere(near, trouble)
+                if len(near) == len(peers) or (places >= self._pool.near_places and runs >= least):
+                    break
+                reach *= 2
+            self._known[key] = (
+                range(len(peers)) if len(near) == len(peers) else range(at, at + reach // 4 + 1),
+                rate,
+                runs,
+            )
+        return self._known[key][1:]
+
+    def _elsewhere(self, runs: list[int], trouble: _Trouble) -> tuple[float, int, int]:
+        """The failure rate of those on other nodes, the number of their places, and their own number.
+
+        Each place has one voice, or a black hole would speak for the whole pool.
+        """
+        places = self._pool.places(runs)
+        amounts = Counter(places)
+        for place in self._own_places & amounts.keys():
+            del amounts[place]
+        failed = compress(places, picked(self._pool.bad[trouble], runs))
+        voices = sum(1 / amounts[place] for place in failed if place in amounts)
+        return voices / max(len(amounts), 1), len(amounts), amounts.total()
+
+    def _is_users(self, failed: list[int]) -> bool:
+        """Whether the failures are one user's, whose jobs did no better on the other nodes that got some just then."""
+        [(group, amount)] = Counter(map(self._pool.group, failed)).most_common(1)
+        proven = sum(self._is_proven(self._pool.batch(run)) for run in failed)
+        if amount < _ONE_USER * len(failed) or 2 * proven > len(failed):
+            return False
+        # An everyday failure of hours before can have joined the episode, so its core is judged too.
+        edge = len(failed) // 4
+        whole, places, _ = self._elsewhere(self._meanwhile(group, failed), _ANY)
+        core, _, _ = self._elsewhere(self._meanwhile(group, failed[edge : len(failed) - edge]), _ANY)
+        return max(whole, core) >= _EXPLAINED if places else group[1] is not None
+
+    def _meanwhile(self, group: _Group, runs: list[int]) -> list[int]:
+        peers, start = self._pool.peers(group), self._pool.start
+        first = bisect_left(peers, start(runs[0]) - _SAME_TIME_SECONDS, key=start)
+        return peers[first : bisect_right(peers, start(runs[-1]) + _SAME_TIME_SECONDS, key=start)]
+
+    def _is_proven(self, batch: _Batch) -> bool:
+        """Whether one of its jobs did well on another node."""
+        return not batch.good_places <= self._own_places
+
+
+def _dense_spans(flags: bytes, chance: float, limit: float) -> list[list[int]]:
+    """The first and the last place of each stretch whose failures pass the limit, if all have the same chance."""
+    if flags.count(1) < _LEAST_FAILURES:
+        return []
+    gaps = list(map(len, flags.strip(b"\0").split(b"\1")[1:-1]))
+    spans: list[tuple[int, int, float]] = []
+    for rate in _BROKEN_RATES:
+        weights = [_weight(1, chance, rate)] * (2 * len(gaps) + 1)
+        weights[1::2] = map(_weight(0, chance, rate).__mul__, gaps)
+        spans += _rises(weights, limit)
+    failed = list(compress(count(), flags)) if spans else []
+    joined: list[list[int]] = []
+    for first, last in sorted((failed[first // 2], failed[end // 2]) for first, end, _ in spans):
+        if joined and first <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], last)
+        else:
+            joined.append([first, last])
+    return joined
 
 
 def _weight(has_failed: int, chance: float, broken_rate: float) -> float:
     """How much likelier this is on a node that fails at that rate, as a logarithm."""
     if chance >= broken_rate:
-        return 0
+        return 0.0
     return math.log(broken_rate / chance if has_failed else (1 - broken_rate) / (1 - chance))
 
 

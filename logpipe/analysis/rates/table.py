@@ -2,9 +2,11 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import compress
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -74,6 +76,17 @@ def marked(test: Callable[[Fate, int], object]) -> bytes:
     """A table for `bytes.translate`, which turns marks into 1 where the test holds for their fate and bits."""
     fates = {fate.value: fate for fate in Fate}
     return bytes(bool(marks & FATE in fates and test(fates[marks & FATE], marks)) for marks in range(256))
+
+
+def by_key(keys: Iterable[int], values: Iterable[int]) -> dict[int, list[int]]:
+    """The values that come with each key. No line of Python runs for each of them."""
+    groups: dict[int, list[int]] = defaultdict(list)
+    deque(map(list.append, map(groups.__getitem__, keys), values), maxlen=0)
+    return dict(groups)
+
+
+def picked(column: Sequence[int] | Mapping[int, int], positions: Sequence[int]) -> Sequence[int]:
+    return itemgetter(*positions)(column) if len(positions) > 1 else [column[at] for at in positions]
 
 
 IS_BAD = marked(lambda fate, _: fate in (Fate.FAILED, Fate.HELD))
@@ -165,8 +178,8 @@ class RunTable:
         for column in columns:
             column.frombytes(rest[at : (at := at + runs * column.itemsize)])
         numbers = list(map(labels.__getitem__, texts.split(b"\n")))
-        columns[_LABELLED] = (array("i", [numbers[each] for each in column]) for column in columns[_LABELLED])
+        columns[_LABELLED] = (array("i", picked(numbers, column)) for column in columns[_LABELLED])
         return cls(labels, columns)
 
     def _at(self, positions: list[int]) -> "RunTable":
-        return RunTable(self.labels, (array(each.typecode, map(each.__getitem__, positions)) for each in self.columns))
+        return RunTable(self.labels, (array(each.typecode, picked(each, positions)) for each in self.columns))
