@@ -6,6 +6,7 @@ from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.accounting.stored import store_accounting
 from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.model import Thresholds
+from logpipe.analysis.rates.rows import store_rates
 from logpipe.analysis.rows.bookmarks import MissingPageError
 from logpipe.analysis.rows.catching_up import FromPages, checked_names, is_worth_updating, open_bookmark
 from logpipe.analysis.rows.names import NotingLookup
@@ -28,6 +29,7 @@ def correlate(store: Store, rules: Rules, config: Config, rebuild: bool = False)
         changes = _holds_and_incidents(store, rules, config, rebuild=True)
     return [
         *changes,
+        *store_rates(store, rebuild),
         reconcile(store, DOWNTIME, DowntimeReader(store).rows(), monthly=False),
         *store_accounting(store, sites, int(time.time()), rebuild),
     ]

@@ -147,10 +147,10 @@ def find_coverage(
     return Coverage(sources, gaps, silent, reach_ms)
 
 
-def ce_gaps(store: Store, ce: str, window: Window, now_ms: int) -> list[str]:
+def ce_gaps(store: Store, ce: str, window: Window, now_ms: int, datasets: tuple[str, ...] = SOURCES) -> list[str]:
     """A gap if no job is known to go to the CE that `--ce` names, or none did for unusually long."""
     at_ms = min(now_ms, window.until_ms or now_ms)
-    own = where(SOURCES, at_ce(ce), Window(until_ms=window.until_ms).so_far().on())
+    own = where(datasets, at_ce(ce), Window(until_ms=window.until_ms).so_far().on())
     if (last := newest(store, own)) is None:
         return [f"no job is known to go to the CE {ce}"]
     last_ms = milliseconds(last["@timestamp"])

@@ -8,9 +8,11 @@ from itertools import compress, count
 from statistics import median_low
 from typing import NamedTuple
 
+from logpipe.analysis.coverage.gaps import ce_gaps
 from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.rates.advice import Data, commonest, suspects_in
 from logpipe.analysis.rates.naming import Node, nodes_by_place
+from logpipe.analysis.rates.reading import DATASETS
 from logpipe.analysis.rates.runs import Fate
 from logpipe.analysis.rates.stored import runs_within
 from logpipe.analysis.rates.table import (
@@ -111,7 +113,7 @@ class RatesReport:
     def __init__(self, store: Store, question: RatesQuestion) -> None:
         if question.by not in _UNKNOWN:
             raise UsageError(f"jobs can be grouped by {', '.join(_UNKNOWN)}, and not by {question.by}")
-        self._question = question
+        self._store, self._question = store, question
         span = question.window._replace(since_ms=(question.before or question.window).since_ms)
         table = runs_within(store, span.so_far())
         self._owners = table.owners()
@@ -131,9 +133,9 @@ class RatesReport:
     def gaps(self) -> Iterator[str]:
         """What the question asks about, and the jobs do not show."""
         question = self._question
-        if question.ce is not None and not self._table:
-            yield f"no job is known to go to the CE {question.ce}"
-        elif list(self._groups) == [None] and (gap := _UNKNOWN[question.by]):
+        if question.ce is not None:
+            yield from ce_gaps(self._store, question.ce, question.window, question.now_ms, DATASETS)
+        if list(self._groups) == [None] and (gap := _UNKNOWN[question.by]):
             yield gap
         if ended := self._total.fates[Fate.ENDED]:
             yield f"no source says how {counted(ended, 'job')} ended; collect the EventLog, or condor_history -l"

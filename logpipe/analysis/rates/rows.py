@@ -9,9 +9,9 @@ from logpipe.analysis.rates.naming import nodes_by_place
 from logpipe.analysis.rates.runs import Fate
 from logpipe.analysis.rates.stored import StoredRuns
 from logpipe.analysis.rates.table import FATE, IS_BAD, JOB_FATE, JOB_START, RunTable
-from logpipe.analysis.rows.bookmarks import MissingPageError
+from logpipe.analysis.rows.bookmarks import MissingPageError, few, within
 from logpipe.causes.model import digest
-from logpipe.delivery.reconcile import Changes, reconcile
+from logpipe.delivery.reconcile import Changes, reconcile, with_unchanged
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import DAY_MS, HOUR_MS, iso
 from logpipe.schema import RATE, SUSPECT
@@ -46,23 +46,22 @@ def _store(store: Store, runs: StoredRuns) -> list[Changes]:
 
 
 def _spans(times_ms: Iterable[int], step_ms: int) -> list[Window]:
-    """Whole steps that cover these times. Those within a day of each other make one span, which is written at once."""
+    """Whole steps that cover these times. Those that follow one another make one span."""
     spans: list[Window] = []
     for start_ms in sorted({time_ms // step_ms * step_ms for time_ms in times_ms}):
-        is_near = spans and start_ms - (spans[-1].until_ms or 0) < DAY_MS
-        spans.append(Window(spans.pop().since_ms if is_near else start_ms, start_ms + step_ms))
-    return spans
+        is_next = spans and spans[-1].until_ms == start_ms
+        spans.append(Window(spans.pop().since_ms if is_next else start_ms, start_ms + step_ms))
+    return few(spans)
 
 
 def _reconciled(store: Store, dataset: str, spans: list[Window], rows: Callable[[Window], Iterable[Fields]]) -> Changes:
-    total, first_kept = Changes(dataset), store.expired().get(dataset, "") if spans else ""
-    for span in spans:
-        kept = (row for row in rows(span) if month_of(row["@timestamp"]) >= first_kept)
-        done = reconcile(store, dataset, kept, span.widened(0), monthly=True)
-        total = Changes(
-            dataset, total.written + done.written, total.unchanged + done.unchanged, total.deleted + done.deleted
-        )
-    return total
+    if not spans:
+        return with_unchanged(store, Changes(dataset))
+    first_kept = store.expired().get(dataset, "")
+    kept = (row for span in spans for row in rows(span) if month_of(row["@timestamp"]) >= first_kept)
+    return with_unchanged(
+        store, reconcile(store, dataset, kept, within(each.widened(0) for each in spans), monthly=True)
+    )
 
 
 def _rate_rows(runs: StoredRuns, span: Window) -> Iterator[Fields]:

@@ -13,11 +13,13 @@ from typing import NamedTuple
 
 import orjson
 
-from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.rates.reading import DATASETS, FIELDS, JobEvents, RunReader, days_named, events_in, id_of
 from logpipe.analysis.rates.table import Labels, RunTable, job_number
 from logpipe.analysis.rows.bookmarks import Bookmark, MissingPageError, hour_windows
-from logpipe.parsers.base import Fields
+from logpipe.analysis.rows.catching_up import checked_names
+from logpipe.analysis.rows.names import NotingLookup
+from logpipe.parsers.base import SNAPSHOT, Fields
+from logpipe.parsers.downtime.replies import DATASET as DOWNTIMES
 from logpipe.parsers.times import DAY_MS, HOUR_MS, iso
 from logpipe.schema import RATE, SUSPECT
 from logpipe.stores.base import ORDER_FIELDS, Store
@@ -27,6 +29,7 @@ from logpipe.stores.window import ALWAYS, Window, future_ms, milliseconds
 _RUNS, _SEEN = "runs", "seen"
 _CHECKED = (*ORDER_FIELDS, *FIELDS)
 _MARGIN_MS = 4 * HOUR_MS
+_FEW_HOURS = 96
 _MOST_WAITING = 20_000
 
 
@@ -56,21 +59,26 @@ class StoredRuns:
     def __init__(self, store: Store, *, since_ms: int | None = None, rebuild: bool = False) -> None:
         self._store = store
         self._labels = Labels()
-        lookup = JobLookup(store)
-        self.bookmark = Bookmark(store, "rates", DATASETS, outputs=(RATE, SUSPECT), rebuild=rebuild)
+        watched = (*DATASETS, SNAPSHOT, DOWNTIMES)  # the last two name schedds and sites
+        self.bookmark = bookmark = Bookmark(store, "rates", watched, outputs=(RATE, SUSPECT), rebuild=rebuild)
+        lookup = checked_names(store, bookmark) if _is_worth_updating(bookmark, since_ms) else None
+        if lookup is None:
+            bookmark.forget()
+            lookup = NotingLookup(store)
         self._reader = RunReader(store, lookup, self._labels)
         self._redone: set[int] = set()
         self.touched_ms: set[int] = set()
         """The days that may have other runs than their pages."""
         self._days: dict[int, RunTable] = {}
-        if (changed := self.bookmark.changed) is not None:
-            for day_ms, hours_ms in groupby(sorted(changed.starts_ms()), _day_of):
+        if bookmark.changed is not None:
+            for day_ms, hours_ms in groupby(sorted(bookmark.changed.starts_ms(DATASETS)), _day_of):
                 self._redo(self._changed_ids(day_ms, list(hours_ms)))
         elif since_ms and newest(store, where(DATASETS, Window(until_ms=since_ms).on())):
             # No run is dated later than its job's last event.
             self._redo(set(map(id_of, events_in(store, Window(since_ms)))))
         else:
             self._read_all()
+        bookmark.notes["names"] = lookup.as_data()
         self._fresh = self._reader.table.in_order()
         self._reader.table = RunTable(self._labels)
 
@@ -164,6 +172,15 @@ class StoredRuns:
         wrong = set(map(job_number, again))
         self._reader.table = self._reader.table.where(job not in wrong for job in self._reader.table.job)
         self._redo(again)
+
+
+def _is_worth_updating(bookmark: Bookmark, since_ms: int | None) -> bool:
+    """Looking jobs up by their ids takes about twice as long as reading them in one pass."""
+    if bookmark.changed is None:
+        return False
+    hours_ms = bookmark.hours.starts_ms(DATASETS)
+    changed = len(bookmark.changed.starts_ms(DATASETS) & hours_ms)
+    return changed <= max(_FEW_HOURS, sum(map(Window(since_ms).covers, hours_ms)) // 2)
 
 
 def _day_of(time_ms: int) -> int:
