@@ -4,6 +4,7 @@ import pytest
 
 from logpipe.analysis.jobs.timeline import timeline
 from logpipe.analysis.queues.sources import find_queues
+from logpipe.answers import Answers
 from logpipe.stores.lookups import where
 from logpipe.stores.query import Equals
 from logpipe.stores.window import ALWAYS
@@ -50,6 +51,15 @@ def test_a_list_of_reasons_replaces_the_one_before_it(each_pool):
 def test_a_reason_without_a_job_is_not_counted_beside_the_job_that_has_it(pool):
     pool.read({"EventLog": held("1.0", "08:00:00") + held("2.0", "08:00:00"), "q.txt": reasons("09:00:00", 3)})
     assert sorted(hold.job_id or "" for hold in pool.holds()) == ["", "1.0", "2.0"]
+
+
+@pytest.mark.parametrize(("rows", "causes"), [(3, [3]), (2, [3]), (5, [3, 2])])
+def test_held_rows_without_reasons_and_reasons_without_jobs_count_once(pool, rows, causes):
+    table = job_table("09:01:00", {f"{job}.0": "H" for job in range(rows)})
+    pool.read({"jobs.txt": table, "q.txt": reasons("09:00:00", 3)})
+    found = Answers(pool.store, pool.config).holds(active=True).found
+    assert (found["still_held"], [each["jobs"] for each in found["causes"]]) == (sum(causes), causes)
+    assert len(found["submit_hosts"][HOST]) == rows
 
 
 def test_kept_attributes_can_be_searched_and_lose_their_secrets(each_pool):

@@ -88,16 +88,17 @@ class HoldsReport:
     def document(self, by: str | None, limit: int | None) -> Data:
         """Totals, and the first `limit` causes, or groups if `by` names a dimension."""
         since, until = (None if end is None else iso(end) for end in self._question.window)
-        document: Data = {"since": since, "until": until, **self._counts(Tally(None, self.holds))}
-        document["actions"] = _by_action(self._still_held(self.holds), self.advisor)
+        holds = self._each_once()
+        document: Data = {"since": since, "until": until, **self._counts(Tally(None, holds))}
+        document["actions"] = _by_action(self._still_held(holds), self.advisor)
         if self.holds:
             start_ms, bucket_ms = self._axis
             document["histogram"] = {"start": iso(start_ms), "bucket_seconds": bucket_ms // 1000}
         if by:
-            groups = ranked(self.holds, DIMENSIONS[by])
+            groups = ranked(holds, DIMENSIONS[by])
             document |= {"by": by, "total_groups": len(groups), "groups": list(map(self._group, groups[:limit]))}
         else:
-            causes = ranked(self.holds, lambda hold: hold.cause)
+            causes = ranked(holds, lambda hold: hold.cause)
             document |= {"total_causes": len(causes), "causes": list(map(self._cause, causes[:limit]))}
         if self._question.only_active:
             document["submit_hosts"] = jobs_by_host(self.holds)
@@ -108,6 +109,20 @@ class HoldsReport:
         question = self._question
         with_routine = bool(question.cluster or question.filters.get("category"))
         return release_document(self._still_held(self.holds), self.advisor, question.action, everything, with_routine)
+
+    def _each_once(self) -> list[Hold]:
+        """One listing can give the ids of held jobs, and another their reasons. Only the reasons are counted then.
+
+        Nothing tells which job has which reason, so they cannot be made one hold.
+        """
+        held = self._still_held(self.holds)
+        reasons = Counter(hold.submit_host for hold in held if hold.cause and not hold.job_id)
+        doubles = set()
+        for hold in held:
+            if hold.job_id and not hold.cause and reasons[hold.submit_host]:
+                reasons[hold.submit_host] -= 1
+                doubles.add(hold.id)
+        return [hold for hold in self.holds if hold.id not in doubles]
 
     def _still_held(self, holds: Iterable[Hold]) -> list[Hold]:
         return [hold for hold in holds if hold.is_active(self._question.window.until_ms)]
