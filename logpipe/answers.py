@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from logpipe.analysis.coverage import gaps
-from logpipe.analysis.coverage.gaps import Coverage, Subject, find_coverage
+from logpipe.analysis.coverage.gaps import Coverage, Evidence, Subject, find_coverage
 from logpipe.config.tables import Config
 from logpipe.config.values import did_you_mean
 from logpipe.errors import UsageError
@@ -62,6 +62,7 @@ class Answers:
         self.store = store
         self.config = config
         self.now_ms = time.time_ns() // 10**6
+        self._evidence: dict[int | None, Evidence] = {}
 
     @cached_property
     def causes(self) -> "Causes":
@@ -77,7 +78,9 @@ class Answers:
         return Derived(self.store, self.causes, self.config.outages)
 
     def coverage(self, subject: Subject, window: Window = ALWAYS, site: str | None = None) -> Coverage:
-        return find_coverage(self.store, self.config, subject, window, site, self.now_ms)
+        if (end_ms := window.until_ms) not in self._evidence:
+            self._evidence[end_ms] = Evidence(self.store, self.config, end_ms, self.now_ms)
+        return find_coverage(self._evidence[end_ms], subject, window, site)
 
     def ask(self, command: str, flags: Mapping[str, object]) -> Data:
         """The document of a command, for flags that nothing has checked. A value may be text, as in a URL."""
@@ -175,7 +178,7 @@ class Answers:
         if incident is not None:
             question = replace(question, incident=whole_id((each["id"] for each in incidents), incident, question.span))
         coverage = self.coverage(gaps.HOLDS, window, site)
-        downtimes = ces_declared_down(self.store, min(self.now_ms, window.until_ms or self.now_ms))
+        downtimes = ces_declared_down(self.store, window.judged_at(self.now_ms))
         advisor = Advisor(holds, incidents, self.causes.rules, window.until_ms, unheard_hosts(coverage), downtimes)
         report = HoldsReport(self.store, self.causes, question, holds, advisor)
         warnings = [
@@ -283,7 +286,7 @@ class Answers:
         sources = find_queues(self.store, self.config.queues, window, site, ce)
         future = future_snapshots(self.store, window, site)
         coverage = with_gaps_of(self.coverage(gaps.QUEUES, window, site), sources, future)
-        document = queues_document(sources, future, min(self.now_ms, window.until_ms or self.now_ms))
+        document = queues_document(sources, future, window.judged_at(self.now_ms))
         return sources, future, Answer(document, coverage, future_warnings(future))
 
     def job(self, job_id: str, *, host: str | None = None, limit: int | None = None, unfolded: bool = False) -> Answer:

@@ -4,6 +4,8 @@ A listing does not say how it was filtered, so this goes by where it was read fr
 """
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,6 +26,21 @@ class Series(NamedTuple):
     place: str
     """The command or the folder."""
     name: str
+
+    @property
+    def is_of_all_owners(self) -> bool:
+        """Whether each listing speaks for the schedds that it leaves out, as `condor_q -global` does empty ones.
+
+        That needs the bounds of one run, which a command has. In a file, the listings of several runs may take turns.
+        """
+        return self.place.startswith(COMMAND)
+
+
+def cluster_folders(unnamed: Iterable[Series]) -> dict[Series, str]:
+    """Listings that name no owner, and have one name in several folders, are of a cluster for each folder."""
+    files = {each for each in unnamed if each.name}
+    has_namesakes = any(count > 1 for count in Counter(each.name for each in files).values())
+    return {each: each.place for each in files} if has_namesakes else {}
 
 
 @lru_cache(4096)

@@ -52,6 +52,15 @@ class Window(NamedTuple):
         """Without the future."""
         return self._replace(until_ms=min(future_ms(), END_MS - 1 if self.until_ms is None else self.until_ms))
 
+    def judged_at(self, now_ms: int) -> int:
+        """The moment for which an answer speaks: the window's end, or now if that is still to come."""
+        return now_ms if self.until_ms is None else min(self.until_ms, now_ms)
+
+    def known_at(self, now_ms: int) -> "Window":
+        """All time up to that moment. If it is now, that includes the stamps of clocks that are a little ahead."""
+        at_ms = self.judged_at(now_ms)
+        return Window(until_ms=at_ms if at_ms < now_ms else now_ms + CLOCK_SKEW_MS)
+
     def widened(self, margin_ms: int) -> "Window":
         return Window(
             None if self.since_ms is None else max(self.since_ms - margin_ms, 0),

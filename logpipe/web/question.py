@@ -28,7 +28,7 @@ class PageQuestion(NamedTuple):
     @property
     def at_ms(self) -> int:
         """The moment that the page describes."""
-        return min(self.now_ms, self.window.until_ms or self.now_ms)
+        return self.window.judged_at(self.now_ms)
 
     @property
     def is_past(self) -> bool:

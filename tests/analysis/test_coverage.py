@@ -1,12 +1,16 @@
 """No command says that all is well without a fresh source that could have shown the opposite."""
 
 import json
+from itertools import pairwise
+from random import Random
 
 import pytest
 
-from logpipe.analysis.coverage.gaps import ACCOUNTING, HOLDS, OUTAGES, QUEUES, find_coverage
+from logpipe.analysis.coverage.gaps import ACCOUNTING, HOLDS, OUTAGES, QUEUES, Evidence, find_coverage
+from logpipe.analysis.coverage.rhythm import is_too_quiet
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.parsers.times import DAY_MS, iso
+from logpipe.stores.lookups import where
 from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import (
     AUTH,
@@ -24,6 +28,7 @@ from tests.support.command import eventually
 from tests.web.pages import content_of, states
 
 MINUTE = 60_000
+HOUR = 60 * MINUTE
 OTHER = "submit2.example.org"
 LINE = "03/10/26 09:00:00 [77] Checking proxies\n"
 LOG = submitted("1.0", "09:00:00") + routed("1.0", "09:00:05")
@@ -39,7 +44,7 @@ TOTALS_ONLY = "".join(line for line in SUMMARY.splitlines(True) if not line.star
 
 def missing(pool, subject, at, site=None, since=None):
     at_ms = ms(at) if isinstance(at, str) else at
-    return find_coverage(pool.store, pool.config, subject, Window(since), site, at_ms).missing
+    return find_coverage(Evidence(pool.store, pool.config, None, at_ms), subject, Window(since), site).missing
 
 
 def store(pool, dataset, times, host=HOST, **fields):
@@ -131,6 +136,45 @@ def test_two_clusters_of_one_host_are_judged_apart(pool):
 def test_a_listing_that_was_read_once_does_not_spoil_a_fresh_one_of_its_schedd(pool):
     pool.read({"old/mine.txt": job_table("03:00:00", {"1.0": "I"}), "q.txt": ad("1.0", "09:00:00", "08:00:00")})
     assert missing(pool, QUEUES, "09:01:00") == []
+
+
+@pytest.mark.parametrize("stale", [f"schedd_a@{HOST}", HOST, "submit1.example.net"])
+@pytest.mark.parametrize("names", [("a.txt", "b.txt"), ("q-1.txt", "q-2.txt")])
+def test_a_fresh_schedd_does_not_speak_for_its_neighbour(each_pool, stale, names):
+    fresh = job_table("02:00:00", {}, f"schedd_b@{HOST}") + job_table("09:00:00", {"1.0": "I"}, f"schedd_b@{HOST}")
+    each_pool.read(dict(zip(names, (job_table("03:00:00", {"1.0": "I"}, stale), fresh), strict=True)))
+    for subject in (QUEUES, HOLDS):
+        (gap,) = missing(each_pool, subject, "09:01:00")
+        assert f"table of {stale} since" in gap
+
+
+def test_the_logs_of_two_schedds_that_one_host_reads_are_judged_apart(each_pool):
+    each_pool.read({"one/EventLog": submitted("1.0", "03:00:00", OTHER), "two/EventLog": LOG}, machine="reader")
+    (gap,) = missing(each_pool, HOLDS, "09:01:00")
+    assert f"event log of {OTHER} since" in gap
+
+
+def test_a_log_that_may_be_of_any_of_its_hosts_schedds_needs_no_listing_of_its_own(pool):
+    listings = "".join(job_table("09:00:00", {"1.0": "I"}, f"{name}@{HOST}") for name in "ab")
+    pool.read({"GridmanagerLog": LINE, "q.txt": listings})
+    assert missing(pool, HOLDS, "09:01:00") == []
+
+
+def test_the_pauses_that_are_looked_up_are_those_of_the_whole_week(pool):
+    random, minutes = Random(1), [0]
+    while minutes[-1] < 5 * 1440:
+        minutes.append(minutes[-1] + random.choice([1, 3, 7, 7, 12, 20, 45, 100, 400]))
+    times = [ms("00:00:00") + each * MINUTE for each in minutes]
+    store(pool, "htcondor.userlog", times)
+    verdicts = set()
+    for last in random.sample(range(len(times) // 2, len(times)), 40):
+        at = times[last] + random.choice([16, 24, 40, 90, 200, 800, 900]) * MINUTE
+        pauses = pairwise(times[: last + 1])
+        usual = [end - start for start, end in pauses if (at - start + HOUR) % DAY_MS <= end - start + 2 * HOUR]
+        verdict = is_too_quiet(pool.store, where(("htcondor.userlog",)), times[last], at)
+        assert verdict == (at - times[last] > 2 * max(usual, default=0))
+        verdicts.add(verdict)
+    assert verdicts == {True, False}
 
 
 def test_old_accounting_files_are_enough_unless_an_agent_follows_them(pool):

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from logpipe.analysis.coverage import sources as kinds
 from logpipe.analysis.coverage.heartbeats import SilentSource, silent_sources
-from logpipe.analysis.coverage.sources import SourceKind, StoredSource, find_sources, is_too_quiet
+from logpipe.analysis.coverage.rhythm import is_too_quiet
+from logpipe.analysis.coverage.sources import SourceFinder, SourceKind, StoredSource
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, SOURCES, USERLOG
+from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.analysis.sites import CeSites, SiteFilter, at_ce
 from logpipe.config.tables import Config
 from logpipe.config.values import did_you_mean
@@ -17,8 +19,8 @@ from logpipe.phrases import counted, listed, minute
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import distinct_values, newest, where
-from logpipe.stores.query import AllOf, Equals, Exists, Query
-from logpipe.stores.window import CLOCK_SKEW_MS, Window, milliseconds
+from logpipe.stores.query import Equals, Exists, Query
+from logpipe.stores.window import Window, milliseconds
 
 _SUGGESTED_SITES = 30
 
@@ -115,42 +117,48 @@ class Coverage:
         }
 
 
-def find_coverage(
-    store: Store, config: Config, subject: Subject, window: Window, site: str | None, now_ms: int
-) -> Coverage:
-    """As things stood at the end of the window, or now. Its start hides no source that has fallen silent."""
-    at_ms = min(now_ms, now_ms if window.until_ms is None else window.until_ms)
-    before = Window(until_ms=at_ms if at_ms < now_ms else now_ms + CLOCK_SKEW_MS)
-    retire_ms = round(config.retire_silent_after * 1000)
+class Evidence:
+    """What a store's sources were like at the end of a window, or now. It serves any number of subjects and sites."""
+
+    def __init__(self, store: Store, config: Config, until_ms: int | None, now_ms: int) -> None:
+        self.store = store
+        window = Window(until_ms=until_ms)
+        self.at_ms, self.known = window.judged_at(now_ms), window.known_at(now_ms)
+        self.retire_ms = round(config.retire_silent_after * 1000)
+        self.sources = SourceFinder(store, SubmitHosts(store), self.known, self.at_ms, self.retire_ms)
+        self.silent = silent_sources(store, now_ms, until_ms, config.retire_silent_after)
+
+
+def find_coverage(evidence: Evidence, subject: Subject, window: Window, site: str | None) -> Coverage:
+    """The window's start hides no source that has fallen silent."""
+    store, at_ms, retire_ms = evidence.store, evidence.at_ms, evidence.retire_ms
     at_site = SiteFilter(store, site)
     sources: list[StoredSource] = []
     for kind in (*subject.shown_by, *subject.not_shown_by):
         # Finding the history means reading every row of every listing.
         if not (kind is kinds.HISTORY and any(each.kind in _CONDOR_LISTINGS for each in sources)):
-            found = find_sources(store, kind, before, at_ms, retire_ms)
+            found = evidence.sources.of_kind(kind)
             sources += (each for each in found if kind.system == "htcondor" or _may_be_at(at_site, each))
     sources.sort(key=lambda each: (each.host, each.kind.dataset, -each.newest_ms))
     able = [each for each in sources if each.kind in subject.shown_by]
     reach_ms = max((each.newest_ms for each in able), default=None)
     if reach_ms is None:
-        gaps = [_no_source(subject, sources, window), *_totals(store, sources, before)]
+        gaps = [_no_source(subject, sources, window), *_totals(store, sources)]
     else:
         judged = [each for each in sources if _is_due(store, subject, each, window, at_ms, retire_ms)]
         gaps = list(dict.fromkeys(_open_sources(subject, judged, sources, at_ms, retire_ms)))
-        gaps += _totals(store, [each for each in sources if not _is_covered(each, able, sources)], before)
+        gaps += _totals(store, [each for each in sources if not _is_covered(each, able)])
         if site is not None and subject.at_site:
-            reach_ms, site_gaps = _site(store, at_site, subject.at_site.narrowed(before.on()), at_ms)
+            reach_ms, site_gaps = _site(store, at_site, subject.at_site.narrowed(evidence.known.on()), at_ms)
             gaps += site_gaps if not gaps or reach_ms is None else []
     if gaps and reach_ms is not None and not window.covers(reach_ms):
         reach_ms = None
-    silent = silent_sources(store, now_ms, window.until_ms, config.retire_silent_after)
-    return Coverage(sources, gaps, silent, reach_ms)
+    return Coverage(sources, gaps, evidence.silent, reach_ms)
 
 
 def ce_gaps(store: Store, ce: str, window: Window, now_ms: int, datasets: tuple[str, ...] = SOURCES) -> list[str]:
     """A gap if no job is known to go to the CE that `--ce` names, or none did for unusually long."""
-    at_ms = min(now_ms, window.until_ms or now_ms)
-    own = where(datasets, at_ce(ce), Window(until_ms=window.until_ms).so_far().on())
+    at_ms, own = window.judged_at(now_ms), where(datasets, at_ce(ce), window.known_at(now_ms).on())
     if (last := newest(store, own)) is None:
         return [f"no job is known to go to the CE {ce}"]
     last_ms = milliseconds(last["@timestamp"])
@@ -186,11 +194,11 @@ def _open_sources(
     told: list[StoredSource] = []
     for source in sorted(judged, key=lambda each: -each.newest_ms):
         age_ms = at_ms - source.newest_ms
-        if _is_covered(source, [*fresh, *told], sources) or (fresh and age_ms > retire_ms):
+        if _is_covered(source, [*fresh, *told]) or (fresh and age_ms > retire_ms):
             continue
         whose = f"{source.kind.label} of {source.owner or source.host}"
         if source.kind not in subject.shown_by:
-            if subject.is_of_each_host and source.kind is not kinds.HISTORY and not _is_covered(source, able, sources):
+            if subject.is_of_each_host and source.kind is not kinds.HISTORY and not _is_covered(source, able):
                 yield f"the {whose} cannot show {subject.noun}; {subject.remedy}"
             continue
         told.append(source)
@@ -202,48 +210,14 @@ def _open_sources(
             yield f"nothing from the {whose} since {since}; check that it is still written and collected"
 
 
-def _is_covered(source: StoredSource, others: list[StoredSource], sources: list[StoredSource]) -> bool:
-    """Whether one of the others is of the same schedd or cluster."""
-
-    def is_same(other: StoredSource) -> bool:
-        if source.owner and other.owner and _label(source.owner) == _label(other.owner):
-            return source.kind.system != "yarn" or source.host == other.host
-        if source.host != other.host:
-            names = {_label(each.owner or each.host) for each in (source, other)}
-            return source.kind.system == "htcondor" and len(names) == 1
-        if source.series == other.series:  # `condor_q -global` leaves out a schedd that has no jobs
-            return source.kind.system != "yarn" or source.owner == other.owner
-        return not (source.owner and other.owner) and not (
-            _has_namesake(source, sources) and _place(source) != _place(other)
-        )
-
-    return any(other.kind.system == source.kind.system and is_same(other) for other in others)
+def _is_covered(source: StoredSource, others: list[StoredSource]) -> bool:
+    return any(other.speaks_for(source) for other in others)
 
 
-def _has_namesake(source: StoredSource, sources: list[StoredSource]) -> bool:
-    """Listings that name no owner, and have one name in several folders, are of a cluster for each folder."""
-    own = source.series
-    others = (each.series for each in sources if (each.kind, each.host) == (source.kind, source.host) and each.series)
-    return (
-        bool(own and own.name)
-        and not source.owner
-        and any(own and each.name == own.name and each != own for each in others)
-    )
-
-
-def _place(source: StoredSource) -> str | None:
-    return source.series and source.series.place
-
-
-def _label(host: str) -> str:
-    return host.rpartition("@")[2].partition(".")[0].lower()
-
-
-def _totals(store: Store, sources: list[StoredSource], before: Window) -> Iterator[str]:
+def _totals(store: Store, sources: list[StoredSource]) -> Iterator[str]:
     """Plain `condor_q` tells how many jobs are held, and no more."""
     for source in {each.owner: each for each in sources[::-1] if each.kind is kinds.CONDOR_TOTALS}.values():
-        its = Equals("job.submit_host", source.owner) if source.owner else AllOf()
-        marker = newest(store, source.kind.query.narrowed(its).narrowed(before.on()))
+        marker = newest(store, source.query)
         if marker and (held := marker.get("snapshot.held")):
             where_held = f"on {source.owner or source.host} at {minute(source.newest_ms)} UTC"
             yield f"{counted(held, 'job is', 'jobs are')} held {where_held}, and the reasons are unknown"

@@ -10,7 +10,7 @@ from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, newest_of_each, where
 from logpipe.stores.query import Equals
-from logpipe.stores.window import CLOCK_SKEW_MS, Window, milliseconds
+from logpipe.stores.window import Window, milliseconds
 
 MISSED_HEARTBEATS = 3
 
@@ -47,20 +47,20 @@ def silent_sources(
 
     Files that were only ever ingested by hand have no heartbeats, and so are never silent.
     """
-    at_ms = now_ms if until_ms is None else min(until_ms, now_ms)
-    end_ms = at_ms if at_ms < now_ms else now_ms + CLOCK_SKEW_MS
-    recent = Window(max(at_ms - round(retire_after_seconds * 1000), 0), end_ms).on()
+    window = Window(until_ms=until_ms)
+    at_ms, known = window.judged_at(now_ms), window.known_at(now_ms)
+    recent = known._replace(since_ms=max(at_ms - round(retire_after_seconds * 1000), 0)).on()
     found = [_judged(beat, at_ms) for beat in newest_of_each(store, where((HEARTBEAT,), recent), *_INPUT)]
     if at_ms == now_ms:
-        found += _only_ahead(store, end_ms)
+        found += _only_ahead(store, known)
     return sorted(filter(None, found), key=lambda source: (source.host, source.input))
 
 
-def _only_ahead(store: Store, future_ms: int) -> Iterator[SilentSource]:
+def _only_ahead(store: Store, known: Window) -> Iterator[SilentSource]:
     """A heartbeat from the future is no sign of life. An input that has others is judged by those."""
-    for beat in newest_of_each(store, where((HEARTBEAT,), Window(future_ms).on()), *_INPUT):
+    for beat in newest_of_each(store, where((HEARTBEAT,), Window(known.until_ms).on()), *_INPUT):
         same = (Equals(field, beat[field]) for field in _INPUT)
-        if not newest(store, where((HEARTBEAT,), Window(until_ms=future_ms).on(), *same)):
+        if not newest(store, where((HEARTBEAT,), known.on(), *same)):
             yield SilentSource(*_about(beat), "ahead", "its heartbeats are dated in the future; check the clock there")
 
 

@@ -1,31 +1,24 @@
-"""Finds the logs and listings that a store has, and judges how fresh each is against its own rhythm."""
+"""Finds the logs and listings that a store has, whose they are, and how fresh."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
+from functools import cache
 from typing import NamedTuple
 
+from logpipe.analysis.coverage.rhythm import is_overdue, is_too_quiet
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, TABLES, USERLOG
+from logpipe.analysis.jobs.schedds import HOST_FIELDS, SCHEDD, SubmitHosts
 from logpipe.analysis.queues.yarn.dumps import ROOTS
-from logpipe.analysis.series import Series, series_of
-from logpipe.parsers.base import SNAPSHOT, Fields
+from logpipe.analysis.series import Series, cluster_folders, series_of
+from logpipe.parsers.base import SNAPSHOT, Fields, present
 from logpipe.parsers.listing import FAILED, HOLDS_ONLY, PARTIAL, TOTALS
-from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS, iso
+from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
-from logpipe.stores.lookups import having, newest, newest_of_each, one_of, where
-from logpipe.stores.query import FIRST, LAST, AnyOf, Equals, Every, Exists, Not, Query
+from logpipe.stores.lookups import VALUES_PER_QUERY, having, newest, newest_of_each, one_of, where
+from logpipe.stores.query import LAST, AllOf, AnyOf, Equals, Exists, Not, Query
 from logpipe.stores.window import Window, event_ms
 
-_LEAST_LIMIT_MS = 5 * MINUTE_MS
-_LEAST_LOG_LIMIT_MS = 15 * MINUTE_MS
-_LIMIT_WITHOUT_RHYTHM_MS = HOUR_MS
-_LONGEST_LIMIT_MS = 4 * DAY_MS
-"""A long weekend."""
-_HISTORY_MS = 8 * DAY_MS
-_RECENT_SNAPSHOTS = 200
-_SAME_RUN_MS = 5000
-_MISSED_SNAPSHOTS = 3
 _PATH = "log.file.path"
 
 
@@ -84,13 +77,34 @@ class StoredSource:
     """Where it was read."""
     site: str | None
     owner: str | None
-    """The schedd's host or the cluster, where a snapshot names it."""
+    """The schedd or the cluster, where a snapshot names it or a host has the logs of several."""
     series: Series | None
     newest_ms: int
     is_stale: bool
     """It has been quiet for longer than its own past explains."""
+    query: Query
+    """Finds its recent events, or one document for each of its recent snapshots."""
+    schedds: frozenset[str] = frozenset()
+    """The one that it is of, or all of its host's if nothing tells which."""
+    folder: str = ""
+    """Only where nothing else tells two clusters apart."""
     failure: Fields | None = None
     """The marker of a failed command, if no snapshot has come since."""
+
+    def speaks_for(self, other: "StoredSource") -> bool:
+        """Whether it shows the other's schedd or cluster."""
+        system, is_same_host = self.kind.system, self.host == other.host
+        are_named = bool(self.owner and other.owner)
+        if system != other.kind.system:
+            return False
+        if self.series and self.series == other.series and is_same_host and system != "yarn":
+            # An empty listing may name no owner.
+            return not are_named or self.series.is_of_all_owners or self.owner == other.owner
+        if other.folder not in ("", self.folder):
+            return False
+        if other.schedds:
+            return self.schedds <= other.schedds
+        return self.owner == other.owner and (is_same_host or system != "yarn") if are_named else is_same_host
 
     def as_data(self) -> Fields:
         """An item of `coverage.sources` in a command's JSON."""
@@ -98,74 +112,82 @@ class StoredSource:
         return about | {"newest": iso(self.newest_ms), "stale": self.is_stale}
 
 
-def find_sources(store: Store, kind: SourceKind, before: Window, at_ms: int, span_ms: int) -> Iterator[StoredSource]:
-    """The sources of that kind, less those that ended more than `span_ms` before the newest."""
-    query = kind.query.narrowed(before.on())
-    if last := newest(store, query):
-        recent = Window(max(event_ms(last) - span_ms, 0), before.until_ms)
-        if kind.owner_field:
-            yield from _snapshots(store, kind, kind.owner_field, recent, at_ms)
-            return
-        for event in newest_of_each(store, kind.query.narrowed(recent.on()), "host.name"):
+class SourceFinder:
+    """Finds a store's sources as they stood at one moment. Each kind is looked for once."""
+
+    def __init__(self, store: Store, hosts: SubmitHosts, known: Window, at_ms: int, span_ms: int) -> None:
+        self._store, self._hosts = store, hosts
+        self._known, self._at_ms, self._span_ms = known, at_ms, span_ms
+        self.of_kind = cache(self._of_kind)
+
+    def _of_kind(self, kind: SourceKind) -> list[StoredSource]:
+        """Without those that ended more than `span_ms` before the newest."""
+        if (last := newest(self._store, kind.query.narrowed(self._known.on()))) is None:
+            return []
+        recent = self._known._replace(since_ms=max(event_ms(last) - self._span_ms, 0))
+        return list(self._snapshots(kind, kind.owner_field, recent) if kind.owner_field else self._logs(kind, recent))
+
+    def _logs(self, kind: SourceKind, recent: Window) -> Iterator[StoredSource]:
+        for event in newest_of_each(self._store, kind.query.narrowed(recent.on()), "host.name"):
             host, site = event["host.name"], event.get("observer.site")
-            is_stale = is_too_quiet(store, query.narrowed(Equals("host.name", host)), event_ms(event), at_ms)
-            yield StoredSource(kind, host, site, None, None, event_ms(event), is_stale)
+            query = kind.query.narrowed(Equals("host.name", host))
+            logs = {"": (query, event_ms(event))}
+            if kind.system == "htcondor":
+                is_shared = self._hosts.may_share_reader(event)
+                logs = self._by_schedd(query, recent) if is_shared else {self._hosts.of(event): logs[""]}
+            for schedd, (own, time_ms) in logs.items():
+                yield StoredSource(
+                    kind,
+                    host,
+                    site,
+                    owner=schedd if len(logs) > 1 else None,
+                    series=None,
+                    newest_ms=time_ms,
+                    is_stale=is_too_quiet(self._store, own, time_ms, self._at_ms),
+                    query=own.narrowed(recent.on()),
+                    schedds=self._hosts.candidates(schedd) if schedd else frozenset(),
+                )
 
+    def _by_schedd(self, log: Query, recent: Window) -> dict[str, tuple[Query, int]]:
+        """Each schedd's part of what one host read, and the time of its newest event."""
+        paths: dict[str, dict[str, int]] = defaultdict(dict)
+        for key, _, (time_ms,) in self._store.aggregate(log.narrowed(recent.on()), HOST_FIELDS, (LAST,)):
+            event = present(dict(zip(HOST_FIELDS, key, strict=True)))
+            own, path = paths[self._hosts.of(event)], event.get(_PATH, "")
+            own[path] = max(time_ms, own.get(path, 0))
+        return {
+            schedd: (log.narrowed(one_of(_PATH, own)) if len(own) <= VALUES_PER_QUERY else log, max(own.values()))
+            for schedd, own in paths.items()
+        }
 
-def is_too_quiet(store: Store, log: Query, newest_ms: int, at_ms: int) -> bool:
-    """A log may pause for twice as long as it did at that time of day in its last week. So nights may be quiet."""
-    age_ms = at_ms - newest_ms
-    if not _LEAST_LOG_LIMIT_MS < age_ms <= _LONGEST_LIMIT_MS:
-        return age_ms > _LONGEST_LIMIT_MS
-    week = log.narrowed(Window(max(newest_ms - _HISTORY_MS, 0)).on())
-    spans = sorted(each.metrics for each in store.aggregate(week, (Every(_LEAST_LIMIT_MS),), (FIRST, LAST)))
-    known_ms = newest_ms - spans[0][0] if spans else 0
-    pauses = [
-        end_ms - start_ms
-        for (_, start_ms), (end_ms, _) in pairwise(spans)
-        if known_ms < DAY_MS or (at_ms - start_ms + HOUR_MS) % DAY_MS <= end_ms - start_ms + 2 * HOUR_MS
-    ]
-    return age_ms > max(2 * max(pauses, default=0), _LIMIT_WITHOUT_RHYTHM_MS if known_ms < HOUR_MS else 0)
+    def _snapshots(self, kind: SourceKind, field: str, recent: Window) -> Iterator[StoredSource]:
+        query, fields = kind.query.narrowed(recent.on()), ("host.name", field, SCHEDD, _PATH, "observer.site")
+        latest: dict[tuple[str, str | None, Series], tuple[int, Fields]] = {}
+        for key, _, (time_ms,) in sorted(self._store.aggregate(query, fields, (LAST,)), key=lambda each: each.metrics):
+            marker = present(dict(zip(fields, key, strict=True))) | {"event.dataset": SNAPSHOT}
+            owner = self._hosts.of(marker) if kind.system == "htcondor" and field in marker else marker.get(field)
+            latest[marker["host.name"], owner, series_of(marker.get(_PATH, ""))] = time_ms, marker
+        failures = self._failures(kind, recent)
+        folders = cache(lambda host: cluster_folders(key[2] for key in latest if key[:2] == (host, None)))
+        for (host, owner, series), (time_ms, marker) in latest.items():
+            own = query.narrowed(AllOf(tuple(having(name, marker.get(name)) for name in fields[:3])))
+            failure = failures.get((host, series))
+            last_good_ms = max(each[0] for key, each in latest.items() if key[::2] == (host, series)) if failure else 0
+            yield StoredSource(
+                kind,
+                host,
+                marker.get("observer.site"),
+                owner,
+                series,
+                time_ms,
+                is_overdue(self._store, own, series, self._at_ms - time_ms),
+                own,
+                self._hosts.candidates(self._hosts.of(marker)) if kind.system == "htcondor" else frozenset(),
+                "" if owner else folders(host).get(series, ""),
+                failure if failure and event_ms(failure) >= last_good_ms else None,
+            )
 
-
-def _snapshots(store: Store, kind: SourceKind, field: str, recent: Window, at_ms: int) -> Iterator[StoredSource]:
-    query = kind.query.narrowed(recent.on())
-    latest: dict[tuple[str, str | None, Series], tuple[int, str | None]] = {}
-    groups = store.aggregate(query, ("host.name", field, _PATH, "observer.site"), (LAST,))
-    for (host, owner, path, site), _, (time_ms,) in sorted(groups, key=lambda group: group.metrics):
-        latest[host, owner, series_of(path or "")] = time_ms, site
-    failures = _failures(store, kind, recent)
-    for (host, owner, series), (time_ms, site) in latest.items():
-        own = query.narrowed(Equals("host.name", host)).narrowed(having(field, owner))
-        is_stale = _is_overdue(at_ms - time_ms, partial(_times, store, own, series))
-        failure = failures.get((host, series))
-        last_good_ms = max(span[0] for key, span in latest.items() if key[::2] == (host, series)) if failure else 0
-        yield StoredSource(
-            kind,
-            host,
-            site,
-            owner,
-            series,
-            time_ms,
-            is_stale,
-            failure if failure and event_ms(failure) >= last_good_ms else None,
-        )
-
-
-def _failures(store: Store, kind: SourceKind, recent: Window) -> dict[tuple[str, Series], Fields]:
-    """The last failure of each series."""
-    query = where((SNAPSHOT,), one_of("snapshot.dataset", [kind.dataset + FAILED]), recent.on())
-    return {(each["host.name"], series_of(each[_PATH])): each for each in list(store.search(query))[::-1]}
-
-
-def _times(store: Store, query: Query, series: Series) -> list[int]:
-    return [event_ms(each) for each in store.search(query, _RECENT_SNAPSHOTS) if series_of(each[_PATH]) == series]
-
-
-def _is_overdue(age_ms: int, times: Callable[[], list[int]]) -> bool:
-    """Whether three snapshots are missing, by the interval that nine in ten of the recent ones kept."""
-    if age_ms <= _LEAST_LIMIT_MS:
-        return False
-    gaps = sorted(gap for newer, older in pairwise(times()) if (gap := newer - older) > _SAME_RUN_MS)
-    limit_ms = _MISSED_SNAPSHOTS * gaps[len(gaps) * 9 // 10] if len(gaps) > 1 else _LIMIT_WITHOUT_RHYTHM_MS
-    return age_ms > min(limit_ms, _LONGEST_LIMIT_MS)
+    def _failures(self, kind: SourceKind, recent: Window) -> dict[tuple[str, Series], Fields]:
+        """The last failure of each series."""
+        query = where((SNAPSHOT,), one_of("snapshot.dataset", [kind.dataset + FAILED]), recent.on())
+        return {(each["host.name"], series_of(each[_PATH])): each for each in list(self._store.search(query))[::-1]}

@@ -19,6 +19,7 @@ SCHEDD = "htcondor.schedd"
 HOST_FIELDS = ("event.dataset", "host.name", "log.file.path", _FIELD, SCHEDD)
 """What `SubmitHosts.of` reads."""
 _SHORT_NAME = re.compile(r"[a-z0-9_-]+")
+_MARKERS = where((SNAPSHOT,), one_of("snapshot.dataset", (ADS, TABLES)))
 _MAX_NAMES = 50
 _SAMPLE = 200
 
@@ -50,6 +51,17 @@ class SubmitHosts:
         schedds = [] if "@" in name else self._schedds(name.lower())
         return schedds[0] if len(schedds) == 1 else name.lower()
 
+    def candidates(self, name: str) -> frozenset[str]:
+        """The schedds that a name from `of` may stand for. Only the host of several named schedds has more than one."""
+        schedds = [] if "@" in name else self._schedds(name)
+        return frozenset([name] if name in schedds or not schedds else schedds)
+
+    def may_share_reader(self, event: Fields) -> bool:
+        """Whether the host that read this event's log may also have read the log of another schedd."""
+        host = event["host.name"]
+        is_stated = event.get(_FIELD) == host
+        return (not is_stated and len(self._in_logs(host)) > 1) or len(self._schedds(self._host_of(event))) > 1
+
     def _host_of(self, event: Fields) -> str:
         stated, host = event.get(_FIELD), event["host.name"]
         # What a log's submit record states holds for the records beside it too, so it is not taken one by one.
@@ -64,8 +76,8 @@ class SubmitHosts:
 
     def _names_by_place(self, host: str) -> dict[str, str | None]:
         """For a host that read several schedds' logs: the one name that each file and folder states, or None."""
-        events = self._store.select(_submits(host), (_FIELD, "log.file.path"))
-        return _by_place((event, event[_FIELD].lower()) for event in events)
+        groups = self._store.aggregate(_submits(host), (_FIELD, "log.file.path"))
+        return _by_place(({"log.file.path": path or ""}, name.lower()) for (name, path), *_ in groups if name)
 
     def _schedds_on(self, host: str) -> list[str]:
         """Logs name only the host. So do the listings that version 0.1.0 stored, which end before the others begin."""
@@ -79,8 +91,7 @@ class SubmitHosts:
     @cached_property
     def _listed(self) -> dict[tuple[str, str], tuple[int, ...]]:
         """The times of the first and the last listing, by host and schedd."""
-        markers = where((SNAPSHOT,), one_of("snapshot.dataset", (ADS, TABLES)), Exists(_FIELD))
-        groups = self._store.aggregate(markers, (_FIELD, SCHEDD), (FIRST, LAST))
+        groups = self._store.aggregate(_MARKERS.narrowed(Exists(_FIELD)), (_FIELD, SCHEDD), (FIRST, LAST))
         return {(host.lower(), (schedd or host).lower()): span for (host, schedd), _, span in groups}
 
     def _schedds_by_place(self, host: str) -> dict[str, str | None]:
@@ -99,8 +110,7 @@ class SubmitHosts:
         """The host itself, unless all that was read there names one other schedd."""
         names = [name for name in self._in_logs(host) if not ADDRESS.fullmatch(name)]
         if not names:
-            listings = where((SNAPSHOT,), Equals("host.name", host), one_of("snapshot.dataset", (ADS, TABLES)))
-            names = distinct_values(self._store, listings, _FIELD, 2)
+            names = distinct_values(self._store, _MARKERS.narrowed(Equals("host.name", host)), _FIELD, 2)
         if not names:
             names = distinct_values(self._store, where((ADS,), Equals("host.name", host)), _FIELD, 2)
         return self._full((names[0] if len(names) == 1 else host).lower())
@@ -114,7 +124,8 @@ class SubmitHosts:
 
 
 def _submits(host: str) -> Query:
-    return where((USERLOG,), Equals("event.action", "submit"), Equals("host.name", host), Exists(_FIELD))
+    """By their code, and not by their action: the embedded store scans a column faster than it follows so many hits."""
+    return where((USERLOG,), Equals("host.name", host), Equals("htcondor.event_code", 0), Exists(_FIELD))
 
 
 def _submission(event: Fields) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """Chooses the listings that tell the present state of each schedd or cluster, by their markers."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from logpipe.analysis.holds.model import TABLES
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.queues.rows import FINGERPRINT, PATH, Rows
-from logpipe.analysis.series import COMMAND, SAME_RUN_MS, Series, series_of
+from logpipe.analysis.series import SAME_RUN_MS, Series, cluster_folders, series_of
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import having, newest_of_each, one_of, other_than, where
@@ -122,21 +122,18 @@ class Snapshots:
             (for_all if is_for_all else named[owner_of(marker)]).append(marker)
         found = {owner: sorted(own + for_all, key=_order, reverse=True) for owner, own in named.items()}
         found = found or {owner_of(markers[0]): markers}
-        if not markers[0][PATH].startswith(COMMAND):
+        if not series_of(markers[0][PATH]).is_of_all_owners:
             return found
-        # `condor_q -global` leaves out a schedd that has no jobs.
         return {owner: own for owner, own in found.items() if own[0][FINGERPRINT] == markers[0][FINGERPRINT]}
 
     def _with_folders(self, series: list[list[Fields]]) -> Iterator[tuple[str, list[Fields]]]:
-        """Listings that name no owner, and have one name in several folders, are of a cluster for each folder."""
         unnamed = [
             None if any(self._owner_field in each for each in markers) else series_of(markers[0][PATH])
             for markers in series
         ]
-        names = Counter(each.name for each in set(unnamed) if each and each.name)
-        has_namesakes = any(count > 1 for count in names.values())
+        folders = cluster_folders(filter(None, unnamed))
         for its, markers in zip(unnamed, series, strict=True):
-            yield its.place if has_namesakes and its and its.name else "", markers
+            yield folders.get(its, "") if its else "", markers
 
     def _load(self, series: list[list[Fields]]) -> None:
         """Read ahead, for all series at once, nearly all that `_current` asks for."""

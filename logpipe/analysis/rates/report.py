@@ -61,10 +61,9 @@ class RatesQuestion(NamedTuple):
     @property
     def before(self) -> Window | None:
         """The window of the same length that ends where this one starts."""
-        since_ms, until_ms = self.window
-        if since_ms is None:
+        if (since_ms := self.window.since_ms) is None:
             return None
-        return Window(max(since_ms - max(min(until_ms or self.now_ms, self.now_ms) - since_ms, 0), 0), since_ms)
+        return Window(max(since_ms - max(self.window.judged_at(self.now_ms) - since_ms, 0), 0), since_ms)
 
 
 @dataclass(slots=True)
