@@ -283,7 +283,7 @@ class Answers:
         from logpipe.analysis.queues.sources import find_queues, queues_document, with_gaps_of
 
         window = window_of(since, until, self.now_ms)
-        sources = find_queues(self.store, self.config.queues, window, site, ce)
+        sources = find_queues(self.store, self.config, window, site, ce)
         future = future_snapshots(self.store, window, site)
         coverage = with_gaps_of(self.coverage(gaps.QUEUES, window, site), sources, future)
         document = queues_document(sources, future, window.judged_at(self.now_ms))

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,11 @@ _CONDITION_KEYS = {"classify": ["codes"], "advise": ["category"]}
 _WORD_LISTS = ("familiar", "endings", "cues")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Rule:
     """One regular expression of a rules file, with the replacement, name, category or advice that it gives."""
 
-    regex: re.Pattern[str]
+    match: str
     when: str
     """Text that the message must contain. Testing for it is far cheaper than running the regex."""
     result: str
@@ -40,6 +41,11 @@ class Rule:
     """If there are any, a `classify` rule is only for holds with one of these codes."""
     category: str = ""
     """The category of the causes that an `advise` rule is for."""
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        """Compiled when it is first needed, since a command uses few of the rules."""
+        return re.compile(self.match)
 
     def fits(self, text: str, code: int = 0) -> bool:
         return (not self.codes or code in self.codes) and self.when in text and bool(self.regex.search(text))
@@ -112,16 +118,24 @@ def _rule(kind: str, table: Any, source: str) -> Rule:
     for required in ("match", "category", "advice") if kind == "advise" else () if codes else ("match",):
         if not table.get(required):
             raise UsageError(f"{source}.{required}: is required")
-    try:
-        regex = re.compile(table.get("match", ""))
-    except (re.error, OverflowError, RecursionError) as error:
-        raise UsageError(f"{source}.match: not a regular expression: {error}") from error
     result = table.get(key, "")
     if key == "name" and not re.fullmatch("[a-z]*", result):
         raise UsageError(f"{source}.name: must be lower-case letters")
-    if key == "replace":
-        try:
-            regex.sub(result, "")
-        except (re.error, IndexError) as error:
-            raise UsageError(f"{source}.replace: {error}") from error
-    return Rule(regex, table.get("when", ""), result, source, frozenset(codes), table.get("category", ""))
+    return Rule(
+        table.get("match", ""), table.get("when", ""), result, source, frozenset(codes), table.get("category", "")
+    )
+
+
+def check_expressions(file: RuleFile) -> RuleFile:
+    """Compile all of a site's rules at once, so that a mistake shows at the start."""
+    for kind, rules in file.rules.items():
+        for rule in rules:
+            try:
+                regex = rule.regex
+            except (re.error, OverflowError, RecursionError) as error:
+                raise UsageError(f"{rule.source}.match: not a regular expression: {error}") from error
+            try:
+                regex.sub(rule.result if _RESULT_KEYS[kind] == "replace" else "", "")
+            except (re.error, IndexError) as error:
+                raise UsageError(f"{rule.source}.replace: {error}") from error
+    return file

@@ -10,7 +10,7 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from logpipe.causes.model import Pattern, digest
-from logpipe.causes.rulefile import Rule, RuleFile, read_rule_file
+from logpipe.causes.rulefile import Rule, RuleFile, check_expressions, read_rule_file
 from logpipe.causes.shapes import EXACT, UNFAMILIAR, VALUE, WORD
 from logpipe.errors import UsageError
 
@@ -44,7 +44,8 @@ def _shipped_rules(builtin: bool) -> "Rules":
 
 def _read_rules(extra: Sequence[Path], builtin: bool) -> "Rules":
     shipped = [_DATA / "htcondor.toml"] if builtin else []
-    return Rules([read_rule_file(path) for path in (*extra, *shipped, _DATA / "general.toml")])
+    own = [check_expressions(read_rule_file(path)) for path in extra]
+    return Rules([*own, *map(read_rule_file, (*shipped, _DATA / "general.toml"))])
 
 
 class Rules:

@@ -210,7 +210,7 @@ def test_a_command_that_failed_is_not_an_empty_queue(pool, form, said):
         return ad("1.0", clock, "08:00:00") if form == "long" else hold_table(clock, ("1.0", "08:00", AUTH))
 
     def held_jobs():
-        queues = [queue for source in find_queues(pool.store, pool.config.queues, ALWAYS) for queue in source.queues]
+        queues = [queue for source in find_queues(pool.store, pool.config, ALWAYS) for queue in source.queues]
         return sum(queue.held for queue in queues), sum(hold.is_active() for hold in pool.holds())
 
     text = dated("09:00:00", listing("09:00:00")) + dated("09:01:00", said)

@@ -5,7 +5,6 @@ import pytest
 from logpipe.analysis.jobs.finding import find_jobs
 from logpipe.analysis.jobs.story import stories
 from logpipe.analysis.queues.sources import find_queues
-from logpipe.config.tables import QueuesConfig
 from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import (
     AUTH,
@@ -175,7 +174,7 @@ def test_job_leaves_out_the_usage_table_of_an_eviction(pool):
 
 
 def only_queue(pool):
-    ((queue,),) = (source.queues for source in find_queues(pool.store, QueuesConfig(), ALWAYS))
+    ((queue,),) = (source.queues for source in find_queues(pool.store, pool.config, ALWAYS))
     return queue
 
 
@@ -201,17 +200,18 @@ def resource(code, clock):
     ("then", "host", "is_down"),
     [
         (resource(26, "09:05:00"), HOST, True),
-        (resource(25, "09:20:00"), HOST, True),
+        (resource(25, "09:50:00"), HOST, True),
         (resource(25, "09:10:00"), HOST, False),
-        (routed("2.0", "09:10:00"), HOST, False),
+        (routed("2.0", "08:50:00") + record(1, "2.0", "09:10:00", "Job executing on host: <192.0.2.7:1>"), HOST, True),
+        (routed("2.0", "08:50:00") + record(1, "2.0", "09:40:00", "Job executing on host: <192.0.2.7:1>"), HOST, False),
         ("", "submit2.example.org", False),
     ],
-    ids=["still down", "up after the listing", "up", "takes a job", "for another schedd"],
+    ids=["still down", "up after the listing", "up", "late news of a start", "runs a job", "for another schedd"],
 )
 def test_for_a_table_the_logs_say_that_a_ce_is_down(each_pool, then, host, is_down):
     log = resource(26, "08:10:00") + resource(25, "08:20:00") + resource(26, "09:00:00") + then
     each_pool.read({"EventLog": log}, host=host)
-    each_pool.read({"q.txt": job_table("09:12:00", {"1.0": "I"})})
+    each_pool.read({"q.txt": job_table("09:42:00", {"1.0": "I"})})
     assert only_queue(each_pool).details["down_ces"] == ({CE: "2026-03-10T09:00:00.000Z"} if is_down else {})
 
 

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from logpipe.analysis.queues.sources import find_queues
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.editing import Editor
 from logpipe.causes.model import Cluster
 from logpipe.causes.records import CatalogueEntry, creation
 from logpipe.delivery.bulk import write_all
+from logpipe.stores.window import ALWAYS
 from tests.analysis.condor import CE, gridmanager_failure, held, hold_table, record
 
 PAUSED = "Paused until the calibration is done"
@@ -38,6 +40,8 @@ def test_a_code_counts_for_a_cause_that_was_first_seen_without_one(each_pool):
     assert [cause.category for cause in causes] == ["policy"]
     pool.correlate()
     assert [(cause.id, cause.category) for cause in pool.causes()] == [(before.id, "policy")]
+    (source,) = find_queues(pool.store, pool.config, ALWAYS)
+    assert [queue.details["hold_categories"] for queue in source.queues] == [{"policy": 1}]
 
 
 def test_a_named_cluster_with_an_earlier_releases_category_keeps_its_id_and_name(pool):

@@ -3,7 +3,6 @@
 import pytest
 
 from logpipe.analysis.queues.sources import find_queues
-from logpipe.config.tables import QueuesConfig
 from logpipe.stores.window import ALWAYS
 from tests.analysis.condor import job_table
 
@@ -16,7 +15,7 @@ def squeue(clock, *jobs, partition="cpu"):
 
 
 def pending(pool):
-    sources = find_queues(pool.store, QueuesConfig(), ALWAYS)
+    sources = find_queues(pool.store, pool.config, ALWAYS)
     assert not any(source.missing_rows for source in sources)
     return [{queue.name: queue.pending for queue in source.queues} for source in sources]
 

@@ -44,7 +44,7 @@ def pilot(job, clock, ce=CE, reason=MEMORY, **more):
 
 
 def queues(pool, site=None):
-    sources = find_queues(pool.store, pool.config.queues, ALWAYS, site)
+    sources = find_queues(pool.store, pool.config, ALWAYS, site)
     return {(source.name, queue.label): queue.held for source in sources for queue in source.queues}
 
 

@@ -3,12 +3,11 @@
 import pytest
 
 from logpipe.analysis.queues.sources import find_queues
-from logpipe.config.tables import QueuesConfig
 from logpipe.stores.window import ALWAYS
 
 
 def queues(pool, window=ALWAYS):
-    sources = find_queues(pool.store, QueuesConfig(), window)
+    sources = find_queues(pool.store, pool.config, window)
     return {(source.name, queue.name): queue for source in sources for queue in source.queues}
 
 

@@ -29,7 +29,7 @@ def holds(clock, *numbers):
 
 
 def sources(pool, window=ALWAYS, site=None, **settings):
-    return find_queues(pool.store, QueuesConfig(**settings), window, site)
+    return find_queues(pool.store, pool.config.model_copy(update={"queues": QueuesConfig(**settings)}), window, site)
 
 
 def only_queue(pool, **settings):

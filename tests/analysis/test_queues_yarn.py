@@ -8,7 +8,6 @@ import pytest
 
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.analysis.queues.yarn import history
-from logpipe.config.tables import QueuesConfig
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Write, month_of
 from logpipe.stores.window import Window
@@ -28,7 +27,7 @@ def read(pool, dumps, others="", step=STEP):
 
 
 def queues(pool, until_ms=None):
-    (source,) = find_queues(pool.store, QueuesConfig(), Window(until_ms=until_ms))
+    (source,) = find_queues(pool.store, pool.config, Window(until_ms=until_ms))
     return {queue.name: queue for queue in source.queues}
 
 

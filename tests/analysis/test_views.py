@@ -28,7 +28,7 @@ LESSER_VIEWS = [
 def test_a_lesser_view_ends_no_hold_and_empties_no_queue(pool, view, clock):
     pool.read({"q.txt": job_table("09:00:00", {"1.0": "H", "2.0": "I"}) + f"{TITLE}{clock}\n{view}"})
     assert [hold.is_active() for hold in pool.holds()] == [True]
-    (source,) = find_queues(pool.store, pool.config.queues, ALWAYS)
+    (source,) = find_queues(pool.store, pool.config, ALWAYS)
     assert [sum(getattr(each, name) for each in source.queues) for name in ("held", "pending", "running")] == [1, 1, 0]
 
 
@@ -45,7 +45,7 @@ def reasons(clock, count):
 def test_a_list_of_reasons_replaces_the_one_before_it(each_pool):
     each_pool.read({"q.txt": reasons("09:00:00", 3) + reasons("09:10:00", 2)})
     assert sum(hold.is_active() for hold in each_pool.holds()) == 2
-    assert find_queues(each_pool.store, each_pool.config.queues, ALWAYS) == []
+    assert find_queues(each_pool.store, each_pool.config, ALWAYS) == []
 
 
 def test_a_reason_without_a_job_is_not_counted_beside_the_job_that_has_it(pool):

@@ -8,7 +8,6 @@ from logpipe.analysis.coverage.heartbeats import silent_sources
 from logpipe.analysis.queues.future import future_snapshots
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.answers import Answers
-from logpipe.config.tables import QueuesConfig
 from logpipe.stores.window import ALWAYS, Window
 from tests.analysis.condor import CE, held, hold_table, job_table, ms
 from tests.analysis.test_silence import DAY, MINUTE, beat
@@ -47,7 +46,7 @@ def seen(pool, window=ALWAYS):
     """By system: the age of its snapshot in hours, and whether one from the future hides its queue."""
     ages = {
         each.system: round((now_ms() - each.time_ms) / (60 * MINUTE))
-        for each in find_queues(pool.store, QueuesConfig(), window)
+        for each in find_queues(pool.store, pool.config, window)
     }
     return ages, {each.system: each.hides_queue for each in future_snapshots(pool.store, window)}
 

@@ -12,7 +12,7 @@ from logpipe.analysis.series import SAME_RUN_MS
 from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import distinct_values, newest, one_of, where
-from logpipe.stores.query import FIRST, LAST, Equals, Exists, Not, Query, Wildcard
+from logpipe.stores.query import FIRST, LAST, AllOf, Equals, Exists, Not, Wildcard
 
 _FIELD = "job.submit_host"
 SCHEDD = "htcondor.schedd"
@@ -20,7 +20,9 @@ HOST_FIELDS = ("event.dataset", "host.name", "log.file.path", _FIELD, SCHEDD)
 """What `SubmitHosts.of` reads."""
 _SHORT_NAME = re.compile(r"[a-z0-9_-]+")
 _MARKERS = where((SNAPSHOT,), one_of("snapshot.dataset", (ADS, TABLES)))
-_MAX_NAMES = 50
+_SUBMITS = where((USERLOG,), Exists(_FIELD), Equals("htcondor.event_code", 0))
+"""By their code and not their action, since the embedded store scans a column faster than it follows so many hits."""
+_COMMON_PAIRS = 30
 _SAMPLE = 200
 
 
@@ -29,7 +31,6 @@ class SubmitHosts:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._in_logs = cache(self._names_in_logs)
         self._places = cache(self._names_by_place)
         self._default = cache(self._default_for)
         self._full = cache(self._full_name)
@@ -71,12 +72,29 @@ class SubmitHosts:
             return self._full(name)
         return self._default(host)
 
-    def _names_in_logs(self, host: str) -> list[str]:
-        return distinct_values(self._store, _submits(host), _FIELD, _MAX_NAMES)
+    def _in_logs(self, host: str) -> list[str]:
+        return self._names_in_logs.get(host, [])
+
+    @cached_property
+    def _names_in_logs(self) -> dict[str, list[str]]:
+        """By the host that read them, the names that submit records state.
+
+        A few pairs make up nearly all of the records. With those left out, a store has little or nothing to count.
+        """
+        names: dict[str, list[str]] = defaultdict(list)
+        rest = _SUBMITS
+        for _pair in range(_COMMON_PAIRS):
+            if (event := newest(self._store, rest)) is None:
+                return names
+            names[event["host.name"]].append(event[_FIELD])
+            rest = rest.narrowed(Not(AllOf(tuple(Equals(field, event[field]) for field in ("host.name", _FIELD)))))
+        for (host, name), _, _ in self._store.aggregate(rest, ("host.name", _FIELD)):
+            names[host].append(name)
+        return names
 
     def _names_by_place(self, host: str) -> dict[str, str | None]:
         """For a host that read several schedds' logs: the one name that each file and folder states, or None."""
-        groups = self._store.aggregate(_submits(host), (_FIELD, "log.file.path"))
+        groups = self._store.aggregate(_SUBMITS.narrowed(Equals("host.name", host)), (_FIELD, "log.file.path"))
         return _by_place(({"log.file.path": path or ""}, name.lower()) for (name, path), *_ in groups if name)
 
     def _schedds_on(self, host: str) -> list[str]:
@@ -121,11 +139,6 @@ class SubmitHosts:
             return name
         names = distinct_values(self._store, where((*SOURCES, SNAPSHOT), Wildcard(_FIELD, f"{name}.*")), _FIELD, 2)
         return names[0].lower() if len(names) == 1 else name
-
-
-def _submits(host: str) -> Query:
-    """By their code, and not by their action: the embedded store scans a column faster than it follows so many hits."""
-    return where((USERLOG,), Equals("host.name", host), Equals("htcondor.event_code", 0), Exists(_FIELD))
 
 
 def _submission(event: Fields) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from statistics import median_low
 from typing import cast
 
 from logpipe.analysis.holds.model import ADS, GRIDMANAGER, SOURCES, USERLOG
-from logpipe.analysis.jobs.schedds import HOST_FIELDS
+from logpipe.analysis.jobs.schedds import HOST_FIELDS, SubmitHosts
 from logpipe.analysis.outages.model import (
     CONNECTION,
     DOWN,
@@ -27,6 +27,7 @@ from logpipe.parsers.downtime import replies
 from logpipe.parsers.htcondor.messages import HANDED_OVER
 from logpipe.parsers.times import DAY_MS, HOUR_MS
 from logpipe.schema import HEARTBEAT
+from logpipe.stores.base import Store
 from logpipe.stores.lookups import newest, newest_of_each, one_of, where
 from logpipe.stores.query import AllOf, Condition, Equals, Exists, Not, Query
 from logpipe.stores.window import ALWAYS, Window, event_ms, milliseconds
@@ -160,22 +161,10 @@ class Traffic:
         return sorted(unknown)
 
     def first_start(self, host: str, ce: str, span: Window) -> int | None:
-        """When the CE first ran a job of that host within the span."""
         return cast(int | None, self._recall(self._first_start, host, ce, span))
 
     def _first_start(self, host: str, ce: str, span: Window) -> int | None:
-        span = span.so_far()
-        query = where((USERLOG,), Equals("event.action", "execute"), Equals("ce.host", ce))
-        latest = newest(self._store, query.narrowed(span.on()))
-        since_ms, step_ms = span.since_ms or 0, HOUR_MS
-        # A store answers newest first, so look in steps that grow.
-        while latest and since_ms <= event_ms(latest):
-            step = Window(since_ms, min(since_ms + step_ms, event_ms(latest) + 1))
-            events = self._store.select(query.narrowed(step.on()), HOST_FIELDS)
-            if times := [event_ms(event) for event in events if self._hosts.of(event) == host]:
-                return min(times)
-            since_ms, step_ms = since_ms + step_ms, step_ms * 2
-        return None
+        return first_start(self._store, self._hosts, host, ce, span)
 
     def last_heard_ms(self, hosts: Iterable[str]) -> int:
         """The time of the last word from these submit hosts; if they go by other names, from any."""
@@ -227,3 +216,19 @@ class Traffic:
 def _queries(span: Window, ce: Condition) -> Iterator[Query]:
     yield where((USERLOG,), one_of("event.action", ("grid_submit", "execute")), ce, span.on())
     yield where((ADS,), Window(span.since_ms).on(), span.on(_START), ce, Not(Equals("job.status", "held")))
+
+
+def first_start(store: Store, hosts: SubmitHosts, host: str, ce: str, span: Window) -> int | None:
+    """When the CE first ran a job of that host within the span."""
+    span = span.so_far()
+    query = where((USERLOG,), Equals("event.action", "execute"), Equals("ce.host", ce))
+    latest = newest(store, query.narrowed(span.on()))
+    since_ms, step_ms = span.since_ms or 0, HOUR_MS
+    # A store answers newest first, so look in steps that grow.
+    while latest and since_ms <= event_ms(latest):
+        step = Window(since_ms, min(since_ms + step_ms, event_ms(latest) + 1))
+        events = store.select(query.narrowed(step.on()), HOST_FIELDS)
+        if times := [event_ms(event) for event in events if hosts.of(event) == host]:
+            return min(times)
+        since_ms, step_ms = since_ms + step_ms, step_ms * 2
+    return None

@@ -11,7 +11,9 @@ from logpipe.analysis.jobs.schedds import SubmitHosts, is_called
 from logpipe.analysis.queues.down_ces import DOWN_CE
 from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Severity
-from logpipe.config.tables import QueuesConfig
+from logpipe.causes.catalogue import Causes
+from logpipe.causes.rules import load_rules
+from logpipe.config.tables import HoldsConfig, QueuesConfig
 from logpipe.parsers.base import Fields, present
 from logpipe.parsers.times import iso
 from logpipe.phrases import spoken
@@ -22,6 +24,7 @@ from logpipe.stores.window import milliseconds
 
 _HELD_SINCE = "htcondor.status_time"
 _CATEGORY = "hold.category"
+_CAUSE_FIELDS = ("hold.signature", "hold.reason", "hold.code")
 _ROUTE = ("job.submit_host", "user.name", "ce.host")
 _WORRYING_PART = 0.25
 """Of a queue's limit. Harvester keeps a healthy queue at its limit, and a few holds are usual."""
@@ -69,7 +72,17 @@ def add_logged_holds(store: Store, hosts: SubmitHosts, queues: Iterable[tuple[st
             time = event["@timestamp"]
             for job, listed in undated.get((hosts.of(event), event["job.id"]), ()):
                 if _HELD_SINCE not in job and job.get("job.submit_time", "") <= time <= listed:
-                    job |= {_HELD_SINCE: time, _CATEGORY: event.get(_CATEGORY)}
+                    job |= {_HELD_SINCE: time} | present({field: event.get(field) for field in _CAUSE_FIELDS})
+
+
+def add_categories(store: Store, settings: HoldsConfig, jobs: list[Fields]) -> None:
+    """Give held jobs the category that `holds` does. Their events have the one that their agent knew."""
+    if held := [job for job in jobs if job.get(STATUS) == "held" and "hold.signature" in job and "hold.reason" in job]:
+        causes = Causes.load(store, load_rules(settings.rules))
+        for job in held:
+            causes.learn(job["hold.signature"], job["hold.reason"], job.get("hold.code"))
+        for job in held:
+            job[_CATEGORY] = causes.of(job["hold.signature"]).category
 
 
 def condor_queues(jobs: list[Fields], time_ms: int, settings: QueuesConfig, only_held: bool) -> Iterator[Queue]:

@@ -7,9 +7,9 @@ from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.holds.model import ADS, TABLES
 from logpipe.analysis.jobs.facts import JobLookup
 from logpipe.analysis.jobs.schedds import SCHEDD
-from logpipe.analysis.queues.down_ces import mark_down_ces
+from logpipe.analysis.queues.down_ces import DownCes
 from logpipe.analysis.queues.future import FutureSnapshot
-from logpipe.analysis.queues.harvester import add_facts, add_logged_holds, condor_queues, in_queues_of
+from logpipe.analysis.queues.harvester import add_categories, add_facts, add_logged_holds, condor_queues, in_queues_of
 from logpipe.analysis.queues.lsf import lsf_queues
 from logpipe.analysis.queues.merging import merged_jobs
 from logpipe.analysis.queues.model import SEVERITIES, Queue, Source, System
@@ -17,7 +17,7 @@ from logpipe.analysis.queues.slurm import Shares, latest_by_cluster, slurm_queue
 from logpipe.analysis.queues.snapshots import Owner, Snapshots, StoredListing
 from logpipe.analysis.queues.yarn.clusters import yarn_sources
 from logpipe.analysis.sites import SiteFilter
-from logpipe.config.tables import QueuesConfig
+from logpipe.config.tables import Config
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.stores.base import Store
@@ -25,16 +25,16 @@ from logpipe.stores.window import Window, milliseconds
 
 
 def find_queues(
-    store: Store, settings: QueuesConfig, window: Window, site: str | None = None, ce: str | None = None
+    store: Store, config: Config, window: Window, site: str | None = None, ce: str | None = None
 ) -> list[Source]:
     """By the last snapshots within the window. Each source has its worst queue first.
 
     `ce` keeps the HTCondor queues that have a job for it, each with all of its jobs.
     """
     at_site = SiteFilter(store, site)
-    sources = list(_htcondor(store, window, at_site, ce, settings))
+    sources = list(_htcondor(store, window, at_site, ce, config))
     if ce is None:
-        sources += sorted(yarn_sources(store, window, site, settings), key=lambda source: source.name)
+        sources += sorted(yarn_sources(store, window, site, config.queues), key=lambda source: source.name)
         sources += (*_slurm(store, window, at_site), *_lsf(store, window, at_site))
     return [replace(source, queues=sorted(source.queues, key=rank)) for source in sources]
 
@@ -65,9 +65,7 @@ def rank(queue: Queue) -> tuple[int, int, str]:
     return SEVERITIES.index(queue.severity) + is_bystander, -queue.pending - queue.held, queue.label
 
 
-def _htcondor(
-    store: Store, window: Window, site: SiteFilter, ce: str | None, settings: QueuesConfig
-) -> Iterator[Source]:
+def _htcondor(store: Store, window: Window, site: SiteFilter, ce: str | None, config: Config) -> Iterator[Source]:
     lookup = JobLookup(store)
     snapshots = Snapshots(store, window, (ADS, TABLES), "job.submit_host", SCHEDD)
     latest = snapshots.latest(lambda marker: Owner(lookup.hosts.of(marker)))
@@ -79,9 +77,11 @@ def _htcondor(
     add_logged_holds(
         store, lookup.hosts, ((owner.host, jobs, listings[0].time_ms) for owner, listings, jobs in schedds)
     )
+    add_categories(store, config.holds, [job for *_, jobs in schedds for job in jobs])
+    down_ces = DownCes(store, lookup, round(config.outages.flap_gap * 1000))
     for owner, listings, jobs in schedds:
-        mark_down_ces(store, lookup, owner.host, jobs, listings[0].time_ms)
-        queues = condor_queues(jobs, listings[0].time_ms, settings, all(each.is_hold_table for each in listings))
+        down_ces.mark(owner.host, jobs, listings[0].time_ms)
+        queues = condor_queues(jobs, listings[0].time_ms, config.queues, all(each.is_hold_table for each in listings))
         yield from _source("htcondor", owner, listings, site, jobs, queues)
 
 
