@@ -295,7 +295,8 @@ def test_a_live_agent_does_not_make_old_files_fresh(logpipe, logs):
 
 def test_the_report_is_not_green_on_a_history_or_on_old_logs(pool):
     pool.read({"history": ad("1.0", None, "09:00:00", status=4) + "*** Offset = 0 ClusterId = 1\n"})
-    assert set(states(content_of(pool.store, pool.config, ms("09:01:00"))).values()) == {"unknown"}
+    found = states(content_of(pool.store, pool.config, ms("09:01:00")))
+    assert [title for title, state in found.items() if state != "unknown"] == ["Failures"]  # it has the exit codes
     pool.read({"EventLog": LOG})
     assert states(content_of(pool.store, pool.config, ms("09:01:00")))["Holds"] == "ok"
     assert set(states(content_of(pool.store, pool.config, ms("23:00:00"))).values()) == {"unknown"}
