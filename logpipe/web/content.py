@@ -21,13 +21,19 @@ from logpipe.web.timeline import Timeline, draw_timeline
 
 
 @dataclass(frozen=True)
-class PageContent:
-    """Every section, as the report needs them. Each field is a variable of the templates."""
+class GridContent:
+    """The sections on incidents and holds, which need each other. Each field is a variable of the templates."""
 
     question: PageQuestion
     timeline: Timeline | None
     incidents: IncidentsSection
     holds: HoldsSection
+
+
+@dataclass(frozen=True)
+class PageContent(GridContent):
+    """Every section, as the report needs them."""
+
     rates: RatesSection
     queues: QueuesSection
     accounts: AccountingSection
@@ -51,8 +57,11 @@ class Sections:
         chosen = self.answers.chosen_holds(ce=self.question.ce, **self.question.flags | flags)
         return read_holds(*chosen, incidents.all, self.question.room)
 
-    def timeline(self, incidents: IncidentsSection, holds: HoldsSection) -> Timeline | None:
-        return draw_timeline(self.answers.store, self.question, incidents, holds)
+    def grid(self) -> GridContent:
+        incidents = self.incidents()
+        holds = self.holds(incidents)
+        timeline = draw_timeline(self.answers.store, self.question, incidents, holds)
+        return GridContent(self.question, timeline, incidents, holds)
 
     def rates(self, by: str = "site") -> RatesSection:
         question = self.question
@@ -71,13 +80,8 @@ class Sections:
         with self.answers.audit(**question.flags | flags) as (audit, coverage):
             return read_audit(audit, coverage, question.room)
 
-    def everything(self, **of_accounts: Any) -> PageContent:
-        incidents = self.incidents()
-        holds = self.holds(incidents)
-        timeline = self.timeline(incidents, holds)
-        return PageContent(
-            self.question, timeline, incidents, holds, self.rates(), self.queues(), self.accounts(**of_accounts)
-        )
+    def everything(self) -> PageContent:
+        return PageContent(**vars(self.grid()), rates=self.rates(), queues=self.queues(), accounts=self.accounts())
 
     def _site_of(self, ce: str) -> str | None:
         store = self.answers.store

@@ -44,6 +44,10 @@ class PageQuestion(NamedTuple):
         since, until = (None if end is None else typed(end) for end in self.window)
         return {"since": since, "until": until, "site": self.site}
 
+    def to_be(self, count: int) -> str:
+        """The verb for so many things at the moment that the page describes."""
+        return (("is", "are"), ("was", "were"))[self.is_past][count > 1]
+
     def command(self, words: str) -> str:
         """The line that gives the answer that the page shows, given the same store."""
         name = words.partition(" ")[0]

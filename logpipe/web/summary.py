@@ -11,7 +11,7 @@ from logpipe.analysis.queues.model import Queue, Source
 from logpipe.phrases import counted, listed, minute
 from logpipe.web import limits
 from logpipe.web.accounting import AccountingSection, FindingCard
-from logpipe.web.content import PageContent
+from logpipe.web.content import GridContent, PageContent
 from logpipe.web.incidents import IncidentCard
 from logpipe.web.limits import Excerpt, name, shown
 from logpipe.web.queues import QueuesSection
@@ -46,6 +46,8 @@ class Topic:
     """None if there is no data."""
     unit: str
     points: Sequence[SummaryLine]
+    news: Sequence[str] = ()
+    """What it has for the headline."""
 
 
 class PageSummary(NamedTuple):
@@ -60,16 +62,13 @@ def summarise(content: PageContent) -> PageSummary:
         outages_topic(content),
         holds_topic(content),
         failures_topic(content.rates),
-        _queues(content.queues),
-        _accounting(content.accounts),
+        queues_topic(content.queues),
+        accounting_topic(content.accounts),
     )
-    topics = list(map(with_gaps, found, content.coverages))
-    failed = subjects_of(content.incidents.all)
-    news = [f"{listed(failed)} failed"] if failed else []
-    if not content.holds.are_routine:
-        news.append(counted(content.holds.jobs, "job was held", "jobs were held"))
-    news += other_news(content)
-    headline = listed(news) if len(failed) < 2 else "; ".join(news)
+    outages, holds, failures, queues, accounting = topics = list(map(with_gaps, found, content.coverages))
+    has_room = not (outages.news or content.accounts.lost)
+    news = [part for each in (outages, holds, failures, *[queues] * has_room, accounting) for part in each.news]
+    headline = "; ".join(news) if any(" and " in each for each in news) else listed(news)
     return PageSummary(headline or no_news(topics, "No problem was found"), topics)
 
 
@@ -87,23 +86,6 @@ def subjects_of(incidents: Iterable[IncidentCard]) -> list[str]:
     """Such as `2 CEs` and `1 submit host`."""
     subjects = Counter(scope for scope, _ in {(each.about["scope"], each.about["subject"]) for each in incidents})
     return [counted(subjects[scope], noun) for scope, noun in _SCOPES.items() if subjects[scope]]
-
-
-def other_news(content: PageContent, only_now: bool = False) -> list[str]:
-    """The parts of a headline that are not about incidents and holds. The report's leaves lesser ones out."""
-    accounts, rates, troubled = content.accounts, content.rates, content.queues.troubled.total
-    suspects = rates.active_suspects if only_now else rates.suspects.total
-    failing = sum(each["mostly_failing"] for each in rates.groups)
-    has_room = only_now or not (content.incidents.all or accounts.lost)
-    news = {
-        counted(suspects, "node is a suspect", "nodes are suspects"): suspects,
-        counted(failing, "site fails most jobs", "sites fail most jobs"): failing and has_room,
-        counted(troubled, "queue needs a look", "queues need a look"): troubled and has_room,
-        f"APEL will lose {counted(accounts.lost, 'job')}": accounts.lost,
-        "APEL's records need a look": not accounts.lost
-        and (accounts.confirmed("critical") or accounts.confirmed("warning")),
-    }
-    return [part for part, is_so in news.items() if is_so]
 
 
 def no_news(topics: Sequence[Topic], all_is_well: str) -> str:
@@ -124,7 +106,7 @@ def more_line(count: int, noun: str, anchor: str) -> list[SummaryLine]:
     return [SummaryLine(f"And {counted(count, 'more ' + noun)}.", "", anchor, is_minor=True)] if count > 0 else []
 
 
-def outages_topic(content: PageContent) -> Topic:
+def outages_topic(content: GridContent) -> Topic:
     title, anchor, cards = "CE outages", "incidents", content.incidents.cards
     if not cards:
         if (reach_ms := content.incidents.coverage.reach_ms) is None:
@@ -135,10 +117,11 @@ def outages_topic(content: PageContent) -> Topic:
     points = [incident_line(each, content) for each in gravest]
     points += more_line(cards.total - len(gravest), "incident", anchor)
     state: State = "warning" if all(each.is_expected for each in content.incidents.all) else "critical"
-    return Topic(title, anchor, state, cards.total, "incident" + "s" * (cards.total > 1), points)
+    news = [f"{listed(subjects_of(content.incidents.all))} failed"]
+    return Topic(title, anchor, state, cards.total, "incident" + "s" * (cards.total > 1), points, news)
 
 
-def incident_line(incident: IncidentCard, content: PageContent) -> SummaryLine:
+def incident_line(incident: IncidentCard, content: GridContent) -> SummaryLine:
     about = incident.about
     declared = (
         "past its downtime"
@@ -165,7 +148,7 @@ def incident_line(incident: IncidentCard, content: PageContent) -> SummaryLine:
     return SummaryLine(about["summary"], f"{incident.when}, {declared}. {effect}.", incident.anchor)
 
 
-def holds_topic(content: PageContent) -> Topic:
+def holds_topic(content: GridContent) -> Topic:
     title, anchor, holds = "Holds", "causes", content.holds
     if not holds.holds and holds.coverage.reach_ms is None:
         return _no_data(title, anchor, "HTCondor's EventLog, or the output of condor_q -l")
@@ -177,13 +160,13 @@ def holds_topic(content: PageContent) -> Topic:
     text = f"for {counted(holds.causes.total, 'cause')}{led} {listed(causes)}. "
     if content.incidents.cards:
         text += f"Incidents explain {holds.from_incidents:,} of {counted(holds.holds, 'hold')}. "
-    is_past = content.question.is_past
-    verb = ("are", "were")[is_past] if holds.still_held > 1 else ("is", "was")[is_past]
-    text += f"{f'{holds.still_held:,}' if holds.still_held else 'None'} {verb} still held"
-    text += f" at {minute(content.question.at_ms)}." if is_past else "."
+    question = content.question
+    text += f"{f'{holds.still_held:,}' if holds.still_held else 'None'} {question.to_be(holds.still_held)} still held"
+    text += f" at {minute(question.at_ms)}." if question.is_past else "."
     point = SummaryLine(counted(holds.jobs, "job was held", "jobs were held"), text, anchor)
     unit = "job held" if holds.jobs == 1 else "jobs held"
-    return Topic(title, anchor, "ok" if holds.are_routine else "warning", holds.jobs, unit, [point])
+    topic = Topic(title, anchor, "ok", holds.jobs, unit, [point])
+    return topic if holds.are_routine else replace(topic, state="warning", news=[point.lead])
 
 
 def failures_topic(rates: RatesSection, only_now: bool = False) -> Topic:
@@ -213,10 +196,13 @@ def failures_topic(rates: RatesSection, only_now: bool = False) -> Topic:
         points.append(SummaryLine("No job has ended,", f"and {total['started']:,} started.", anchor))
     state: State = "critical" if failing or rates.active_suspects else "warning" if suspects else "ok"
     found = suspects + len(failing)
-    return Topic(title, anchor, state, found, "bad node or site" if found == 1 else "bad nodes or sites", points)
+    news = [counted(suspects, "node is a suspect", "nodes are suspects")] if suspects else []
+    if sites := sum(each["name"] is not None for each in failing):
+        news.append(counted(sites, "site fails most jobs", "sites fail most jobs"))
+    return Topic(title, anchor, state, found, "bad node or site" if found == 1 else "bad nodes or sites", points, news)
 
 
-def _queues(queues: QueuesSection) -> Topic:
+def queues_topic(queues: QueuesSection) -> Topic:
     title, anchor, troubled = "Queues", "queues", queues.troubled
     hiding = [each for each in queues.future.shown[: limits.IN_SUMMARY] if each.hides_queue]
     unknown = [SummaryLine("Not checked:", f"{name(each.path)} is dated in the future.", anchor) for each in hiding]
@@ -233,7 +219,8 @@ def _queues(queues: QueuesSection) -> Topic:
     if queues.missing_rows:
         points.append(SummaryLine("Incomplete:", f"the store lacks {counted(queues.missing_rows, 'row')}.", anchor))
     state: State = troubled.shown[0][0].severity if troubled else "unknown" if queues.missing_rows or hiding else "ok"
-    return Topic(title, anchor, state, troubled.total, f"of {queues.by_severity.total():,} in trouble", points)
+    news = [counted(troubled.total, "queue needs a look", "queues need a look")] if troubled else []
+    return Topic(title, anchor, state, troubled.total, f"of {queues.by_severity.total():,} in trouble", points, news)
 
 
 def _queue(queue: Queue, source: Source) -> SummaryLine:
@@ -241,7 +228,7 @@ def _queue(queue: Queue, source: Source) -> SummaryLine:
     return SummaryLine(name(queue.label), f"on {name(source.name)} at {minute(source.time_ms)}: {verdict}.", "queues")
 
 
-def _accounting(accounts: AccountingSection) -> Topic:
+def accounting_topic(accounts: AccountingSection) -> Topic:
     title, anchor = "Accounting", "accounting"
     if not accounts.has_data:
         return _no_data(title, anchor, "APEL's blah and batch files")
@@ -251,7 +238,9 @@ def _accounting(accounts: AccountingSection) -> Topic:
     elif accounts.confirmed("warning"):
         state = "warning"
     unit = "job lost" if accounts.lost == 1 else "jobs lost"
-    return Topic(title, anchor, state, accounts.lost, unit, list(_losses(accounts, anchor)))
+    points = list(_losses(accounts, anchor))
+    news = [points[0].lead if accounts.lost else "APEL's records need a look"] * (state in ("critical", "warning"))
+    return Topic(title, anchor, state, accounts.lost, unit, points, news)
 
 
 def _losses(accounts: AccountingSection, anchor: str) -> Iterator[SummaryLine]:

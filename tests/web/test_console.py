@@ -292,6 +292,14 @@ def test_a_search_servers_connection_is_closed_at_the_limit_or_when_the_reader_l
             eventually(lambda: closed and not console.workers())
 
 
+def test_the_first_page_shows_the_incidents_even_if_another_topic_fails(console, tmp_path):
+    (tmp_path / "data").symlink_to(console.logpipe.data_dir)
+    (tmp_path / "logpipe.toml").write_text('[[accounting]]\nclient_cfg = "absent.cfg"\n')
+    with serving(Logpipe(tmp_path / "data"), "--config", tmp_path / "logpipe.toml") as other:
+        summary = words(other.ask("/").text, "summary")
+    assert f"CE {CE} was down" in summary and re.search("Accounting Unknown.*Not known: .*absent.cfg", summary)
+
+
 def test_a_store_that_is_not_there_yet_is_unknown(logpipe):
     with serving(logpipe) as console:
         reply = console.ask("/")

@@ -3,8 +3,7 @@
 import html
 import re
 
-from logpipe.web.console import search
-from logpipe.web.console.views import page
+from logpipe.web.console import now, search, views
 from logpipe.web.console.visit import Visit
 from tests.analysis.condor import CE, MEMORY, held, job_table, ms, routed, submitted
 from tests.analysis.farms import Farm
@@ -16,7 +15,11 @@ RUNNING = submitted("1.0", "09:00:00") + routed("1.0", "11:59:00")
 
 
 def shown(pool, view="", now_ms=SOON, **params):
-    return page(answers_at(pool.store, pool.config, now_ms), Visit(view, params))
+    answers, visit = answers_at(pool.store, pool.config, now_ms), Visit(view, params)
+    if view:
+        return views.page(answers, visit)
+    sides = [views.side_topic(answers, visit, each) for each in now.SIDE_TOPICS]
+    return views.first_page(visit, views.variables_of(answers, visit), sides)
 
 
 def states(text):

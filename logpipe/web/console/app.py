@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import AbstractContextManager
 from functools import partial
+from typing import Any, TypeVar
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
@@ -22,14 +23,18 @@ from logpipe.stores.base import Store
 from logpipe.stores.lucene.tokens import QueryError
 from logpipe.web.console import api, views
 from logpipe.web.console.access import Token
+from logpipe.web.console.now import SIDE_TOPICS, Judged, SideTopic
 from logpipe.web.console.processes import in_own_process
 from logpipe.web.console.visit import FILTERS, Visit
 from logpipe.web.page import static_text
 
+T = TypeVar("T")
 StoreOpener = Callable[[], AbstractContextManager[Store]]
 
 _AT_ONCE = 8
 """Of one view. Further requests for it wait, and those for other views do not."""
+_SIDE_TOPICS_SHARE = 0.5
+"""Of the time limit."""
 _STATIC = {
     "style.css": "text/css",
     "console.css": "text/css",
@@ -74,14 +79,17 @@ class Console:
             return response
         now_ms = time.time_ns() // 10**6
         if self._token and (request.method == "POST" or not self._token.admits(request)):
-            form = views.filled("sign-in", visit, now_ms, was_wrong=request.method == "POST")
+            form = views.filled("console/sign-in", visit, now_ms, was_wrong=request.method == "POST")
             return HTMLResponse(form, 401, {"WWW-Authenticate": "Bearer"})
         try:
-            return HTMLResponse(await self._answered(request, lambda answers: views.page(answers, visit).encode()))
+            page = self._in_time(name, partial(views.page, visit=visit)) if name else self._first_page(visit)
+            return HTMLResponse(await _while_awaited(request, page))
         except LogpipeError as error:
             column = error.column if isinstance(error, QueryError) else None
             status = _status_of(error)
-            return HTMLResponse(views.filled("error", visit, now_ms, error=error, column=column, status=status), status)
+            return HTMLResponse(
+                views.filled("console/error", visit, now_ms, error=error, column=column, status=status), status
+            )
 
     async def _document(self, request: Request) -> Response:
         if self._token and not self._token.admits(request):
@@ -89,34 +97,50 @@ class Console:
             return JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})
         command, parameters = request.scope["path"].removeprefix("/api/"), request.query_params.multi_items()
         try:
-            body = await self._answered(request, lambda answers: api.document(answers, command, parameters))
+            work = partial(api.document, command=command, parameters=parameters)
+            body = await _while_awaited(request, self._in_time(f"api/{command}", work))
         except LogpipeError as error:
             return JSONResponse({"error": redact(str(error))}, _status_of(error))
         return Response(body, media_type="application/json")
 
-    async def _answered(self, request: Request, work: Callable[[Answers], bytes]) -> bytes:
-        """The work is given up as soon as nobody waits for it."""
-        answer = asyncio.create_task(self._in_time(request.scope["path"], work))
-        watch = asyncio.create_task(_departure(request))
+    async def _first_page(self, visit: Visit) -> str:
+        sides = asyncio.gather(*(self._side_topic(visit, each) for each in SIDE_TOPICS))
         try:
-            await asyncio.wait((answer, watch), return_when=asyncio.FIRST_COMPLETED)
-            return answer.result() if answer.done() else b""
+            variables = await self._in_time("", partial(views.variables_of, visit=visit))
+            return views.first_page(visit, variables, await sides)
         finally:
-            answer.cancel()
-            watch.cancel()
+            sides.cancel()
 
-    async def _in_time(self, path: str, work: Callable[[Answers], bytes]) -> bytes:
-        def on_the_store() -> bytes:
+    async def _side_topic(self, visit: Visit, topic: SideTopic) -> Judged:
+        work = partial(views.side_topic, visit=visit, topic=topic)
+        try:
+            return await self._in_time(topic.title, work, _SIDE_TOPICS_SHARE)
+        except LogpipeError as error:
+            return topic.unknown(error)
+
+    async def _in_time(self, kind: str, work: Callable[[Answers], T], share: float = 1) -> T:
+        def on_the_store() -> T:
             with self._open_store() as store:
                 return work(Answers(store, self._config))
 
-        seconds = self._config.console.timeout
+        seconds = self._config.console.timeout * share
         try:
-            async with asyncio.timeout(seconds), self._turns[path]:
+            async with asyncio.timeout(seconds), self._turns[kind]:
                 return await in_own_process(on_the_store, seconds)
         except TimeoutError:
-            advice = "choose a shorter period or a narrower query, or raise console.timeout"
+            advice = "ask for less, keep `logpipe correlate` running, or raise console.timeout"
             raise TooSlowError(f"this took more than {seconds:g} s, and was stopped; {advice}") from None
+
+
+async def _while_awaited(request: Request, work: Coroutine[Any, Any, T]) -> T | None:
+    """The work is given up as soon as nobody waits for it."""
+    answer, watch = asyncio.create_task(work), asyncio.create_task(_departure(request))
+    try:
+        await asyncio.wait((answer, watch), return_when=asyncio.FIRST_COMPLETED)
+        return answer.result() if answer.done() else None
+    finally:
+        answer.cancel()
+        watch.cancel()
 
 
 async def _departure(request: Request) -> None:

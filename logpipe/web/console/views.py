@@ -1,7 +1,10 @@
 """The console's views. Each asks for what it shows, and gives the variables of its template."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+from markupsafe import Markup
 
 from logpipe.analysis.coverage import gaps
 from logpipe.answers import Answers
@@ -12,7 +15,7 @@ from logpipe.stores.base import order_of
 from logpipe.stores.lookups import newest, one_of, where
 from logpipe.stores.window import Window, credible, event_ms
 from logpipe.web import limits
-from logpipe.web.console.now import attention
+from logpipe.web.console import now
 from logpipe.web.console.search import read_search, term_for
 from logpipe.web.console.visit import Visit
 from logpipe.web.content import Sections
@@ -35,19 +38,17 @@ Variables = dict[str, Any]
 
 
 def _now(sections: Sections, visit: Visit) -> Variables:
-    is_usual_day = (
-        sections.question.window == page_window(_DAY, None, sections.question.now_ms) and "since" not in visit.params
-    )
-    content = sections.everything(**{"since": _DAYS_OF_APEL} if is_usual_day else {})
-    held = sections.holds(content.incidents, active=True)
-    return vars(content) | {"summary": attention(content, held), "coverages": content.coverages}
+    """Little enough to be passed to another process, which adds the side topics."""
+    sections = replace(sections, question=sections.question._replace(room=1))
+    grid = sections.grid()
+    held = sections.holds(grid.incidents, active=True)
+    chart = Markup(filled("timeline", visit, sections.question.now_ms, **vars(grid))) if grid.timeline else ""
+    return {"judged": [now.open_incidents(grid), now.held_jobs(grid, held)], "chart": chart}
 
 
 def _incidents(sections: Sections, visit: Visit) -> Variables:
-    incidents = sections.incidents()
-    holds = sections.holds(incidents)
-    timeline = sections.timeline(incidents, holds)
-    return {"incidents": incidents, "holds": holds, "timeline": timeline, "coverages": [incidents.coverage]}
+    grid = sections.grid()
+    return vars(grid) | {"coverages": [grid.incidents.coverage]}
 
 
 def _incident(sections: Sections, visit: Visit) -> Variables:
@@ -163,21 +164,42 @@ VIEWS = {
 }
 
 
+def variables_of(answers: Answers, visit: Visit) -> Variables:
+    question, since = _question(answers, visit)
+    return {"question": question, "since": since} | VIEWS[visit.view].variables(Sections(answers, question), visit)
+
+
 def page(answers: Answers, visit: Visit) -> str:
-    view, question = VIEWS[visit.view], PageQuestion(answers.now_ms, room=_ROOM)
-    since, until = visit.params.get("since"), visit.params.get("until")
-    if not view.below:
-        since = since or (EVERYTHING if until else _usual_since(answers, visit.view))
-        window = page_window(None if since == EVERYTHING else since, until, answers.now_ms)
-        question = question._replace(window=window, site=visit.params.get("site"), ce=visit.params.get("ce"))
-    variables = {"question": question, "since": since} | view.variables(Sections(answers, question), visit)
-    return filled(visit.view or "now", visit, answers.now_ms, **variables)
+    """Any but the first."""
+    return filled(f"console/{visit.view}", visit, answers.now_ms, **variables_of(answers, visit))
+
+
+def side_topic(answers: Answers, visit: Visit, topic: now.SideTopic) -> now.Judged:
+    """For the period that its own view would show."""
+    return topic.judge(Sections(answers, _question(answers, replace(visit, view=topic.view))[0]))
+
+
+def first_page(visit: Visit, variables: Variables, side_topics: Sequence[now.Judged]) -> str:
+    judged = [*variables["judged"], *side_topics]
+    whole = {"summary": now.attention(judged), "coverages": [coverage for _, coverage in judged]}
+    return filled("console/now", visit, variables["question"].now_ms, **variables | whole)
 
 
 def filled(template: str, visit: Visit, now_ms: int, /, **variables: object) -> str:
     frame = {"visit": visit, "views": VIEWS, "href": visit.href, "live": True, "now_ms": now_ms}
     defaults: Variables = {"since": visit.params.get("since"), "coverages": []}
-    return templates().get_template(f"console/{template}.html").render(frame | defaults | variables)
+    return templates().get_template(f"{template}.html").render(frame | defaults | variables)
+
+
+def _question(answers: Answers, visit: Visit) -> tuple[PageQuestion, str | None]:
+    """With the start of its period as a reader would type it."""
+    question = PageQuestion(answers.now_ms, room=_ROOM)
+    since, until = visit.params.get("since"), visit.params.get("until")
+    if VIEWS[visit.view].below:
+        return question, since
+    since = since or (EVERYTHING if until else _usual_since(answers, visit.view))
+    window = page_window(None if since == EVERYTHING else since, until, answers.now_ms)
+    return question._replace(window=window, site=visit.params.get("site"), ce=visit.params.get("ce")), since
 
 
 def _usual_since(answers: Answers, view: str) -> str:
