@@ -10,7 +10,7 @@ from generators.pool import HOSTS
 from soaking.processes import DIRECT, ask
 
 from measures.harness import ENVIRONMENT, LOGPIPE, Bench, BenchmarkError, Row, or_failure
-from measures.month import Month
+from measures.month import PATIENCE_SECONDS, Month
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -28,7 +28,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def _rows(bench: Bench, name: str, url: str, text: str) -> Iterator[Row]:
-    [seconds] = bench.medians(partial(_load, url, text))
+    [seconds] = bench.medians(partial(_load, url, text), PATIENCE_SECONDS)
     yield Row(name, seconds, "s", "under", 2)
 
 

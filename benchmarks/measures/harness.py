@@ -1,11 +1,13 @@
 """What every measure needs: a scratch folder, the search server, timed processes and medians."""
 
 import itertools
+import math
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -85,9 +87,12 @@ class Bench:
     def size(self, full: int) -> int:
         return max(round(full * self.scale), 1)
 
-    def medians(self, run: Callable[[], Sequence[float]]) -> list[float]:
-        """The median of each figure that `run` returns."""
-        return [statistics.median(figures) for figures in zip(*(run() for _ in range(self.runs)), strict=True)]
+    def medians(self, run: Callable[[], Sequence[float]], patience_seconds: float = math.inf) -> list[float]:
+        """The median of each figure that `run` returns. It is not repeated once that much time has passed."""
+        until, results = time.monotonic() + patience_seconds, [run()]
+        while len(results) < self.runs and time.monotonic() < until:
+            results.append(run())
+        return [statistics.median(figures) for figures in zip(*results, strict=True)]
 
     @contextmanager
     def index_prefix(self) -> Iterator[str]:

@@ -14,6 +14,8 @@ from generators.gridmanager import CES
 from measures.harness import Bench, BenchmarkError, Row, Usage, logpipe, require, timed
 
 EVENTS = 5_000_000
+PATIENCE_SECONDS = 12
+"""An answer that takes this long has missed its target by far, and is not timed again."""
 
 _STEPS = 48
 """How many times the logs can grow by five minutes."""

@@ -10,7 +10,7 @@ from generators.gridmanager import CES
 from generators.pool import HOSTS
 
 from measures.harness import NO_RELEASE, Bench, Row, logpipe, or_failure, require
-from measures.month import Month
+from measures.month import PATIENCE_SECONDS, Month
 
 _NEWEST = 50
 _EDGE_SECONDS = 3600
@@ -41,7 +41,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def _rows(bench: Bench, question: _Question, month: Month, place: str, peaks: dict[str, float]) -> Iterator[Row]:
-    seconds, cpu, peaks[question.name] = bench.medians(partial(_ask, question, month, place))
+    seconds, cpu, peaks[question.name] = bench.medians(partial(_ask, question, month, place), PATIENCE_SECONDS)
     before = month.by_release(place, *question.arguments) if question.is_in_release else None
     about = f"{cpu:.2f} s of CPU, {peaks[question.name]:.0f} MiB"
     about += f"; the last release: {before.seconds:.2f} s, {before.cpu_seconds:.2f} s of CPU" if before else ""
