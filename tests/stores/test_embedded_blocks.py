@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from logpipe.errors import DataDirError, UsageError
-from logpipe.stores.base import Verdict, order_of
+from logpipe.stores.base import ORDER_FIELDS, Verdict, order_of
 from logpipe.stores.embedded import ordering, packing, reading
 from logpipe.stores.embedded.matching import matcher
 from logpipe.stores.embedded.partition import MOST_LOOSE
@@ -18,6 +18,8 @@ from logpipe.stores.window import event_ms
 from tests.stores.documents import DATASET, NINE_MS, apply, document, fill, hits, query, write_of
 from tests.stores.test_alike import random_document, random_query
 from tests.support.blocks import all_text
+
+FIELDS = ("job.exec_hosts", "hold.reason", "job.cpu_seconds", "process.pid", "ce.host")
 
 
 @pytest.fixture
@@ -40,6 +42,10 @@ def lines(count, first=0, text="line"):
         document(f"{number:05}", {"message": f"{text} {number}", "log.offset": number}, NINE_MS + number * 1000)
         for number in range(first, first + count)
     ]
+
+
+def some_fields(document):
+    return {name: value for name, value in document.items() if name in (*FIELDS, *ORDER_FIELDS)}
 
 
 def test_random_writes_and_queries_give_what_plain_documents_would(embedded, monkeypatch):
@@ -68,6 +74,7 @@ def test_random_writes_and_queries_give_what_plain_documents_would(embedded, mon
         expected = list(filter(matcher(asked.condition), everything))
         assert hits(embedded, asked) == [each["event.id"] for each in expected], typed
         assert list(embedded.search(asked, 3)) == expected[:3], typed
+        assert list(map(some_fields, embedded.select(asked, FIELDS))) == list(map(some_fields, expected)), typed
         groups = embedded.aggregate(asked, ("user.name", Every(1)))
         assert {key: count for key, count, _ in groups} == Counter(
             (each.get("user.name"), event_ms(each)) for each in expected

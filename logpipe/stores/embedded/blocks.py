@@ -32,8 +32,8 @@ PAGE_SLOTS = 1 << PAGE_BITS
 
 TIME = ""
 """The name of the column that has `@timestamp` in milliseconds, and None in an empty slot."""
-ONLY_IN_BODIES = ("message", "event.id")
-"""They differ in nearly every document, so their columns would be large and of little use."""
+ONLY_IN_BODIES = "message"
+"""Its column would be as large as the pages."""
 
 _COMPRESSION: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
@@ -92,7 +92,7 @@ def columns_of(documents: Sequence[Fields]) -> dict[str, Column]:
     """A field that is not in the schema cannot be searched, and gets none. An empty document is an empty slot."""
     blank = dict.fromkeys(sorted({"@timestamp"}.union(*documents)))
     table = list(chain.from_iterable(map(dict.values, map(blank.__or__, documents))))
-    searched = ((at, name) for at, name in enumerate(blank) if name != "event.id" and field_named(name))
+    searched = ((at, name) for at, name in enumerate(blank) if field_named(name))
     columns = {name: Column.of(table[at :: len(blank)]) for at, name in searched}
     return columns | {TIME: _times(columns["@timestamp"])}
 
@@ -126,7 +126,7 @@ def pack(bodies: Sequence[bytes], columns: dict[str, Column]) -> PackedBlock:
     compressor = zstd.ZstdCompressor(options=_COMPRESSION)
     directory, data = {}, bytearray()
     for name, (values, codes) in columns.items():
-        if name in ONLY_IN_BODIES:
+        if name == ONLY_IN_BODIES:
             continue
         if len(values) == 1:
             directory[name] = values
@@ -180,6 +180,22 @@ class Block:
         if name not in self._columns:
             self._columns[name] = self._unpacked(self._directory.get(name, [None]))
         return self._columns[name]
+
+    def has(self, name: str) -> bool:
+        return name in self._directory
+
+    def fields_at(self, serials: list[int], names: Iterable[str]) -> list[Fields]:
+        """For each of these keys or serial numbers, what its document has of these fields."""
+        slots = [serial & SLOTS - 1 for serial in serials]
+        documents: list[Fields] = [{} for _ in slots]
+        for name in filter(self.has, names):
+            values, codes = self.column(name)
+            for document, place in zip(
+                documents, slots if codes is None else map(codes.__getitem__, slots), strict=True
+            ):
+                if (value := values[place]) is not None:
+                    document[name] = list(value) if type(value) is tuple else value
+        return documents
 
     @cached_property
     def _directory(self) -> dict[str, list[Any]]:

@@ -20,7 +20,7 @@ def needs_bodies(condition: Condition) -> bool:
         case Not(inner):
             return needs_bodies(inner)
         case _:
-            return condition.field is None or condition.field in ONLY_IN_BODIES
+            return condition.field in (None, ONLY_IN_BODIES)
 
 
 def column_filter(condition: Condition) -> ColumnFilter:

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from heapq import heapify, heappop, heappush, nlargest
 from itertools import chain, count, groupby
+from operator import itemgetter
 
 import orjson
 
@@ -65,23 +66,23 @@ def newest_first(readers: Sequence[PartitionReader], limit: int | None) -> Gener
             size = min(4 * size, _PAGE)
 
 
-def _in_order(bodies: Iterator[bytes], limit: int | None) -> Iterable[Fields]:
+def _in_order(loaded: Iterator[tuple[int, Fields]], limit: int | None) -> Iterable[Fields]:
     if limit is not None and limit <= _FIRST_PAGE:
-        return nlargest(limit, map(orjson.loads, bodies), key=order_of)
-    held, size = [], 0
-    for body in bodies:
-        held.append(body)
-        size += len(body)
-        if size > _SORTED_IN_MEMORY_BYTES:
-            return _sorted_on_disk(chain(held, bodies))
-    return sorted(map(orjson.loads, held), key=order_of, reverse=True)
+        return nlargest(limit, map(itemgetter(1), loaded), key=order_of)
+    held, total = [], 0
+    for size, document in loaded:
+        held.append(document)
+        total += size
+        if total > _SORTED_IN_MEMORY_BYTES:
+            return _sorted_on_disk(chain(held, map(itemgetter(1), loaded)))
+    return sorted(held, key=order_of, reverse=True)
 
 
-def _sorted_on_disk(bodies: Iterable[bytes]) -> Iterator[Fields]:
+def _sorted_on_disk(documents: Iterable[Fields]) -> Iterator[Fields]:
     """One minute can have any number of documents, such as the rows of a listing."""
     with closing(sqlite3.connect("", check_same_thread=False)) as scratch:
         scratch.execute("CREATE TABLE documents (time, log_offset, id, body)")
-        rows = ((*order_of(orjson.loads(body)), body) for body in bodies)
+        rows = ((*order_of(document), orjson.dumps(document)) for document in documents)
         scratch.executemany("INSERT INTO documents VALUES (?, ?, ?, ?)", rows)
         for (body,) in scratch.execute("SELECT body FROM documents ORDER BY time DESC, log_offset DESC, id DESC"):
             yield orjson.loads(body)

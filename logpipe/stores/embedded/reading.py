@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from heapq import nlargest
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +13,8 @@ import orjson
 
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import END_MS, MINUTE_MS
-from logpipe.stores.base import start_of_month
+from logpipe.schema import field_named
+from logpipe.stores.base import ORDER_FIELDS, start_of_month
 from logpipe.stores.embedded import blocks
 from logpipe.stores.embedded.blocks import SLOT_BITS, SLOTS, Block, flags_of, mask_at, mask_of, slots_of
 from logpipe.stores.embedded.filtering import column_filter, needs_bodies
@@ -27,10 +29,14 @@ from logpipe.stores.window import milliseconds
 
 _MOST_KEYS = 2**17
 _LOOSE_AT_ONCE = 500
+_FEWEST_FROM_COLUMNS = 12
+"""For fewer documents of a block, it is faster to unpack their pages."""
+_BYTES_OF_SOME_FIELDS = 300
+_BLOCKS_KEPT = 16
 _LONGEST_MONTH_MS = 31 * 24 * 60 * MINUTE_MS
 
-Loader = Callable[[Sequence[int]], Iterator[bytes]]
-"""Gives the bodies of those keys that are matches, in any order."""
+Loader = Callable[[Sequence[int]], Iterator[tuple[int, Fields]]]
+"""Gives the documents of those keys that are matches, in any order, each after about its size in bytes."""
 
 
 class Hits(ABC):
@@ -42,11 +48,11 @@ class Hits(ABC):
     def keys(self, newest: int | None = None) -> list[int]:
         """At least the keys of so many of the newest matches, for `load`."""
 
-    def bodies(self) -> Iterator[bytes]:
-        return self.load(self.keys())
+    def documents(self) -> Iterator[Fields]:
+        return map(itemgetter(1), self.load(self.keys()))
 
     def count(self) -> int:
-        return sum(1 for _ in self.bodies())
+        return sum(1 for _ in self.documents())
 
     def counts_every(self, interval_ms: int) -> Mapping[int, int]:
         """The matches in each bucket of time, by its start."""
@@ -60,7 +66,7 @@ class Hits(ABC):
 
     @cached_property
     def _documents(self) -> list[Fields]:
-        return list(map(orjson.loads, self.bodies()))
+        return list(self.documents())
 
 
 class _LooseHits(Hits):
@@ -91,9 +97,6 @@ class _PackedHits(Hits):
         slots = self._newest_slots(newest) if newest and not is_wanted_whole else slots_of(self._mask)
         return [times[slot] // MINUTE_MS << SERIAL_BITS | first + slot for slot in slots]
 
-    def bodies(self) -> Iterator[bytes]:
-        return self.load([self._block.number << SLOT_BITS | slot for slot in slots_of(self._mask)])
-
     def count(self) -> int:
         return self._mask.bit_count()
 
@@ -104,7 +107,7 @@ class _PackedHits(Hits):
         return {start_ms: self.count()} if is_in_one else super().counts_every(interval_ms)
 
     def values(self, field: str) -> list[Any]:
-        return super().values(field) if field in blocks.ONLY_IN_BODIES else self._block.column(field).at(self._mask)
+        return super().values(field) if field == blocks.ONLY_IN_BODIES else self._block.column(field).at(self._mask)
 
     def _newest_slots(self, newest: int) -> list[int]:
         """A listing has all its rows at one time, so the offsets count too. Ties are all kept."""
@@ -126,8 +129,12 @@ Steps = Iterator[Hits | int]
 class PartitionReader:
     """Finds the matches of a plan in one partition. An object is valid for one transaction."""
 
-    def __init__(self, partition: Partition, plan: Plan) -> None:
+    def __init__(self, partition: Partition, plan: Plan, fields: Sequence[str] | None = None) -> None:
+        """With `fields`, a document may lack the others."""
         self._partition = partition
+        self._block = lru_cache(_BLOCKS_KEPT)(partition.block)
+        has_columns = fields is not None and blocks.ONLY_IN_BODIES not in fields and all(map(field_named, fields))
+        self._from_columns = {*ORDER_FIELDS, *(fields or ())} if has_columns else None
         self._connection = partition.connection
         self._plan = plan
         self._low, self._high = _time_bounds(plan)
@@ -173,7 +180,7 @@ class PartitionReader:
         for keys in pages:
             loose = []
             for number, own in by_block(keys).items():
-                block, found = self._partition.block(number), mask_at(own)
+                block, found = self._block(number), mask_at(own)
                 packed = found & block.filled if block else 0
                 if packed != found:
                     flags = flags_of(packed)
@@ -221,21 +228,26 @@ class PartitionReader:
         of_columns = tuple(part for part in parts if not needs_bodies(part))
         return column_filter(AllOf(of_columns)), matcher(AllOf(of_bodies)) if of_bodies else None
 
-    def _load_packed(self, keys: Sequence[int]) -> Iterator[bytes]:
-        return map(itemgetter(1), self._partition.packed_bodies(keys))
+    def _load_packed(self, keys: Sequence[int]) -> Iterator[tuple[int, Fields]]:
+        whole = []
+        for number, own in by_block(keys).items():
+            block = self._block(number) if self._from_columns and len(own) >= _FEWEST_FROM_COLUMNS else None
+            if self._from_columns and block and block.has("event.id"):
+                yield from zip(repeat(_BYTES_OF_SOME_FIELDS), block.fields_at(own, self._from_columns))
+            else:
+                whole += own
+        yield from ((len(body), orjson.loads(body)) for _, body in self._partition.packed_bodies(whole))
 
     def _loose_hits(self, keys: list[int]) -> Iterator[Hits]:
         return (_LooseHits(self._load_loose, some) for some in batched(keys, _LOOSE_AT_ONCE))
 
-    def _load_loose(self, keys: Sequence[int]) -> Iterator[bytes]:
+    def _load_loose(self, keys: Sequence[int]) -> Iterator[tuple[int, Fields]]:
         tests = byte_filter(self._plan.rest)
         sql = f"""SELECT body FROM json_each(?) AS page CROSS JOIN {self._partition.loose} AS found
             ON found.key = page.value WHERE time_ms BETWEEN ? AND ? AND {tests.sql}"""
         rows = self._connection.execute(sql, (as_json(keys), self._low, self._high, *tests.values))
-        if self._plan.rest == EVERYTHING:
-            return map(itemgetter(0), rows)
         matches = matcher(self._plan.rest)
-        return (body for (body,) in rows if matches(orjson.loads(body)))
+        return ((len(body), document) for (body,) in rows if matches(document := orjson.loads(body)))
 
 
 def _time_bounds(plan: Plan) -> tuple[int, int]:

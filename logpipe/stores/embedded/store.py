@@ -101,11 +101,10 @@ class EmbeddedStore:
         """A write can be found as soon as it returns."""
 
     def search(self, query: Query, limit: int | None = None) -> Generator[Fields, None, None]:
-        with self._readers(query) as readers, closing(newest_first(readers, limit)) as documents:
-            yield from islice(documents, limit)
+        return self._newest_first(query, None, limit)
 
     def select(self, query: Query, fields: Sequence[str]) -> Generator[Fields, None, None]:
-        return self.search(query)
+        return self._newest_first(query, fields, None)
 
     def aggregate(self, query: Query, group_by: Sequence[Grouping], metrics: Sequence[Metric] = ()) -> Iterator[Bucket]:
         for grouping in group_by:
@@ -117,7 +116,7 @@ class EmbeddedStore:
     def scan(self, query: Query) -> Generator[Fields, None, None]:
         with self._readers(query) as readers:
             for hits in (hits for each in readers for hits in each.hits()):
-                yield from map(orjson.loads, hits.bodies())
+                yield from hits.documents()
 
     def count(self, query: Query) -> int:
         with self._readers(query) as readers:
@@ -151,13 +150,19 @@ class EmbeddedStore:
             database.shrink(self._path)
         return was_needed
 
+    def _newest_first(
+        self, query: Query, fields: Sequence[str] | None, limit: int | None
+    ) -> Generator[Fields, None, None]:
+        with self._readers(query, fields) as readers, closing(newest_first(readers, limit)) as documents:
+            yield from islice(documents, limit)
+
     @contextmanager
-    def _readers(self, query: Query) -> Iterator[list[PartitionReader]]:
+    def _readers(self, query: Query, fields: Sequence[str] | None = None) -> Iterator[list[PartitionReader]]:
         """One for each partition that may hold matches, newest month first."""
         with database.reading(self._path) as connection:
             partitions = [each for each in Partition.all(connection) if each.dataset in query.datasets]
             plans = {dataset: plan(query.condition, dataset) for dataset in {each.dataset for each in partitions}}
-            yield [PartitionReader(each, how) for each in partitions if (how := plans[each.dataset])]
+            yield [PartitionReader(each, how, fields) for each in partitions if (how := plans[each.dataset])]
 
 
 def _merge_indices(connection: sqlite3.Connection) -> None:
