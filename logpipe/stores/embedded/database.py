@@ -220,9 +220,8 @@ def _upgrade(connection: sqlite3.Connection) -> None:
         return
     # An older agent that still has the file open would not see the ids in blocks. This makes its writes fail.
     connection.execute("ALTER TABLE partitions RENAME COLUMN serial TO next_serial")
-    if not hours.are_kept(connection):
-        connection.execute("ALTER TABLE partitions ADD COLUMN stamp TEXT")
-        connection.execute(hours.TABLE)
+    connection.execute("ALTER TABLE partitions ADD COLUMN stamp TEXT")
+    connection.execute(hours.TABLE)
     for partition in Partition.all(connection):
         partition.mark_every_hour()
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

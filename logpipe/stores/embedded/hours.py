@@ -37,7 +37,3 @@ def versions(connection: sqlite3.Connection, datasets: Sequence[str], known: Ver
         elif hours := dict(connection.execute("SELECT start_ms, version FROM hours WHERE partition = ?", (number,))):
             found[dataset, month] = MonthVersion(stamp, hours)
     return found
-
-
-def are_kept(connection: sqlite3.Connection) -> bool:
-    return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'hours'").fetchone())

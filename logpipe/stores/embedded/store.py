@@ -95,7 +95,7 @@ class EmbeddedStore:
 
     def versions(self, datasets: Sequence[str], known: Versions) -> Versions | None:
         with database.reading(self._path) as connection:
-            return hours.versions(connection, datasets, known) if hours.are_kept(connection) else None
+            return hours.versions(connection, datasets, known) if database.format_of(connection) > 1 else None
 
     def refresh(self) -> None:
         """A write can be found as soon as it returns."""
