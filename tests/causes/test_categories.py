@@ -3,9 +3,13 @@
 The categories are model-labelled.
 """
 
+from pathlib import Path
+
 import pytest
 
+from logpipe import causes
 from logpipe.causes.clustering import Clusterer, settle
+from logpipe.causes.rulefile import check_expressions, read_rule_file
 from logpipe.causes.rules import load_rules
 
 SPOOLING = "Error sending files to schedd ce1: DCSchedd::spoolJobFiles:7002:File transfer failed for target job 4.0: "
@@ -32,9 +36,13 @@ REASONS = {
     "network": [
         (0, "Error sending files to schedd ce1: DCSchedd::spoolJobFiles: Failed to send command (SPOOL) to the schedd"),
         (2, "Globus error 10: data transfer to the server failed"),
+        (0, "Failed to start GAHP: ssh: connect to host login.example.org port 22: Connection timed out"),
         (40, "Resource was down for too long."),
     ],
-    "authentication": [(2, "Globus error 162: the authorization system denied the request")],
+    "authentication": [
+        (2, "Globus error 162: the authorization system denied the request"),
+        (0, "Failed to start GAHP: Permission denied (publickey,password)."),
+    ],
     "site": [
         (0, SPOOLING + UNWRITABLE),
         (0, f"{SPOOLING}SCHEDD at 192.0.2.9 - |Error: receiving file /spool/4/0/pilot.sh"),
@@ -122,6 +130,7 @@ REASONS = {
         (3, "Checkpointed, will resume"),
         (3, "The job exited with signal 11"),
         (3, "Job held by ON_EXIT_HOLD due to exit code 3"),
+        (26, "Job idle for more than 7 days"),
         (26, "Job was restarted 10 times"),
         (21, "The startd put this job on hold.  (At preemption time, WANT_HOLD evaluated to true: true)"),
     ],
@@ -137,6 +146,11 @@ def test_a_reason_gets_its_category_with_its_code_and_without(rules, category):
         for reason in (text, f"Error from slot1_2@wn1.example.org: {text}")
     }
     assert {case: wrong for case, wrong in found.items() if wrong != category} == {}
+
+
+def test_the_shipped_expressions_are_sound():
+    files = [check_expressions(read_rule_file(path)) for path in Path(causes.__file__).parent.glob("data/*.toml")]
+    assert len(files) == 2
 
 
 def test_each_of_htcondors_codes_gives_a_category_to_an_unknown_wording(rules):
