@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from generators.gridmanager import CES
+from generators.userlog import BAD_NODE
 from generators.pool import HOSTS
 
 from measures.harness import NO_RELEASE, Bench, Row, logpipe, or_failure, require
@@ -89,6 +90,7 @@ def _check_nothing(output: bytes, month: Month) -> None:
 
 def _check_jobs(output: bytes, month: Month) -> None:
     require(sorted(group["name"] for group in json.loads(output)["groups"]), CES, "the CEs of jobs")
+    require({each["node"] for each in json.loads(output)["suspects"]} - {BAD_NODE}, set(), "nodes accused wrongly")
 
 
 def _check_queues(output: bytes, month: Month) -> None:

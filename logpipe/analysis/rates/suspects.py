@@ -22,7 +22,7 @@ _LEAST_FAILURES = 4
 _FAR_MORE = 2.5
 _RARITY = 7
 """Chance alone gives a pool of any size a suspect about once in e to the power of this."""
-_BROKEN_RATES = (0.9, 0.35)
+_BROKEN_RATES = (0.9, 0.45)
 """The shares of failures that are tested for: a node that is broken, and one that is unreliable."""
 _EXPLAINED = 0.5
 """A job with that chance of failing says nothing about its node."""
@@ -106,7 +106,7 @@ class _Pool:
         for runs in self.runs.values():
             runs.sort(key=self.start)
         self.limit = math.log(max(len(self._judged), 1000)) + _RARITY
-        self.near_places = min(_NEAR_PLACES, max(len(self.runs) // 2, 1))
+        self.nodes_at_site = Counter(node.site for node in self.runs)
         self.stretches = self._screened()
         self._by_group: dict[_Group, list[int]] = {}
 
@@ -193,6 +193,7 @@ class _Judge:
     def __init__(self, pool: _Pool, node: Node) -> None:
         self.node = node
         self._pool = pool
+        self._near_places = min(_NEAR_PLACES, max(pool.nodes_at_site[node.site] * 2 // 3, 1))
         self._own_places = set(pool.places(pool.runs[node]))
         self._known: dict[tuple[int, _Trouble, int], tuple[range, float, int]] = {}
         """The rate that was last worked out for some peers, with the span of them for which it will do."""
@@ -228,8 +229,8 @@ class _Judge:
                 if batch.number in unproven:
                     continue
                 unproven.add(batch.number)
-            if (near := self._rate(peers, run, trouble, pool.near_places)[0]) < _EXPLAINED:
-                in_batch, others = self._rate(batch.runs, run, trouble, pool.near_places)
+            if (near := self._rate(peers, run, trouble, self._near_places)[0]) < _EXPLAINED:
+                in_batch, others = self._rate(batch.runs, run, trouble, self._near_places)
                 wide, seen = self._rate(peers, run, trouble, _WIDE_RUNS)
                 chances[run] = max(near, wide, 1 / (seen + 2), in_batch * others / (others + 1), trouble.least_rate)
         return {run: chance for run, chance in chances.items() if chance < _EXPLAINED}
@@ -242,7 +243,7 @@ class _Judge:
             while True:
                 near = peers[max(at - reach, 0) : at + reach + 1]
                 rate, places, runs = self._elsewhere(near, trouble)
-                if len(near) == len(peers) or (places >= self._pool.near_places and runs >= least):
+                if len(near) == len(peers) or (places >= self._near_places and runs >= least):
                     break
                 reach *= 2
             self._known[key] = (
@@ -268,14 +269,17 @@ class _Judge:
     def _is_users(self, failed: list[int]) -> bool:
         """Whether the failures are one user's, whose jobs did no better on the other nodes that got some just then."""
         [(group, amount)] = Counter(map(self._pool.group, failed)).most_common(1)
-        proven = sum(self._is_proven(self._pool.batch(run)) for run in failed)
-        if amount < _ONE_USER * len(failed) or 2 * proven > len(failed):
+        if amount < _ONE_USER * len(failed):
             return False
         # An everyday failure of hours before can have joined the episode, so its core is judged too.
         edge = len(failed) // 4
-        whole, places, _ = self._elsewhere(self._meanwhile(group, failed), _ANY)
-        core, _, _ = self._elsewhere(self._meanwhile(group, failed[edge : len(failed) - edge]), _ANY)
-        return max(whole, core) >= _EXPLAINED if places else group[1] is not None
+        parts = failed, failed[edge : len(failed) - edge]
+        others = [self._elsewhere(self._meanwhile(group, part), _ANY)[:2] for part in parts]
+        is_proven = 2 * sum(self._is_proven(self._pool.batch(run)) for run in failed) > len(failed)
+        # One other node that fails may be a second black hole.
+        if any(rate >= _EXPLAINED and places > is_proven for rate, places in others):
+            return True
+        return not (is_proven or others[0][1] or group[1] is None)
 
     def _meanwhile(self, group: _Group, runs: list[int]) -> list[int]:
         peers, start = self._pool.peers(group), self._pool.start
