@@ -7,8 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from generators.gridmanager import CES
-from generators.userlog import BAD_NODE
 from generators.pool import HOSTS
+from generators.userlog import BAD_NODE
 
 from measures.harness import NO_RELEASE, Bench, Row, logpipe, or_failure, require
 from measures.month import PATIENCE_SECONDS, Month

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from pathlib import Path
 
 import orjson
 import pytest
@@ -14,6 +15,7 @@ from logpipe.schema import RATE, SUSPECT
 from logpipe.stores.base import Write, month_of
 from logpipe.stores.lookups import where
 from logpipe.stores.window import ALWAYS, Window
+from tests.analysis.condor import routed, terminated
 from tests.analysis.farms import DAY, START, Farm
 from tests.analysis.test_rates import jobs
 
@@ -81,6 +83,15 @@ def test_the_rows_add_up_to_the_answer(pool):
     assert {node for row in pool.rows(SUSPECT) for node in row["rate.node"]} == {FARM.hole, FARM.full}
     assert jobs(pool, by="node") == answer
     assert runs_within(pool.store, window).packed() == part
+
+
+def test_a_later_downtime_gives_earlier_jobs_their_site(pool):
+    pool.read({"EventLog": routed("1.0", "08:00:00", "ce02.south.example.org") + terminated("1.0", "09:00:00", 1)})
+    store_rates(pool.store)
+    pool.read({"downtimes.xml": (Path(__file__).parents[2] / "examples/downtimes.xml").read_text()})
+    assert [each["name"] for each in jobs(pool)["groups"]] == ["SOUTH"]
+    store_rates(pool.store)
+    assert [row["site.name"] for row in pool.rows(RATE)] == ["SOUTH"]
 
 
 def test_only_the_jobs_with_new_events_are_read_again(pool, monkeypatch):

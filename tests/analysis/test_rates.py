@@ -5,6 +5,7 @@ import time
 import pytest
 
 from logpipe.answers import Answers
+from logpipe.parsers.times import iso
 from tests.analysis.condor import (
     HOST,
     MEMORY,
@@ -165,6 +166,14 @@ def test_what_the_sources_cannot_show_is_a_gap(pool):
     assert missing() == ""
     assert "no source names the worker node" in missing(by="node")
     assert "no job is known to go to the CE ce9" in missing(ce="ce9")
+
+
+def test_sacct_may_be_an_hour_late(pool):
+    farm = Farm(nodes=4, jobs=80, batch=1, days=0.1, is_healthy=True, can_hold=False)
+    pool.read({"sacct.txt": farm.sacct()})
+    last = max(job.tries[0].end for job in farm.all)
+    complete = [jobs(pool, until=iso((last + minutes * 60) * 1000))["coverage"]["complete"] for minutes in (70, 180)]
+    assert complete == [True, False]
 
 
 def test_the_command_prints_the_evidence_and_checks(logpipe, logs):

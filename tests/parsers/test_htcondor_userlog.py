@@ -245,3 +245,19 @@ def test_chunking_is_invisible():
 @given(damaged(file_header("2026-03-10 09:10:00", 0, 0) + LOG.encode()))
 def test_damaged_input_reads_the_same_in_any_chunks(case):
     assert_chunking_is_invisible(FORMAT, *case)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (record(28, "Job ad information event triggered.", 'Owner = "alice"'), {"user.name": "alice"}),
+        (record(1, "Job executing on host: <192.0.2.9:9618>", "\tCpus = 8"), {"job.cores": 8}),
+        (record(5, "Job terminated.", "\t   Cpus     :     0.98        3         4 "), {"job.cores": 4}),
+        (
+            record(4, "Job was evicted.", "\t(0) Abnormal termination (signal 11)"),
+            {"job.signal": 11, "job.status": None},
+        ),
+    ],
+)
+def test_a_record_gives_the_owner_the_cores_and_the_end_of_a_run(data, expected):
+    assert {field: only(data).get(field) for field in expected} == expected

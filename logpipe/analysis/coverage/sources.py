@@ -13,7 +13,7 @@ from logpipe.analysis.queues.yarn.dumps import ROOTS
 from logpipe.analysis.series import Series, cluster_folders, series_of
 from logpipe.parsers.base import SNAPSHOT, Fields, present
 from logpipe.parsers.listing import FAILED, HOLDS_ONLY, PARTIAL, TOTALS
-from logpipe.parsers.times import iso
+from logpipe.parsers.times import HOUR_MS, iso
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, having, newest, newest_of_each, one_of, where
 from logpipe.stores.query import LAST, AllOf, AnyOf, Equals, Exists, Not, Query
@@ -32,6 +32,8 @@ class SourceKind(NamedTuple):
     """For a kind that is taken at intervals, this finds one document for each snapshot."""
     owner_field: str | None = None
     """Where a snapshot may name its schedd or cluster. A log has None."""
+    lag_ms: int = 0
+    """How late its events may come, if it is a log that cron fetches."""
 
     @property
     def system(self) -> str:
@@ -60,7 +62,7 @@ LSF_PART = _listing("lsf.job" + PARTIAL, "bjobs listing without STAT", "lsf.clus
 _ENDED = one_of("job.status", ("completed", "failed"))
 FINISHED_ADS = SourceKind(ADS, "job history", where((ADS,), AnyOf((_ENDED, Equals("event.action", "run")))))
 """Unlike `HISTORY`, only that which has exit codes."""
-SLURM_ACCOUNTS = _log("slurm.acct", "sacct output")
+SLURM_ACCOUNTS = _log("slurm.acct", "sacct output")._replace(lag_ms=HOUR_MS)
 LSF_ACCOUNTS = _log("lsf.acct", "lsb.acct")
 LSF_FINISHED = SourceKind("lsf.job", "list of finished jobs", where(("lsf.job",), _ENDED))
 YARN_DUMPS = SourceKind("yarn.queue", "state dump", ROOTS, "observer.site")
@@ -143,7 +145,7 @@ class SourceFinder:
                     owner=schedd if len(logs) > 1 else None,
                     series=None,
                     newest_ms=time_ms,
-                    is_stale=is_too_quiet(self._store, own, time_ms, self._at_ms),
+                    is_stale=is_too_quiet(self._store, own, time_ms, self._at_ms - kind.lag_ms),
                     query=own.narrowed(recent.on()),
                     schedds=self._hosts.candidates(schedd) if schedd else frozenset(),
                 )

@@ -28,7 +28,7 @@ _EXPLAINED = 0.5
 """A job with that chance of failing says nothing about its node."""
 _NEAR_PLACES, _WIDE_RUNS = 12, 256
 _MOST_SCREENING_RATE = 0.1
-_ONE_USER = 0.8
+_NEARLY_ALL = 0.8
 _SAME_TIME_SECONDS = 120
 
 _IS_JUDGED = marked(
@@ -269,15 +269,15 @@ class _Judge:
     def _is_users(self, failed: list[int]) -> bool:
         """Whether the failures are one user's, whose jobs did no better on the other nodes that got some just then."""
         [(group, amount)] = Counter(map(self._pool.group, failed)).most_common(1)
-        if amount < _ONE_USER * len(failed):
+        if amount < _NEARLY_ALL * len(failed):
             return False
         # An everyday failure of hours before can have joined the episode, so its core is judged too.
         edge = len(failed) // 4
         parts = failed, failed[edge : len(failed) - edge]
         others = [self._elsewhere(self._meanwhile(group, part), _ANY)[:2] for part in parts]
         is_proven = 2 * sum(self._is_proven(self._pool.batch(run)) for run in failed) > len(failed)
-        # One other node that fails may be a second black hole.
-        if any(rate >= _EXPLAINED and places > is_proven for rate, places in others):
+        # If the batches did well elsewhere, one other node that fails may be a second black hole.
+        if any(rate >= (_NEARLY_ALL if is_proven else _EXPLAINED) and places > is_proven for rate, places in others):
             return True
         return not (is_proven or others[0][1] or group[1] is None)
 
