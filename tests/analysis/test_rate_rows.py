@@ -86,7 +86,7 @@ def test_the_rows_add_up_to_the_answer(pool):
 
 
 def test_a_later_downtime_gives_earlier_jobs_their_site(pool):
-    pool.read({"EventLog": routed("1.0", "08:00:00", "ce02.south.example.org") + terminated("1.0", "09:00:00", 1)})
+    pool.read({"EventLog": routed("1.0", "08:00:00", "arc1.south.example.org") + terminated("1.0", "09:00:00", 1)})
     store_rates(pool.store)
     pool.read({"downtimes.xml": (Path(__file__).parents[2] / "examples/downtimes.xml").read_text()})
     assert [each["name"] for each in jobs(pool)["groups"]] == ["SOUTH"]

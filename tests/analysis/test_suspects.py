@@ -7,7 +7,7 @@ import pytest
 from logpipe.analysis.rates.advice import drain_command, suspects_in
 from logpipe.analysis.rates.naming import nodes_by_place
 from logpipe.analysis.rates.runs import Fate
-from logpipe.analysis.rates.table import NODE_FATE, NODE_START, QUICK, Labels, Owner, Place, RunRow, RunTable
+from logpipe.analysis.rates.table import NODE_FATE, NODE_START, QUICK, Labels, RunOwner, RunPlace, RunRow, RunTable
 from logpipe.stores.window import milliseconds
 from tests.analysis.farms import HOUR, START, Farm, Job, Try
 
@@ -22,8 +22,8 @@ def suspects(jobs, knows_users=True, site_of=lambda node: None):
             is_quick, site = each.fate != "ok" and each.end - each.start <= 60, site_of(each.nodes[0])
             marks = FATES.get(each.fate, Fate.HELD) | NODE_START | NODE_FATE | QUICK * is_quick
             about = (
-                Owner(site, None, job.user if knows_users else None),
-                Place("lsf", site, None, each.nodes),
+                RunOwner(site, None, job.user if knows_users else None),
+                RunPlace("lsf", site, None, each.nodes),
                 each.fate,
             )
             table.append(RunRow(each.end, number, each.start, marks, 0, 0, job.cluster, *map(labels.number, about)))

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from logpipe.analysis.jobs.nodes import ADDRESS
-from logpipe.analysis.rates.naming import Node
+from logpipe.analysis.rates.naming import WorkerNode
 from logpipe.analysis.rates.runs import Fate
 from logpipe.analysis.rates.suspects import Suspicion, find_suspects
-from logpipe.analysis.rates.table import FATE, IS_BAD, QUICK, Owner, RunTable, picked
+from logpipe.analysis.rates.table import FATE, IS_BAD, QUICK, RunOwner, RunTable, picked
 from logpipe.parsers.times import iso
 from logpipe.phrases import counted
 
@@ -35,7 +35,7 @@ def drain_command(system: str, node: str) -> str | None:
     return shlex.join(word.format(node) for word in _DRAINS[system])
 
 
-def suspects_in(table: RunTable, nodes: Mapping[int, tuple[Node, ...]]) -> dict[Node, Data]:
+def suspects_in(table: RunTable, nodes: Mapping[int, tuple[WorkerNode, ...]]) -> dict[WorkerNode, Data]:
     """The active ones first. The table is in order."""
     found = {each.node: _described(table, each) for each in find_suspects(table, nodes)}
     return dict(sorted(found.items(), key=lambda item: not item[1]["active"]))
@@ -55,7 +55,7 @@ def _described(table: RunTable, suspicion: Suspicion) -> Data:
     assert way
     last = max(table.time[at] for at in bad)
     succeeded = sum(table.marks[at] & FATE == Fate.SUCCEEDED for at in suspicion.later)
-    owners = {Owner(*table.labels.value(number)): jobs for number, jobs in Counter(picked(table.owner, bad)).items()}
+    owners = {RunOwner(*table.labels.value(number)): jobs for number, jobs in Counter(picked(table.owner, bad)).items()}
     ces = sum((Counter({owner.ce: jobs}) for owner, jobs in owners.items() if owner.ce), Counter[str]())
     quoted = node.name.replace("\\", "\\\\").replace('"', '\\"')
     about = {

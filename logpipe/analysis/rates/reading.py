@@ -22,8 +22,8 @@ from logpipe.analysis.rates.table import (
     NODE_START,
     QUICK,
     Labels,
-    Owner,
-    Place,
+    RunOwner,
+    RunPlace,
     RunRow,
     RunTable,
     job_number,
@@ -166,8 +166,8 @@ class RunReader:
                 wait=NO_WAIT if wait_ms is None else max(wait_ms, 0) // 1000,
                 lost=min(int((seconds or 0) * cores), _MOST_SECONDS) if is_bad else 0,
                 batch=_batch(key, user, events),
-                owner=labels.number(Owner(site, ce, user)),
-                place=labels.number(Place(key.system, site, run.address, run.nodes)),
+                owner=labels.number(RunOwner(site, ce, user)),
+                place=labels.number(RunPlace(key.system, site, run.address, run.nodes)),
                 failure=labels.number((run.failure or run.fate.name.lower()) if is_bad else None),
             )
             self.table.append(row)

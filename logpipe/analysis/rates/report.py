@@ -11,7 +11,7 @@ from typing import NamedTuple
 from logpipe.analysis.coverage.gaps import ce_gaps
 from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.rates.advice import Data, commonest, suspects_in
-from logpipe.analysis.rates.naming import Node, nodes_by_place
+from logpipe.analysis.rates.naming import WorkerNode, nodes_by_place
 from logpipe.analysis.rates.reading import DATASETS
 from logpipe.analysis.rates.runs import Fate
 from logpipe.analysis.rates.stored import runs_within
@@ -150,7 +150,7 @@ class RatesReport:
             return key not in suspects, is_nowhere, -counts.least_rate, -counts.started, str(key)
 
         def group(key: Hashable) -> Data:
-            counts, node = self._groups[key], key if isinstance(key, Node) else None
+            counts, node = self._groups[key], key if isinstance(key, WorkerNode) else None
             return {
                 "name": node.name if node else key,
                 **({"site": node and node.site} if question.by == "node" else {}),

@@ -14,9 +14,19 @@ from statistics import median
 from typing import NamedTuple
 
 from logpipe.analysis.jobs.nodes import ADDRESS
-from logpipe.analysis.rates.naming import Node
+from logpipe.analysis.rates.naming import WorkerNode
 from logpipe.analysis.rates.runs import Fate
-from logpipe.analysis.rates.table import IS_BAD, NODE_FATE, NODE_START, QUICK, Owner, RunTable, by_key, marked, picked
+from logpipe.analysis.rates.table import (
+    IS_BAD,
+    NODE_FATE,
+    NODE_START,
+    QUICK,
+    RunOwner,
+    RunTable,
+    by_key,
+    marked,
+    picked,
+)
 
 _LEAST_FAILURES = 4
 _FAR_MORE = 2.5
@@ -58,7 +68,7 @@ _TROUBLES = (
 class Suspicion(NamedTuple):
     """The latest episode of a node. Here and below, a run is its place in the table, and runs are ordered by start."""
 
-    node: Node
+    node: WorkerNode
     runs: list[int]
     expected: float
     """How many of them would have failed or been held on other nodes."""
@@ -72,7 +82,7 @@ class _Episode(NamedTuple):
     runs: list[int]
 
 
-def find_suspects(table: RunTable, nodes: Mapping[int, tuple[Node, ...]]) -> list[Suspicion]:
+def find_suspects(table: RunTable, nodes: Mapping[int, tuple[WorkerNode, ...]]) -> list[Suspicion]:
     """The strongest first. A failed job on several nodes is put down to the one with the most evidence."""
     pool = _Pool(table, nodes)
     judges = [_Judge(pool, node) for node in pool.stretches]
@@ -93,13 +103,13 @@ def find_suspects(table: RunTable, nodes: Mapping[int, tuple[Node, ...]]) -> lis
 class _Pool:
     """The runs that can speak for or against a node, and the stretches of them that are worth a closer look."""
 
-    def __init__(self, table: RunTable, nodes: Mapping[int, tuple[Node, ...]]) -> None:
+    def __init__(self, table: RunTable, nodes: Mapping[int, tuple[WorkerNode, ...]]) -> None:
         self._table, self._nodes = table, nodes
         self.start: Callable[[int], int] = table.start.__getitem__
         self.bad = {trouble: table.flags(trouble.marks) for trouble in _TROUBLES}
         self._flags = table.flags(_IS_JUDGED)
         self._judged = list(compress(count(), self._flags))
-        self.runs: dict[Node, list[int]] = defaultdict(list)
+        self.runs: dict[WorkerNode, list[int]] = defaultdict(list)
         for place, runs in by_key(compress(table.place, self._flags), self._judged).items():
             for node in nodes[place]:
                 self.runs[node] += runs
@@ -110,7 +120,7 @@ class _Pool:
         self.stretches = self._screened()
         self._by_group: dict[_Group, list[int]] = {}
 
-    def _screened(self) -> dict[Node, list[tuple[_Trouble, list[int]]]]:
+    def _screened(self) -> dict[WorkerNode, list[tuple[_Trouble, list[int]]]]:
         """The stretches that would be episodes if each job had half the middle node's chance of failing."""
         every = self._table.marks.tobytes()
         marks = {node: bytes(picked(every, runs)) for node, runs in self.runs.items()}
@@ -150,7 +160,7 @@ class _Pool:
 
     @cached_property
     def _place_numbers(self) -> dict[int, int]:
-        numbers: dict[tuple[Node, ...], int] = {(): 0}
+        numbers: dict[tuple[WorkerNode, ...], int] = {(): 0}
         return {place: numbers.setdefault(nodes, len(numbers)) for place, nodes in self._nodes.items()}
 
     @cached_property
@@ -160,7 +170,7 @@ class _Pool:
     @cached_property
     def _groups(self) -> dict[int, _Group]:
         """Each owner's site and user. Users that are known of few good runs, as from a list of holds, would mislead."""
-        owners = {number: Owner(*self._table.labels.value(number)) for number in self._by_owner}
+        owners = {number: RunOwner(*self._table.labels.value(number)) for number in self._by_owner}
         known: Counter[str | None] = Counter()
         for number, runs in self._by_owner.items():
             good = len(runs) - sum(picked(self.bad[_ANY], runs))
@@ -190,7 +200,7 @@ class _Batch(NamedTuple):
 class _Judge:
     """Compares the runs of one node with their peers on the others."""
 
-    def __init__(self, pool: _Pool, node: Node) -> None:
+    def __init__(self, pool: _Pool, node: WorkerNode) -> None:
         self.node = node
         self._pool = pool
         self._near_places = min(_NEAR_PLACES, max(pool.nodes_at_site[node.site] * 2 // 3, 1))

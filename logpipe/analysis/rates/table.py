@@ -25,7 +25,7 @@ JOB_START, JOB_FATE, NODE_START, NODE_FATE = (1 << bit for bit in range(4, 8))
 NO_WAIT = -1
 
 
-class Owner(NamedTuple):
+class RunOwner(NamedTuple):
     """Where a job was sent, and whose it is."""
 
     site: str | None
@@ -33,7 +33,7 @@ class Owner(NamedTuple):
     user: str | None
 
 
-class Place(NamedTuple):
+class RunPlace(NamedTuple):
     """The worker nodes of a run, as its sources call them."""
 
     system: str
@@ -134,11 +134,11 @@ class RunTable:
         """1 for each run whose marks pass a test that `marked` made."""
         return self.marks.tobytes().translate(table)
 
-    def owners(self) -> dict[int, Owner]:
-        return {number: Owner(*self.labels.value(number)) for number in set(self.owner)}
+    def owners(self) -> dict[int, RunOwner]:
+        return {number: RunOwner(*self.labels.value(number)) for number in set(self.owner)}
 
-    def places(self) -> dict[int, Place]:
-        return {number: Place(*self.labels.value(number)) for number in set(self.place)}
+    def places(self) -> dict[int, RunPlace]:
+        return {number: RunPlace(*self.labels.value(number)) for number in set(self.place)}
 
     def where(self, flags: Iterable[object]) -> "RunTable":
         return self._at(list(compress(range(len(self)), flags)))
