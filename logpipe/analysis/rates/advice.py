@@ -87,10 +87,10 @@ def _described(table: RunTable, suspicion: Suspicion) -> Data:
 
 def _evidence(about: Data) -> str:
     verbs = " or ".join(verb for verb, key in (("failed", "failed"), ("were held", "held")) if about[key])
-    whose = f" of {counted(about['users'], 'user')}" if about["users"] else ""
+    whose = f" They belong to {counted(about['users'], 'user')}." if about["users"] else ""
     quick = f", {about['within_a_minute']:,} of them within a minute" if about["within_a_minute"] else ""
     usual = f"about {round(about['expected']):,}" if about["expected"] >= 1 else "less than one"
     return (
-        f"Of {counted(about['jobs'], 'job')} on this node, {about['failed'] + about['held']:,}{whose} {verbs}{quick}. "
-        f"On other nodes, {usual} would have."
+        f"Of {counted(about['jobs'], 'job')} on this node, {about['failed'] + about['held']:,} {verbs}{quick}.{whose} "
+        f"On other nodes, it would have been {usual}."
     )
