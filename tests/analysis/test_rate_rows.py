@@ -15,11 +15,16 @@ from logpipe.schema import RATE, SUSPECT
 from logpipe.stores.base import Write, month_of
 from logpipe.stores.lookups import where
 from logpipe.stores.window import ALWAYS, Window
-from tests.analysis.condor import routed, terminated
+from tests.analysis.condor import job_table, routed, terminated
 from tests.analysis.farms import DAY, START, Farm
 from tests.analysis.test_rates import jobs
 
 FARM = Farm(nodes=8, jobs=130, days=3, batch=5)
+LISTINGS = "".join(
+    job_table(f"{hour:02}:{minute}:00", {"1.0": "R", "2.0": "H", f"3.{hour}": "R"})
+    for hour in range(8, 20)
+    for minute in (10, 30, 50)
+)
 
 
 def _write(action, event):
@@ -53,9 +58,9 @@ def _rebuilt(store):
 
 def test_rows_and_answers_equal_a_derivation_from_nothing(each_pool):
     store, chance = each_pool.store, random.Random(7)
-    each_pool.read({"EventLog": FARM.event_log(), "history": FARM.history()}, site="NORTH")
+    each_pool.read({"EventLog": FARM.event_log(), "history": FARM.history(), "q.txt": LISTINGS}, site="NORTH")
     events = list(store.search(where(DATASETS)))
-    for _ in range(7):
+    for _ in range(3 if each_pool.config.elasticsearch.url else 7):
         at = chance.randrange(len(events))
         some = chance.choice((events[at : at + 80], chance.sample(events, 25)))
         changed = [each | {"job.exit_code": 9, "job.status": "failed"} for each in events if "job.exit_code" in each]
@@ -96,9 +101,10 @@ def test_a_later_downtime_gives_earlier_jobs_their_site(pool):
 
 def test_only_the_jobs_with_new_events_are_read_again(pool, monkeypatch):
     *earlier, (_, last) = FARM.event_records()
-    pool.read({"EventLog": "".join(text for _, text in earlier)})
+    pool.read({"EventLog": "".join(text for _, text in earlier), "q.txt": LISTINGS})
     store_rates(pool.store)
     pool.read({"EventLog": "".join(text for _, text in earlier) + last})
+    pool.read({"q.txt": LISTINGS + job_table("19:55:00", {"1.0": "R", "2.0": "H"})})
     read, add = set(), RunReader.add
 
     def noting(reader, events):

@@ -72,6 +72,13 @@ def id_of(event: Fields) -> str:
     return str(event.get(_CONDOR_ID) or event.get("job.id", ""))
 
 
+def news_of(event: Fields) -> object:
+    """Equal for the rows of one job that say the same in many listings, and for no other events."""
+    if "snapshot.time" not in event:
+        return event["event.dataset"], event["event.id"]
+    return clock_of(event), *map(event.get, _STEADY_FIELDS), *sorted(set(event.get("job.exec_hosts", ())))
+
+
 def days_named(event: Fields) -> list[int]:
     """The starts of the days on which it can put a run."""
     return [milliseconds(event[field][:10] + "T00:00Z") for field in ("@timestamp", *TIME_FIELDS) if field in event]
@@ -83,7 +90,7 @@ def events_in(store: Store, window: Window) -> Iterator[Fields]:
 
 
 class JobEvents:
-    """All events of one job id, taken newest first. Of the rows that say the same in many listings, it keeps two."""
+    """All events of one job id, taken newest first. Of those that say the same, it keeps the oldest."""
 
     def __init__(self) -> None:
         self._kept: dict[object, Fields] = {}
@@ -93,11 +100,7 @@ class JobEvents:
         """The time of submission by the oldest that gives one."""
 
     def take(self, event: Fields) -> None:
-        key: object = len(self._kept)
-        if "snapshot.time" in event:
-            key = clock_of(event), *map(event.get, _STEADY_FIELDS), *event.get("job.exec_hosts", ())
-            key = (key, "oldest") if key in self._kept else key
-        self._kept[key] = event
+        self._kept[news_of(event)] = event
         self.oldest = event["@timestamp"]
         self.submitted = event.get("job.submit_time", self.submitted)
 

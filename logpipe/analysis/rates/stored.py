@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import orjson
 
-from logpipe.analysis.rates.reading import DATASETS, FIELDS, JobEvents, RunReader, days_named, events_in, id_of
+from logpipe.analysis.rates.reading import DATASETS, FIELDS, JobEvents, RunReader, days_named, events_in, id_of, news_of
 from logpipe.analysis.rates.table import Labels, RunTable, job_number
 from logpipe.analysis.rows.bookmarks import Bookmark, MissingPageError, hour_windows
 from logpipe.analysis.rows.catching_up import checked_names
@@ -192,11 +192,14 @@ def _by_hour(events: Iterable[Fields]) -> Iterator[tuple[int, Iterator[Fields]]]
 
 
 def _seen_in(events: Iterable[Fields]) -> _Seen:
-    """A listing that was dated in the future is another one once its time has come."""
-    checksums: dict[str, int] = defaultdict(int)
+    """From events newest first. Only the oldest of those that say the same counts, so most listings change no job."""
+    oldest: dict[object, tuple[str, int]] = {}
     days_ms, future = set(), iso(future_ms())
     for event in events:
-        job_id, values = id_of(event), orjson.dumps([*map(event.get, _CHECKED)])
-        checksums[job_id] = zlib.crc32(values, checksums[job_id] + (event.get("snapshot.time", "") >= future))
+        is_future = event.get("snapshot.time", "") >= future  # it is another event once its time has come
+        oldest[news_of(event)] = id_of(event), zlib.crc32(orjson.dumps([*map(event.get, _CHECKED)]), is_future)
         days_ms.update(days_named(event))
+    checksums: dict[str, int] = defaultdict(int)
+    for job_id, checksum in oldest.values():
+        checksums[job_id] += checksum
     return _Seen([*checksums], [*checksums.values()], sorted(days_ms))
