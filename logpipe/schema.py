@@ -12,13 +12,15 @@ HOLD = "logpipe.hold"
 INCIDENT = "logpipe.incident"
 INCIDENT_PART = "logpipe.incident_part"
 DOWNTIME = "logpipe.downtime"
+ADVICE = "logpipe.advice"
+QUEUE = "logpipe.queue"
 RATE = "logpipe.rate"
 SUSPECT = "logpipe.suspect"
 ACCOUNTING_JOB = "logpipe.accounting_job"
 ACCOUNTING_FINDING = "logpipe.accounting_finding"
 ACCOUNTING_SUMMARY = "logpipe.accounting_summary"
 ACCOUNTING_PART = "logpipe.accounting_part"
-_ROWS = (HOLD, INCIDENT, INCIDENT_PART, DOWNTIME, RATE, SUSPECT)
+_ROWS = (HOLD, INCIDENT, INCIDENT_PART, DOWNTIME, ADVICE, QUEUE, RATE, SUSPECT)
 _ACCOUNTING = (ACCOUNTING_JOB, ACCOUNTING_FINDING, ACCOUNTING_SUMMARY, ACCOUNTING_PART)
 PAGE = "logpipe.page"
 """What `correlate` has derived, packed for the commands. It cannot be searched, and is made again if it is deleted."""
@@ -49,6 +51,7 @@ _PIPELINE_FIELDS = (
     Field("hold.category", "keyword", "The kind of cause, such as `authentication` or `memory`."),
     Field("heartbeat.input", "keyword", "The input that the heartbeat is for."),
     Field("heartbeat.interval_seconds", "double", "When the next heartbeat is due."),
+    Field("heartbeat.overdue", "date", "When the input counts as silent, unless another heartbeat has come."),
     Field("heartbeat.files", "long", "The input's files of a known format."),
     Field("heartbeat.failing_files", "long", "The input's paths that cannot be read."),
     Field("heartbeat.lag_bytes", "long", "Bytes of the input that are yet to be read."),
@@ -72,10 +75,27 @@ _HOLD_FIELDS = (
     Field("hold.active", "boolean", "Nothing says that the hold has ended."),
     Field("hold.state", "keyword", "`held` while nothing says that the hold has ended, and then its `hold.outcome`."),
     Field("hold.cluster.title", "keyword", "The cause's name if an operator gave it one, and otherwise its template."),
+    Field("hold.remedy", "keyword", "What usually mends the cause, unless an incident caused the hold."),
     Field("hold.last_seen", "date", "The last time at which the job is known to have been held."),
     Field("hold.end_time", "date", "When the job was first known to be held no longer."),
     Field("hold.outcome", "keyword", "How the hold ended: `released`, `removed`, or `unlisted` by a newer snapshot."),
     Field("hold.sources", "keyword", "The datasets that showed the hold.", many=True),
+    Field("advice.action", "keyword", "What to do now: `release`, `wait`, `fix_first`, `remove` or `unknown`."),
+    Field("advice.text", "keyword", "The same in sentences, with the reason."),
+    Field("advice.jobs", "long", "The jobs that are still held and get this advice."),
+)
+
+_QUEUE_FIELDS = (
+    Field("queue.system", "keyword", "`htcondor`, `yarn`, `slurm` or `lsf`."),
+    Field("queue.source", "keyword", "The schedd or cluster."),
+    Field("queue.name", "keyword", "The queue, account, partition, CE or user, as `logpipe queues` names it."),
+    Field("queue.severity", "keyword", "The verdict on the whole queue: `critical`, `warning` or `ok`."),
+    Field("queue.why", "keyword", "Why its work waits."),
+    Field("queue.pending", "long", "Its pending jobs at the row's site and CE."),
+    Field("queue.held", "long", "Its held jobs there."),
+    Field("queue.running", "long", "Its running jobs there."),
+    Field("queue.reason", "keyword", "A reason that Slurm or LSF gives for waiting."),
+    Field("queue.waiting", "long", "The queue's jobs that wait for that reason."),
 )
 
 _INCIDENT_FIELDS = (
@@ -173,6 +193,7 @@ FIELDS: dict[str, Field] = {
         *_PIPELINE_FIELDS,
         *_CATALOGUE_FIELDS,
         *_HOLD_FIELDS,
+        *_QUEUE_FIELDS,
         *_INCIDENT_FIELDS,
         *_RATE_FIELDS,
         *_ACCOUNTING_FIELDS,

@@ -4,18 +4,17 @@ import time
 
 from logpipe.analysis.accounting.sites import configured_sites
 from logpipe.analysis.accounting.stored import store_accounting
-from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.model import Thresholds
 from logpipe.analysis.rates.rows import store_rates
 from logpipe.analysis.rows.bookmarks import MissingPageError
 from logpipe.analysis.rows.catching_up import FromPages, checked_names, is_worth_updating, open_bookmark
 from logpipe.analysis.rows.names import NotingLookup
+from logpipe.analysis.rows.present import store_advice, store_downtimes, store_queues
 from logpipe.analysis.rows.searchable import write_rows
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.rules import Rules
 from logpipe.config.tables import Config
-from logpipe.delivery.reconcile import Changes, reconcile
-from logpipe.schema import DOWNTIME
+from logpipe.delivery.reconcile import Changes
 from logpipe.stores.base import Store
 from logpipe.stores.window import ALWAYS
 
@@ -30,7 +29,8 @@ def correlate(store: Store, rules: Rules, config: Config, rebuild: bool = False)
     return [
         *changes,
         *store_rates(store, rebuild),
-        reconcile(store, DOWNTIME, DowntimeReader(store).rows(), monthly=False),
+        store_downtimes(store, rebuild),
+        store_queues(store, config, rebuild),
         *store_accounting(store, sites, int(time.time()), rebuild),
     ]
 
@@ -43,5 +43,6 @@ def _holds_and_incidents(store: Store, rules: Rules, config: Config, rebuild: bo
     pages = FromPages(store, causes, Thresholds.of(config.outages), bookmark, lookup or NotingLookup(store))
     pages.catch_up(ALWAYS)
     changes = [causes.save(store), *write_rows(store, rules, bookmark, pages)]
+    changes.append(store_advice(store, rules, config, pages, time.time_ns() // 10**6))
     pages.save()
     return changes

@@ -6,6 +6,7 @@ An incident is given as the document that `describe` returns.
 from collections.abc import Iterator
 from typing import Any
 
+from logpipe.analysis.holds.actions import NO_REASON_ADVICE
 from logpipe.analysis.holds.model import Hold
 from logpipe.causes.model import Cause
 from logpipe.parsers.base import Fields, present
@@ -19,6 +20,7 @@ _OF_AN_INCIDENT = (
     *("declared", "declaration", "summary", "fault", "advice"),
 )
 _OF_A_DOWNTIME = ("registry", "id", "start", "end", "severity", "description")
+_OF_ITS_INCIDENT = "An incident caused this hold. Follow the advice for that incident."
 _LONGEST_ERROR = 1000
 """A server cannot group by a very long value."""
 
@@ -54,13 +56,19 @@ def hold_row(hold: Hold, incident: Data | None) -> Fields:
         "hold.sources": list(hold.sources),
         "hold.active": hold.is_active(),
         "hold.state": hold.end.outcome if hold.end else "held",
-        "hold.cluster.title": (cause.name or cause.template) if cause else "No source gives a reason",
+        "hold.remedy": _OF_ITS_INCIDENT if incident else cause.advice if cause else NO_REASON_ADVICE,
         "hold.last_seen": iso(hold.last_seen_ms),
         "incident.id": incident and incident["id"],
     }
     if hold.end:
         row |= {"hold.end_time": iso(hold.end.time_ms), "hold.outcome": hold.end.outcome}
-    return present(row) | (cause.fields() if cause else {})
+    return present(row) | cause_fields(cause)
+
+
+def cause_fields(cause: Cause | None) -> Fields:
+    if cause is None:
+        return {"hold.cluster.title": "No source gives a reason"}
+    return cause.fields() | {"hold.cluster.title": cause.name or cause.template}
 
 
 def incident_row(incident: Data) -> Fields:
@@ -126,5 +134,5 @@ def _about(incident: Data) -> Fields:
 def _main_cause(incident: Data) -> Fields:
     for each in incident["causes"]:
         if each["id"]:
-            return Cause(each["id"], each["template"], each["category"], [], each["name"]).fields()
+            return cause_fields(Cause(each["id"], each["template"], each["category"], [], each["name"]))
     return {}

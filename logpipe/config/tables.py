@@ -29,6 +29,9 @@ from logpipe.schema import EVENT_DATASETS, OWN_DATASETS
 from logpipe.sources.content import DEFAULT_MAX_EXPANSION
 
 RETIRE_SILENT_AFTER_SECONDS = 7 * 86_400.0
+MISSED_HEARTBEATS = 3
+_DELIVERY_MS = 5000
+"""A heartbeat takes a moment to pass the spool and become searchable, however short its interval."""
 
 _ANNOUNCED = ("incidents", "nodes", "accounting", "sources")
 _TEXT_IN_FULL = BeforeValidator(lambda name: TEXT if name == "text" else name)
@@ -36,6 +39,11 @@ _TEXT_IN_FULL = BeforeValidator(lambda name: TEXT if name == "text" else name)
 
 def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "logpipe"
+
+
+def silent_after_ms(interval_seconds: float) -> int:
+    """How long after its last heartbeat an input counts as silent."""
+    return round(MISSED_HEARTBEATS * interval_seconds * 1000) + _DELIVERY_MS
 
 
 class ConfigTable(BaseModel):

@@ -11,7 +11,7 @@ from logpipe.analysis.accounting.findings import Status
 from logpipe.analysis.accounting.periods import DAY, HOUR, seconds
 from logpipe.analysis.accounting.rows import BLAH, Fault, File
 from logpipe.analysis.accounting.sites import Site
-from logpipe.analysis.coverage.heartbeats import MISSED_HEARTBEATS
+from logpipe.config.tables import MISSED_HEARTBEATS
 from logpipe.schema import HEARTBEAT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import where

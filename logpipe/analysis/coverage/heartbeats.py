@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from logpipe.config.tables import RETIRE_SILENT_AFTER_SECONDS
+from logpipe.config.tables import RETIRE_SILENT_AFTER_SECONDS, silent_after_ms
 from logpipe.parsers.base import Fields
 from logpipe.parsers.times import iso
 from logpipe.schema import HEARTBEAT
@@ -12,11 +12,7 @@ from logpipe.stores.lookups import newest, newest_of_each, where
 from logpipe.stores.query import Equals
 from logpipe.stores.window import Window, milliseconds
 
-MISSED_HEARTBEATS = 3
-
 _INPUT = ("host.name", "heartbeat.input")
-_DELIVERY_MS = 5000
-"""A heartbeat takes a moment to pass the spool and become searchable, however short its interval."""
 
 
 class SilentSource(NamedTuple):
@@ -72,7 +68,7 @@ def _judged(beat: Fields, at_ms: int) -> SilentSource | None:
     time = beat["@timestamp"]
     time_ms = milliseconds(time)
     about = _about(beat)
-    if at_ms - time_ms > MISSED_HEARTBEATS * beat["heartbeat.interval_seconds"] * 1000 + _DELIVERY_MS:
+    if at_ms - time_ms > silent_after_ms(beat["heartbeat.interval_seconds"]):
         return SilentSource(*about, "stopped", f"no heartbeat since {time[:10]} {time[11:16]} UTC")
     if failing := beat.get("heartbeat.failing_files"):
         return SilentSource(

@@ -22,7 +22,7 @@ from logpipe.parsers.times import HOUR_MS, MINUTE_MS, iso
 from logpipe.sources.names import live_path
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import VALUES_PER_QUERY, batched, one_of, where
-from logpipe.stores.query import Condition, Equals
+from logpipe.stores.query import FIRST, LAST, Condition, Equals
 from logpipe.stores.window import Window, milliseconds
 
 _OUTAGES = ("outage", "severe", "intermittent outage")
@@ -34,6 +34,7 @@ _FRESH_MS = 24 * HOUR_MS
 """A reply that is older than this at an incident's start says nothing about it."""
 _UNDATED_REACH_MS = 7 * 24 * HOUR_MS
 _OF_A_ROW = ("@timestamp", "event.id", "message", "ce.host", "site.name")
+_MARKERS = where((SNAPSHOT,), Equals("snapshot.dataset", DATASET))
 
 _Question = tuple[str | None, ...]
 
@@ -86,7 +87,12 @@ class DowntimeReader:
 
     @cached_property
     def _markers(self) -> list[Fields]:
-        return list(self._store.scan(where((SNAPSHOT,), Equals("snapshot.dataset", DATASET))))
+        return list(self._store.scan(_MARKERS))
+
+    def replies_stamp(self) -> str:
+        """Changes when a reply comes or goes, and costs far less than reading them."""
+        sound = _MARKERS.narrowed(Window(until_ms=self._horizon_ms + 1).on())
+        return repr(list(self._store.aggregate(sound, ("snapshot.dataset",), (FIRST, LAST))))
 
     def rows(self) -> Iterator[Fields]:
         """A row for each downtime that counts, with the end that it has now."""

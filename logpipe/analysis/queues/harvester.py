@@ -111,6 +111,7 @@ def condor_queues(jobs: list[Fields], time_ms: int, settings: QueuesConfig, only
             held=held,
             running=running,
             details={"limit": limit, "down_ces": down_ces, **details},
+            jobs=members,
         )
 
 

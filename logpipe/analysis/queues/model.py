@@ -1,6 +1,7 @@
 """What `queues` finds."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -27,6 +28,8 @@ class Queue:
     held: int
     running: int
     details: Fields = field(default_factory=dict)
+    jobs: Sequence[Fields] = field(default=(), repr=False)
+    """The rows of a schedd's jobs, which can be for any site."""
 
     @property
     def label(self) -> str:
@@ -39,6 +42,8 @@ class Source:
 
     system: System
     name: str
+    site: str | None
+    """That of the input which read its snapshot."""
     time_ms: int
     """Of its latest snapshot."""
     oldest_ms: int

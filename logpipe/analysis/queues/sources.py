@@ -1,7 +1,7 @@
 """The queues of every schedd and cluster that has a snapshot."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from logpipe.analysis.coverage.gaps import Coverage
 from logpipe.analysis.holds.model import ADS, TABLES
@@ -53,7 +53,9 @@ def queues_document(sources: Sequence[Source], future: Sequence[FutureSnapshot],
     queues, snapshots = [], []
     for source in sources:
         about = {"system": source.system, "source": source.name, "snapshot_time": iso(source.time_ms)}
-        queues += [about | asdict(queue) for queue in source.queues]
+        queues += [
+            about | {key: value for key, value in vars(queue).items() if key != "jobs"} for queue in source.queues
+        ]
         age_seconds = max(at_ms - source.time_ms, 0) // 1000
         snapshots.append(about | {"age_seconds": age_seconds, "missing_rows": source.missing_rows})
     return {"queues": queues, "snapshots": snapshots, "future_snapshots": [each.as_data() for each in future]}
@@ -121,6 +123,7 @@ def _source(
         yield Source(
             system=system,
             name=str(owner),
+            site=listings[0].marker.get("observer.site"),
             time_ms=time_ms,
             oldest_ms=min((milliseconds(job["snapshot.time"]) for job in jobs), default=time_ms),
             missing_rows=sum(listing.missing_rows for listing in listings),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from logpipe.analysis.outages.downtimes import add_downtimes
+from logpipe.analysis.outages.downtimes import DowntimeReader, add_downtimes
 from logpipe.analysis.outages.report import Data, describe
 from logpipe.analysis.row_fields import hold_row, incident_parts, incident_row
 from logpipe.analysis.rows.bookmarks import Bookmark, few, hour_windows, within
@@ -13,8 +13,6 @@ from logpipe.parsers.base import SNAPSHOT, Fields
 from logpipe.parsers.downtime.replies import DATASET as DOWNTIMES
 from logpipe.schema import HOLD, INCIDENT, INCIDENT_PART
 from logpipe.stores.base import Store, month_of
-from logpipe.stores.lookups import where
-from logpipe.stores.query import Equals
 from logpipe.stores.window import ALWAYS, Window, milliseconds
 
 
@@ -29,11 +27,11 @@ def write_rows(store: Store, rules: Rules, bookmark: Bookmark, pages: FromPages)
             touched = hour_windows(holds.touched_ms)
             with_holds = (span.since_ms or 0 for span in incidents.spans() if any(map(span.overlaps, touched)))
             incident_times = _hours(incidents.touched_ms, with_holds, tampered.starts_ms((INCIDENT, INCIDENT_PART)))
-    described = _described(store, rules, pages, Window.merged((*hold_times, *incident_times)))
-    caused_by = {hold["id"]: each for each in described for hold in each["holds"]}
+    documents = described(store, rules, pages, Window.merged((*hold_times, *incident_times)))
+    caused_by = {hold["id"]: each for each in documents for hold in each["holds"]}
     first_kept = store.expired().get(HOLD, "") if hold_times else ""
     hold_rows = (hold_row(hold, caused_by.get(hold.id)) for window in hold_times for hold in pages.holds(window))
-    begun = [each for each in described if any(times.covers(milliseconds(each["start"])) for times in incident_times)]
+    begun = [each for each in documents if any(times.covers(milliseconds(each["start"])) for times in incident_times)]
     return [
         _write(store, HOLD, (row for row in hold_rows if month_of(row["@timestamp"]) >= first_kept), hold_times),
         _write(store, INCIDENT_PART, (row for each in begun for row in incident_parts(each)), incident_times),
@@ -46,7 +44,7 @@ def _has_new_downtimes(store: Store, bookmark: Bookmark) -> bool:
     if bookmark.changed is not None and not bookmark.changed.starts_ms((SNAPSHOT, DOWNTIMES)):
         return False
     before = bookmark.notes.get("replies")
-    now = bookmark.notes["replies"] = store.count(where((SNAPSHOT,), Equals("snapshot.dataset", DOWNTIMES)))
+    now = bookmark.notes["replies"] = DowntimeReader(store).replies_stamp()
     return now != before or bookmark.changed is None or bool(bookmark.changed.starts_ms((DOWNTIMES,)))
 
 
@@ -54,7 +52,7 @@ def _hours(*times_ms: Iterable[int]) -> list[Window]:
     return few(hour_windows(time_ms for some in times_ms for time_ms in some))
 
 
-def _described(store: Store, rules: Rules, pages: FromPages, windows: list[Window]) -> list[Data]:
+def described(store: Store, rules: Rules, pages: FromPages, windows: list[Window]) -> list[Data]:
     found = pages.saved_incidents(windows)
     add_downtimes(store, found.in_window, found.limits.margin_ms)
     return [describe(each, found, rules) for each in found.in_window]

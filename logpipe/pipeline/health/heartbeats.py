@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from logpipe.config.tables import silent_after_ms
 from logpipe.parsers.times import iso
 from logpipe.pipeline.tracker import Tracker
 from logpipe.schema import HEARTBEAT
@@ -42,9 +43,10 @@ def heartbeat(source: Input, health: InputHealth, interval: float, spool_bytes: 
         "event.id": event_id(source.host, source.name, 0, HEARTBEAT, 0, now_ms),
         "message": f"{source.name}: {health.files} files, {health.failing_files} failing",
         "host.name": source.host,
-        **({"observer.site": site} if site else {}),
+        **({"observer.site": site, "site.name": site} if site else {}),
         "heartbeat.input": source.name,
         "heartbeat.interval_seconds": interval,
+        "heartbeat.overdue": iso(now_ms + silent_after_ms(interval)),
         "heartbeat.spool_bytes": spool_bytes,
         **{f"heartbeat.{name}": value for name, value in health._asdict().items()},
     }

@@ -25,7 +25,14 @@ def yarn_sources(store: Store, window: Window, site: str | None, settings: Queue
         if dump.lacks_queues() and (before := log.dump_before(dump.time_ms)) and len(before.queues) > len(dump.queues):
             dump = before
         queues = _queues(log, dump, settings)
-        yield Source(system="yarn", name=root["host.name"], time_ms=dump.time_ms, oldest_ms=dump.time_ms, queues=queues)
+        yield Source(
+            system="yarn",
+            name=root["host.name"],
+            site=root.get("site.name"),
+            time_ms=dump.time_ms,
+            oldest_ms=dump.time_ms,
+            queues=queues,
+        )
 
 
 def _queues(log: ClusterLog, dump: Dump, settings: QueuesConfig) -> list[Queue]:
