@@ -61,7 +61,7 @@ def import_dashboards(client: KibanaClient, prefix: str, place: Place) -> Import
     product, server = _identify(client)
     if product == "kibana":
         _check_space(client, place)
-        # A second space gives the objects new ids. This mode leaves aliases, so that the links still work.
+        # A second space gives the objects new ids. This mode leaves aliases, so that the printed address still works.
         query, headers = "overwrite=true&compatibilityMode=true", {"kbn-xsrf": "true"}
     else:
         _check_tenant(client, place)

@@ -53,7 +53,8 @@ def _chart(panel: Chart) -> tuple[Layers, Json]:
     split = {"split": _terms(*panel.split)} if panel.split else {}
     # The first group picks its top values overall, and the second within each of those.
     groups = {"x": _terms(panel.ranks), **split} if panel.ranks else {**split, "x": _time(panel)}
-    style = "bar_horizontal_stacked" if panel.ranks else "line" if panel.lines else "bar_stacked"
+    bars = "bar" + "_horizontal" * bool(panel.ranks) + "_percentage" * panel.shares + "_stacked"
+    style = "line" if panel.lines else bars
     layers = {_MAIN: groups | metrics}
     drawn = [_series(_MAIN, style, "x", list(metrics)) | ({"splitAccessor": "split"} if split else {})]
     if panel.dots:

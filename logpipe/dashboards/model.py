@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple
 
+import orjson
+
 Json = dict[str, Any]
 
 TIMESTAMP = "@timestamp"
@@ -21,7 +23,15 @@ LISTINGS = View("listings", "by time of listing", "snapshot.time")
 """A listed job's own `@timestamp` can be days before the listing."""
 ALL_TIME = View("all-time", "regardless of time", None)
 """For what began before the chosen range and still holds, and for a source that fell silent before it."""
-VIEWS = (EVENTS, LISTINGS, ALL_TIME)
+SPANS = View("spans", "by time covered, for tables and numbers", "event.span")
+"""For what lasts. Its time field is a range, which a server matches if it overlaps the chosen one, and cannot sort."""
+VIEWS = (EVENTS, LISTINGS, ALL_TIME, SPANS)
+
+CONTROLS = {"site.name": "Site", "ce.host": "CE"}
+"""The fields for which each dashboard has a list to choose from, with their labels."""
+
+EVERY = 10_000
+"""The size of a grouping that leaves out no value."""
 
 
 class Measure(NamedTuple):
@@ -39,7 +49,8 @@ class Terms(NamedTuple):
 
     label: str
     field: str
-    size: int = 20
+    size: int = EVERY
+    """Only the outermost grouping may be smaller. OpenSearch Dashboards loses "Other" below a value with a hyphen."""
     order: Literal["largest", "smallest", "a-z", "z-a"] = "largest"
     """The first two go by the panel's first metric, which then cannot be `latest` or have `only`."""
     rest: bool = True
@@ -87,6 +98,8 @@ class Chart(_Panel):
     """Horizontal bars for these values, in place of a time axis."""
     lines: bool = False
     """In place of stacked bars."""
+    shares: bool = False
+    """Each bar is stretched to 100%."""
     dots: Measure | None = None
     """Drawn against an axis of its own."""
     axis_title: str = ""
@@ -141,3 +154,8 @@ class Dashboard:
 
 def lucene(query: str) -> Json:
     return {"query": query, "language": "lucene"}
+
+
+def as_text(value: object) -> str:
+    """Many attributes of a saved object are strings that hold JSON."""
+    return orjson.dumps(value).decode()

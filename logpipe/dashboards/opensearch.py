@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
-from logpipe.dashboards.model import TIMESTAMP, Chart, Json, Measure, Number, Table, Terms, lucene
+from logpipe.dashboards.fields import PROSE
+from logpipe.dashboards.model import EVERY, TIMESTAMP, Chart, Json, Measure, Number, Table, Terms, lucene
 
 _OPERATIONS = {"distinct": "cardinality", "average": "avg", "latest": "top_hits"}
 _LATEST = {"aggregate": "concat", "size": 1, "sortField": TIMESTAMP, "sortOrder": "desc"}
 _MAIN_AXIS, _DOTS_AXIS = "ValueAxis-1", "ValueAxis-2"
+_PROSE_PIXELS = 1000
+"""Shared by a table's columns of sentences. Some releases show one line of a cell, and the rest on a click."""
 
 _NUMBER = {
     "type": "metric",
@@ -43,6 +46,15 @@ def vis_state(panel: Number | Chart | Table) -> Json:
     return _chart(panel)
 
 
+def ui_state(panel: Number | Chart | Table) -> Json:
+    if not isinstance(panel, Table):
+        return {}
+    fields = [each.field for each in panel.groups] + [each.field for each in panel.metrics]
+    wide = [number for number, field in enumerate(fields) if field in PROSE]
+    widths = [{"colIndex": number, "width": _PROSE_PIXELS // len(wide)} for number in wide]
+    return {"vis": {"columnsWidth": widths}} if widths else {}
+
+
 def _chart(panel: Chart) -> Json:
     split = [_terms(f"split{number}", "group", group) for number, group in enumerate(panel.split)]
     # The first group picks its top values overall, and the second within each of those.
@@ -51,6 +63,8 @@ def _chart(panel: Chart) -> Json:
     style = "line" if panel.lines else "histogram"
     series = [_series(metric, style, _MAIN_AXIS) for metric in metrics]
     axes = [_axis(_MAIN_AXIS, "value", "bottom" if panel.ranks else "left", panel.unit)]
+    if panel.shares:
+        axes[0]["scale"]["mode"] = "percentage"
     if panel.dots:
         metrics.append(_metric("dots", panel.dots))
         series.append(_series(metrics[-1], "line", _DOTS_AXIS) | {"drawLinesBetweenPoints": False})
@@ -108,7 +122,7 @@ def _terms(agg_id: str, schema: str, terms: Terms) -> Json:
         "size": terms.size,
         "orderBy": "_key" if terms.by_name else "metric0",
         "order": terms.direction,
-        "otherBucket": terms.rest,
+        "otherBucket": terms.rest and terms.size < EVERY,
         "otherBucketLabel": "Other",
         "missingBucket": terms.rest,
         "missingBucketLabel": "(missing value)",

@@ -29,6 +29,7 @@ class Group:
     order: tuple[str, str] | None = None
     """A metric's id or `_key`, and the direction."""
     missing: bool = False
+    other: bool = False
 
 
 @dataclass
@@ -52,11 +53,29 @@ def searches(objects):
     views = {each["id"]: each["attributes"] for each in objects if each["type"] == "index-pattern"}
     found = {}
     for each in objects:
-        if each["type"] != "dashboard" and each["references"]:
+        if each["type"] != "dashboard" and each["references"] and not each["id"].endswith(".controls"):
             named = {reference["name"]: views[reference["id"]] for reference in each["references"]}
             read = _from_lens if each["type"] == "lens" else _from_search_source
             found[each["id"].partition(".")[2]] = list(read(each["attributes"], named))
     return found
+
+
+def controls(objects, dashboard):
+    """The field and the data view's id of each list from which that dashboard's viewer can choose."""
+    by_id = {each["id"]: each for each in objects}
+    if group := dashboard["attributes"].get("controlGroupInput"):
+        views = {each["name"]: each["id"] for each in dashboard["references"]}
+        return {
+            control["explicitInput"]["fieldName"]: views[f"controlGroup_{name}:optionsListDataView"]
+            for name, control in json.loads(group["panelsJSON"]).items()
+        }
+    return {
+        control["fieldName"]: next(
+            each["id"] for each in shown["references"] if each["name"] == control["indexPatternRefName"]
+        )
+        for shown in (by_id[each["id"]] for each in dashboard["references"])
+        for control in json.loads(shown["attributes"].get("visState", "{}")).get("params", {}).get("controls", ())
+    }
 
 
 def _lucene(query):
@@ -93,7 +112,10 @@ def _lens_groups(column):
     missing = params["otherBucket"] and params["missingBucket"]
     # Kibana sends several fields as multi_terms, a module that the test build of Elasticsearch lacks.
     names = column["sourceField"], *params.get("secondaryFields", ())
-    return [Group("terms", name, params["size"], order, missing and len(names) == 1) for name in names]
+    return [
+        Group("terms", name, params["size"], order, missing and len(names) == 1, params["otherBucket"])
+        for name in names
+    ]
 
 
 def _from_search_source(attributes, views):
@@ -108,7 +130,8 @@ def _from_search_source(attributes, views):
             search.metrics[agg["id"]] = _portable_metric(agg)
         elif agg["type"] == "terms":
             order = params["orderBy"], params["order"]
-            search.groups.append(Group("terms", params["field"], params["size"], order, params["missingBucket"]))
+            rest = params["missingBucket"], params["otherBucket"]
+            search.groups.append(Group("terms", params["field"], params["size"], order, *rest))
         else:
             search.groups.append(Group(agg["type"], params["field"]))
     yield search
@@ -122,11 +145,13 @@ def _portable_metric(agg):
     return Metric(label, agg["type"], agg["params"].get("field"), only, agg["params"].get("sortField"))
 
 
-def run(url, search, since, until, interval="30m"):
+def run(url, search, since, until, interval="30m", filters=None):
     """A saved search gives its documents. Others give a row for each group, by field name and by metric's label."""
-    conditions = [_query(search.query)]
+    conditions = [_query(search.query), *({"match_phrase": {name: value}} for name, value in (filters or {}).items())]
     if search.time_field:
-        conditions.append({"range": {search.time_field: {"gte": since, "lte": until}}})
+        conditions.append(
+            {"range": {search.time_field: {"gte": since, "lte": until, "format": "strict_date_optional_time"}}}
+        )
     body = {"query": {"bool": {"filter": conditions}}, "size": 0, "track_total_hits": True}
     if search.columns:
         body |= {"size": 500, "sort": [{name: direction} for name, direction in search.sort]}

@@ -24,6 +24,7 @@ TYPES_BY_USE = {
     "min": {"date", *NUMBERS},
     "max": {"date", *NUMBERS},
     "time": {"date"},
+    "time range": {"date", "date_range"},
     "format": NUMBERS,
     "query": ANY,
     "column": ANY,
@@ -63,7 +64,9 @@ def uses(objects):
             yield from ((name, "query") for query in queries for name in fields_in(parser.parse(query)))
             yield from ((each.field, each.kind) for each in (*search.groups, *metrics) if each.field)
             yield from ((name, "column") for name in search.columns)
-            times = search.time_field, *(metric.sort for metric in metrics), *(name for name, _ in search.sort)
+            if search.time_field:  # a list of documents can be sorted by it
+                yield search.time_field, "time" if search.columns else "time range"
+            times = *(metric.sort for metric in metrics), *(name for name, _ in search.sort)
             yield from ((name, "time") for name in times if name)
     for each in objects:
         yield from ((name, "format") for name in json.loads(each["attributes"].get("fieldFormatMap", "{}")))
@@ -82,7 +85,7 @@ def test_every_field_is_in_the_template_and_suits_its_use(product):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param("hold.cluster.template", id="grouped by"),
+        pytest.param("hold.cluster.title", id="grouped by"),
         pytest.param("accounting.lost_jobs", id="summed"),
         pytest.param("heartbeat.failing_files", id="latest value"),
         pytest.param("yarn.dump.source", id="in a query"),
@@ -90,7 +93,6 @@ def test_every_field_is_in_the_template_and_suits_its_use(product):
         pytest.param("hold.active", id="in a metric's filter"),
         pytest.param("downtime.end", id="a column"),
         pytest.param("snapshot.time", id="a time field"),
-        pytest.param("job.pending_reason.keyword", id="a sub-field"),
     ],
 )
 def test_the_check_fails_when_a_field_is_renamed_in_the_template(product, name):

@@ -10,14 +10,25 @@ from pathlib import Path
 
 import pytest
 
+from logpipe.dashboards.model import EVERY
 from logpipe.dashboards.objects import ndjson
 from logpipe.schema import EVENT_DATASETS, OWN_DATASETS
-from tests.dashboards.searches import PRODUCTS, rendered, searches
+from tests.dashboards.searches import PRODUCTS, controls, rendered, searches
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT.parent / "shared/samples/kibana"
 EXPORTS = {"kibana": "kibana8-*.ndjson", "opensearch-dashboards": "opensearch2-*.ndjson"}
-JSON_STRINGS = {"fields", "fieldFormatMap", "searchSourceJSON", "visState", "uiStateJSON", "panelsJSON", "optionsJSON"}
+JSON_STRINGS = {
+    "fields",
+    "fieldFormatMap",
+    "searchSourceJSON",
+    "visState",
+    "uiStateJSON",
+    "panelsJSON",
+    "optionsJSON",
+    "sourceFilters",
+    "ignoreParentSettingsJSON",
+}
 
 _COLUMN = "lens/attributes/state/datasourceStates/formBased/layers/*/columns/*"
 _VIS = "visualization/attributes/visState/$"
@@ -27,17 +38,20 @@ FROM_THE_SOURCE = {
     "kibana": {
         **_MARKDOWN,
         "dashboardAttributesSchema": ("dashboard/attributes", "timeFrom timeTo refreshInterval"),
-        "DataViewAttributes": ("index-pattern/attributes", "name allowNoIndex fieldFormatMap"),
+        "DataViewAttributes": ("index-pattern/attributes", "name allowNoIndex fieldFormatMap sourceFilters"),
         "form_based/to_expression.ts": (_COLUMN, "filter"),
         "definitions/metrics.tsx": (f"{_COLUMN}/params", "emptyAsNull"),
         "definitions/terms/index.tsx": (f"{_COLUMN}/params", "secondaryFields"),
         "definitions/last_value.tsx": (f"{_COLUMN}/params", "sortField showArrayValues"),
         "metric/types.ts": ("lens/attributes/state/visualization", "metricAccessor breakdownByAccessor maxCols"),
+        "saved_objects/schema.ts": ("search/attributes", "rowHeight"),
+        "links/cm_services.ts": ("dashboard/attributes/panelsJSON/$/[]/embeddableConfig/attributes", "layout links"),
         "xy/types.ts": ("lens/attributes/state/visualization", "yTitle"),
     },
     "opensearch-dashboards": {
         **_MARKDOWN,
-        "IndexPatternAttributes": ("index-pattern/attributes", "fieldFormatMap"),
+        "IndexPatternAttributes": ("index-pattern/attributes", "fieldFormatMap sourceFilters"),
+        "get_table_ui_state.ts": ("visualization/attributes/uiStateJSON/$", "vis"),
         "top_hit.ts": (f"{_VIS}/aggs/[]/params", "aggregate sortField sortOrder"),
         "sibling_pipeline_agg_helper.ts": (f"{_VIS}/aggs/[]/params", "customBucket customMetric"),
         "horizontal_bar.ts": (f"{_VIS}/params/categoryAxes/[]/labels", "rotate"),
@@ -75,7 +89,7 @@ def test_ids_are_unique_and_every_reference_resolves(product):
     known = {(each["type"], each["id"]) for each in objects}
     assert len(known) == len(objects)
     referred = {(reference["type"], reference["id"]) for each in objects for reference in each["references"]}
-    assert referred == {(kind, name) for kind, name in known if kind != "dashboard"}
+    assert referred == {(kind, name) for kind, name in known if kind != "dashboard" or product == "kibana"}
 
 
 @each_product
@@ -84,14 +98,14 @@ def test_every_panel_finds_its_object_and_asks_a_question(product):
     described = {each["id"]: each["attributes"]["description"] for each in objects if each["type"] != "index-pattern"}
     for dashboard in of_type(objects, "dashboard"):
         references = {reference["name"]: reference for reference in dashboard["references"]}
-        for panel in panels_of(dashboard):
+        for panel in (panel for panel in panels_of(dashboard) if panel.get("type") != "links"):
             lead = f"{panel['panelIndex']}:" if product == "kibana" else ""
             reference = references.pop(lead + panel["panelRefName"])
             assert panel.get("type") == (reference["type"] if product == "kibana" else None)
-            if not reference["id"].endswith("-links"):
+            if not reference["id"].endswith(("-links", ".controls")):
                 assert panel["title"].endswith("?")
                 assert described[reference["id"]]
-        assert references == {}
+        assert {each["type"] for each in references.values()} <= {"dashboard", "index-pattern"}
 
 
 @each_product
@@ -105,14 +119,52 @@ def test_panels_fill_the_grid_and_do_not_overlap(product):
 
 
 @each_product
-def test_each_dashboard_links_to_the_four_others(product):
+def test_no_two_dashboards_share_a_panels_index(product):
+    indices = [panel["panelIndex"] for each in of_type(rendered(product), "dashboard") for panel in panels_of(each)]
+    assert len(set(indices)) == len(indices)
+
+
+@each_product
+def test_each_dashboard_offers_every_site_and_ce_whatever_the_time_range(product):
     objects = rendered(product, "grid")
-    by_id = {each["id"]: each for each in of_type(objects, "visualization")}
+    for dashboard in of_type(objects, "dashboard"):
+        assert controls(objects, dashboard) == {"site.name": "grid.all-time", "ce.host": "grid.all-time"}
+
+
+def test_kibanas_links_reach_every_dashboard_with_the_filters():
+    dashboards = {each["id"]: each for each in of_type(rendered("kibana", "grid"), "dashboard")}
+    for dashboard in dashboards.values():
+        panel, ids = panels_of(dashboard)[0], {each["name"]: each["id"] for each in dashboard["references"]}
+        links = panel["embeddableConfig"]["attributes"]["links"]
+        assert [ids[f"{panel['panelIndex']}:{link['destinationRefName']}"] for link in links] == list(dashboards)
+        for link, target in zip(links, dashboards.values(), strict=True):
+            assert link["options"]["useCurrentFilters"]
+            assert link["options"]["useCurrentDateRange"] != target["attributes"]["timeRestore"]
+
+
+def test_plain_links_reach_the_other_dashboards_and_the_controls_pin_their_filters():
+    objects = rendered("opensearch-dashboards", "grid")
+    params = {
+        each["id"]: json.loads(each["attributes"]["visState"])["params"] for each in of_type(objects, "visualization")
+    }
     dashboards = {each["id"]: each for each in of_type(objects, "dashboard")}
-    assert list(dashboards) == ["grid.overview", "grid.holds", "grid.outages", "grid.queues", "grid.accounting"]
     for name, dashboard in dashboards.items():
-        text = json.loads(by_id[dashboard["references"][0]["id"]]["attributes"]["visState"])["params"]["markdown"]
+        text = params[dashboard["references"][0]["id"]]["markdown"]
         assert set(re.findall(r"]\((.*?)\)", text)) == {f"#/view/{other}" for other in dashboards if other != name}
+    assert params["grid.controls"]["pinFilters"]
+
+
+def test_no_inner_group_has_values_left_over_for_an_other_row_that_would_be_lost():
+    for name, layers in searches(rendered("opensearch-dashboards")).items():
+        inner = [group for search in layers for group in search.groups[1:] if group.kind == "terms"]
+        assert {(group.size, group.other) for group in inner} <= {(EVERY, False)}, name
+
+
+@each_product
+def test_discover_is_not_shown_the_copy_of_all_words(product):
+    for view in of_type(rendered(product), "index-pattern"):
+        assert {"value": "words"} in json.loads(view["attributes"]["sourceFilters"])
+        assert '"words"' not in view["attributes"].get("fields", "")
 
 
 def test_lens_draws_every_column_and_only_those():
@@ -133,7 +185,7 @@ def test_lens_draws_every_column_and_only_those():
 
 def test_portable_charts_draw_every_metric_on_an_axis_that_exists():
     states = [json.loads(each["attributes"]["visState"]) for each in of_type(rendered(PRODUCTS[1]), "visualization")]
-    charts = [state for state in states if state["type"] not in ("markdown", "metric", "table")]
+    charts = [state for state in states if state["type"] not in ("markdown", "input_control_vis", "metric", "table")]
     assert charts
     for chart in charts:
         series = chart["params"]["seriesParams"]
@@ -177,7 +229,7 @@ def key_paths(value, path):
         for item in value:
             yield from key_paths(item, f"{path}/[]")
     elif isinstance(value, dict):
-        has_ids = path.endswith(("formBased/layers", "*/columns", "fieldFormatMap/$"))
+        has_ids = path.endswith(("formBased/layers", "*/columns", "fieldFormatMap/$", "controlGroupInput/panelsJSON/$"))
         for name, item in value.items():
             yield from key_paths(item, f"{path}/{'*' if has_ids else name}")
 

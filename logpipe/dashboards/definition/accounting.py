@@ -4,16 +4,16 @@ A summary is stamped with the start of its month, where a time range would mostl
 """
 
 from logpipe.dashboards.model import ALL_TIME, Chart, Dashboard, Documents, Measure, Number, Row, Table, Terms
-from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, ACCOUNTING_SUMMARY
+from logpipe.schema import ACCOUNTING_FINDING, ACCOUNTING_JOB, ACCOUNTING_PART
 
 PUBLISHED = f"event.dataset:{ACCOUNTING_JOB} AND accounting.published:true"
 CONFIRMED = f"event.dataset:{ACCOUNTING_FINDING} AND accounting.status:confirmed"
 
-_SUMMARIES = f"event.dataset:{ACCOUNTING_SUMMARY}"
+_SUMMARIES = f"event.dataset:{ACCOUNTING_PART}"
 _MONTH = Terms("Month", "accounting.month", 13, "z-a", rest=False)
-_SITE = Terms("Site", "site.name", 100)
+_SITE = Terms("Site", "site.name")
 _VO = Terms("VO", "vo.name")
-_FINDING = Terms("Finding", "accounting.finding", 50)
+_FINDING = Terms("Finding", "accounting.finding")
 
 _JOBS = Measure("Jobs published", "sum", "accounting.jobs")
 _LOST_JOBS = Measure("Jobs lost", "sum", "accounting.lost_jobs")
@@ -41,7 +41,7 @@ _WORK = Chart(
     PUBLISHED,
     description="Each job's wall time times its cores and its benchmark value, at its end.",
     metrics=(_HOURS,),
-    split=(_VO,),
+    split=(_VO._replace(size=20),),
 )
 _FINDINGS_OVER_TIME = Chart(
     "accounting-findings-over-time",
@@ -56,7 +56,7 @@ _FIXES = Table(
     "What is wrong, and what fixes it?",
     CONFIRMED,
     description="Critical means that usage is lost, and a warning that it is miscounted.",
-    groups=(_FINDING, Terms("Severity", "accounting.severity"), _SITE, Terms("Fix", "accounting.fix", 10)),
+    groups=(_FINDING, Terms("Severity", "accounting.severity"), _SITE, Terms("Fix", "accounting.fix")),
     metrics=(Measure("Jobs", "distinct", "job.id"),),
 )
 _MONTHS = Table(
@@ -76,12 +76,30 @@ _MONTHS = Table(
         _LOST_HOURS,
     ),
 )
+_CES = Table(
+    "accounting-ces",
+    "What does each CE publish and lose?",
+    _SUMMARIES,
+    description="The last 3 months, whatever the time range. At a site with several CEs, a job with no blah line "
+    "may have no known CE.",
+    view=ALL_TIME,
+    groups=(_MONTH._replace(size=3), Terms("CE", "ce.host")),
+    metrics=(_JOBS, _LOST_JOBS, _HOURS, _LOST_HOURS),
+)
 _LIST = Documents(
     "accounting-findings-list",
     "Which jobs are affected?",
     f"event.dataset:{ACCOUNTING_FINDING}",
     description="Every finding, also pending and unverified ones, with the file and the byte of the line at fault.",
-    columns=("site.name", "job.id", "accounting.finding", "accounting.status", "log.file.path", "log.offset"),
+    columns=(
+        "site.name",
+        "ce.host",
+        "job.id",
+        "accounting.finding",
+        "accounting.status",
+        "log.file.path",
+        "log.offset",
+    ),
 )
 
 DASHBOARD = Dashboard(
@@ -94,6 +112,7 @@ DASHBOARD = Dashboard(
         Row(13, (_WORK, _FINDINGS_OVER_TIME)),
         Row(13, (_FIXES,)),
         Row(13, (_MONTHS,)),
+        Row(10, (_CES,)),
         Row(18, (_LIST,)),
     ),
 )

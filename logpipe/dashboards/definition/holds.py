@@ -12,7 +12,7 @@ from logpipe.dashboards.model import (
     Table,
     Terms,
 )
-from logpipe.schema import HOLD
+from logpipe.schema import ADVICE, HOLD
 
 HOLDS = f"event.dataset:{HOLD}"
 IN_INCIDENT = f"{HOLDS} AND _exists_:incident.id"
@@ -20,6 +20,7 @@ IN_INCIDENT = f"{HOLDS} AND _exists_:incident.id"
 _COUNT = Measure("Holds")
 _STILL_HELD = "hold.active:true"
 _CATEGORY = Terms("Kind of cause", "hold.category")
+_CAUSE = Terms("Cause", "hold.cluster.title")
 
 TOTAL = Number(
     "holds-total",
@@ -51,18 +52,28 @@ _OVER_TIME = Chart(
     metrics=(_COUNT,),
     split=(_CATEGORY,),
 )
+_ACTIONS = Table(
+    "holds-actions",
+    "What should be done with the jobs that are held now?",
+    f"event.dataset:{ADVICE}",
+    description="Whatever the time range. `logpipe holds --action release --ids` prints the release commands.",
+    view=ALL_TIME,
+    groups=(Terms("Action", "advice.action"), _CAUSE, Terms("Advice", "advice.text")),
+    metrics=(Measure("Jobs", "sum", "advice.jobs"),),
+)
 _CAUSES = Table(
     "holds-causes",
     "What are the causes?",
     HOLDS,
-    description="Hold reasons that differ only in their values are one cause. `logpipe clusters` takes its id.",
-    groups=(Terms("Cause", "hold.cluster.template", 50), _CATEGORY, Terms("Id", "hold.cluster.id")),
+    description="Hold reasons that differ only in their values are one cause. `logpipe clusters` takes its id, and can "
+    "name it. The remedy is that for its latest hold.",
+    groups=(_CAUSE, _CATEGORY, Terms("Id", "hold.cluster.id")),
     metrics=(
         _COUNT,
         Measure("Still held", only=_STILL_HELD),
         Measure("First", "min", TIMESTAMP),
         Measure("Last", "max", TIMESTAMP),
-        Measure("Given name", "latest", "hold.cluster.name"),
+        Measure("Remedy", "latest", "hold.remedy"),
     ),
 )
 _BY_CE = Chart(
@@ -87,7 +98,7 @@ _LIST = Documents(
     "Which jobs were held?",
     HOLDS,
     description="One row for each hold. `logpipe job ID` tells a job's whole story.",
-    columns=("job.submit_host", "job.id", "ce.host", "hold.category", "hold.outcome", "hold.reason"),
+    columns=("job.submit_host", "job.id", "ce.host", "hold.category", "hold.state", "hold.reason"),
 )
 
 DASHBOARD = Dashboard(
@@ -96,6 +107,7 @@ DASHBOARD = Dashboard(
     description="Why jobs are held. Filter for a cause, a CE or a user, and the last table lists those jobs.",
     rows=(
         Row(6, (TOTAL, HELD_NOW, BY_INCIDENTS)),
+        Row(14, (_ACTIONS,)),
         Row(12, (_OVER_TIME,)),
         Row(14, (_CAUSES,)),
         Row(13, (_BY_CE, _BY_OWNER)),
