@@ -245,7 +245,7 @@ def test_a_cause_waits_while_an_incident_goes_on_causing_it(pool):
 def test_nothing_is_released_for_a_host_whose_agent_has_fallen_silent(pool):
     pool.read({"EventLog": burst(NO_ROUTE) + job_event(1, 20, 5, CE)})
     assert set(actions(pool).values()) == {"release"}
-    sources = [StoredSource(EVENT_LOG, host, None, None, None, 0, is_stale=True) for host in (A, B)]
+    sources = [StoredSource(EVENT_LOG, host, None, None, None, 0, True, EVENT_LOG.query) for host in (A, B)]
     silent = [SilentSource(A, "logs", None, 0, "stopped", "no heartbeat")]
     assert list(map(unheard_hosts(Coverage(sources, [], silent, 0)), (A, B))) == [True, False]
     answers = ask(pool)
