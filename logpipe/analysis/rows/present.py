@@ -47,7 +47,7 @@ def store_downtimes(store: Store, rebuild: bool = False) -> Changes:
 
 def store_queues(store: Store, config: Config, rebuild: bool = False) -> Changes:
     """What `logpipe queues` says, by the latest snapshots."""
-    recipe = config.model_dump_json(include={"queues", "holds"})
+    recipe = config.model_dump_json(include={"queues", "holds", "outages"})
     bookmark = Bookmark(store, "queues", _OF_QUEUES, recipe, outputs=(QUEUE,), rebuild=rebuild)
     return _store_if_changed(store, bookmark, QUEUE, lambda: _queue_rows(store, find_queues(store, config, ALWAYS)))
 
