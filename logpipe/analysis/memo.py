@@ -10,16 +10,15 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, cast
 
-import orjson
-
-from logpipe.analysis.rows.bookmarks import Hours
+from logpipe.analysis.rows.bookmarks import Hours, packed, unpacked
 from logpipe.causes.model import digest
 from logpipe.parsers.base import Fields
 from logpipe.stores.base import Store
+from logpipe.stores.lookups import newest
 from logpipe.stores.query import FIRST, LAST, AllOf, Bucket, Condition, Equals, Grouping, Metric, OneOf, Query, Range
 from logpipe.stores.window import ALWAYS, Window, event_ms, future_ms, milliseconds
 
-_MOST_BYTES = 8 * 2**20
+_MOST_BYTES = 4 * 2**20
 _MOST_IDLE_ROUNDS = 3
 _KEY_DIGITS = 20
 _NEVER = Window(2**62, 0)
@@ -72,7 +71,7 @@ class Memo:
         if (result := self._results.get(key)) is None:
             result = self._current.result = _Result()
             try:
-                result.value = orjson.dumps(look_up(*arguments), default=list).decode()
+                result.value = packed(look_up(*arguments))
             finally:
                 self._current.result = None
             with self._lock:
@@ -81,7 +80,11 @@ class Memo:
                 if self._bytes > 2 * _MOST_BYTES:
                     self._trim()
         result.idle_rounds = 0
-        return orjson.loads(result.value)
+        return unpacked(result.value)
+
+    def has_any(self, query: Query, window: Window) -> bool:
+        """Whether anything matches in the window, the future aside."""
+        return bool(self.recall(self._any_match, query, window))
 
     def parts(self, window: Window, size_ms: int) -> list[Window]:
         """The window, oldest part first, cut so that new events change only its last part."""
@@ -101,6 +104,9 @@ class Memo:
     def as_data(self) -> list[Sequence[Any]]:
         self._trim()
         return [(key, each.value, each.read, each.job_ids, each.idle_rounds) for key, each in self._results.items()]
+
+    def _any_match(self, query: Query, window: Window) -> bool:
+        return newest(self.store, query.narrowed(window.so_far().on())) is not None
 
     def _trim(self) -> None:
         kept, self._bytes = {}, 0

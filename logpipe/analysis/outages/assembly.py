@@ -99,11 +99,11 @@ def _goes_on(incident: Incident, traffic: Traffic, limits: Thresholds) -> bool:
     if times_down(incident.signals) >= FLAPS:  # it has not settled until it has stayed up for longer than before
         downs = list(chains((each for each in incident.signals if each.kind == DOWN), 0))
         up_ms = max((after[0].start_ms - bounds(before)[1] for before, after in pairwise(downs)), default=0)
-        if traffic.last_heard_ms(incident.hosts) < incident.last_ms + up_ms:
+        if not traffic.is_heard_after(incident.hosts, incident.last_ms + up_ms - 1):
             return True
     if any(each.is_interval and each.last_ms >= incident.last_ms - limits.margin_ms for each in incident.signals):
         return False
-    if traffic.last_heard_ms(incident.hosts) > incident.last_ms + limits.burst_gap_ms:
+    if traffic.is_heard_after(incident.hosts, incident.last_ms + limits.burst_gap_ms):
         return False
     failed, during, since = traffic.tries(incident)
     return since < 2 or ((during + 1) / (failed + during + 1)) ** since > _MAX_LUCK

@@ -31,7 +31,7 @@ from logpipe.analysis.outages.progress import AT_ANY_CE, ENDS, Attempt, Attempts
 from logpipe.analysis.outages.suspects import Suspect, Suspects, by_place
 from logpipe.parsers.times import DAY_MS, HOUR_MS, MINUTE_MS
 from logpipe.stores.lookups import newest, where
-from logpipe.stores.query import Condition, Equals, Not, Query
+from logpipe.stores.query import Condition, Equals, Not
 from logpipe.stores.window import Window
 
 HABIT = 3
@@ -72,12 +72,12 @@ class Stalls:
     """Reads the jobs of each suspect time, and gives a signal for each submit host that a stall affected."""
 
     def __init__(self, attempts: Attempts, limits: Thresholds, recorded: tuple[int, int]) -> None:
-        self._memo, self._store = attempts.memo, attempts.memo.store
+        self._store = attempts.memo.store
         self._attempts = attempts
         self._limits = limits
         self._recorded = recorded
         self._suspects = Suspects(attempts, limits)
-        self._has_any = cache(partial(self._memo.recall, self._any_match))
+        self._has_any = cache(attempts.memo.has_any)
         self._searched: Window | None = None
         self._found: list[Signal] = []
 
@@ -106,9 +106,6 @@ class Stalls:
         until_ms = min(last_ms + 1, window.until_ms or last_ms + 1)
         return Window(min(max(first_ms - HOUR_MS, window.since_ms or 0, 0), until_ms), until_ms)
 
-    def _any_match(self, query: Query) -> bool:
-        return newest(self._store, query) is not None
-
     def _within(self, since_ms: int, until_ms: int) -> list[Signal]:
         found: list[Signal] = []
         for place, suspects in by_place(self._suspects.within(since_ms, until_ms)):
@@ -120,7 +117,7 @@ class Stalls:
         return [max(run, key=lambda each: each.last_ms - each.start_ms) for own in same for run in chains(own, 0)]
 
     def _on_day(self, place: Condition, day: int) -> list[Attempt]:
-        has_events = self._has_any(where((USERLOG, ADS), _day(day).on()))
+        has_events = self._has_any(where((USERLOG, ADS)), _day(day))
         return self._attempts.at(place, _day(day)) if has_events else []
 
     def _judge(self, suspect: Suspect, on_day: Callable[[int], list[Attempt]]) -> Iterator[Signal]:
@@ -224,8 +221,8 @@ class Stalls:
         if kind == UNSTARTED and self._suspects.run_ms(pause.start_ms) is not None and _is_full(waits, pause, inner):
             return []
         first = long_waiting[0]
-        heard = where((USERLOG,), Equals("host.name", first.agent), inner.on())
-        if not first.is_listed and not self._has_any(heard):
+        heard = where((USERLOG,), Equals("host.name", first.agent))
+        if not first.is_listed and not self._has_any(heard, inner):
             return []  # a piece of the log may be missing
         if pause.length_ms < self._limits.max_wait_ms and not (kind == UNACCEPTED and has_past):
             elsewhere = self._elsewhere(long_waiting, inner)

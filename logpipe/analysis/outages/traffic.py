@@ -166,13 +166,13 @@ class Traffic:
     def _first_start(self, host: str, ce: str, span: Window) -> int | None:
         return first_start(self._store, self._hosts, host, ce, span)
 
-    def last_heard_ms(self, hosts: Iterable[str]) -> int:
-        """The time of the last word from these submit hosts; if they go by other names, from any."""
-        theirs = going_by(list(hosts))
-        latest = newest(
-            self._store, where((*SOURCES, SNAPSHOT, HEARTBEAT), theirs, ALWAYS.so_far().on(), _NOT_A_REGISTRY)
-        )
-        return event_ms(latest) if latest else self.recorded[1]
+    def is_heard_after(self, hosts: list[str], time_ms: int) -> bool:
+        """Whether there is a later word from these submit hosts; if they go by other names, from any."""
+        words = where((*SOURCES, SNAPSHOT), going_by(hosts), _NOT_A_REGISTRY)
+        if self._attempts.memo.has_any(words, Window(time_ms + 1, time_ms + HOUR_MS)):
+            return True
+        latest = newest(self._store, where((*words.datasets, HEARTBEAT), words.condition, ALWAYS.so_far().on()))
+        return (event_ms(latest) if latest else self.recorded[1]) > time_ms
 
     def _successes(self, span: Window, ce: str | None) -> Counter[tuple[str, str]]:
         return Counter(self._each_success(span, ce))

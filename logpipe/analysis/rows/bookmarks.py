@@ -136,7 +136,7 @@ class Bookmark:
     def pages(self, kind: str, times_ms: Iterable[int]) -> dict[int, Any]:
         """Those of the pages that exist. After a `MissingPageError`, begin again with `rebuild`."""
         ids = {self._ids[kind, at]: at for at in times_ms if (kind, at) in self._ids}
-        found = {id_: _unpacked(self._drafts[id_]) for id_ in ids.keys() & self._drafts}
+        found = {id_: unpacked(self._drafts[id_]) for id_ in ids.keys() & self._drafts}
         found |= _read(self._store, {id_: at for id_, at in ids.items() if id_ not in found})
         if len(found) < len(ids):
             raise MissingPageError
@@ -146,7 +146,7 @@ class Bookmark:
         """Keep plain data until `save`, under a kind and a time such as its day. An empty value removes the page."""
         self._drafts.pop(self._ids.pop((kind, time_ms), ""), None)
         if value:
-            data = _packed(value)
+            data = packed(value)
             id_ = self._ids[kind, time_ms] = f"{self._name}:{kind}:{time_ms}:{_digest(data.encode())}"
             self._drafts[id_] = data
 
@@ -158,7 +158,7 @@ class Bookmark:
         if not (stored | self._drafts.keys()).issuperset(self._ids.values()):
             raise MissingPageError
         is_same = self.changed is not None and not (self.changed or self.tampered or self._drafts)
-        if is_same and _packed(self.notes) == _packed(self._stored["notes"]):
+        if is_same and packed(self.notes) == packed(self._stored["notes"]):
             return
         drafts = ((id_, at) for (_, at), id_ in self._ids.items() if id_ not in stored)
         write_all(self._store, (_write(id_, at, self._drafts[id_]) for id_, at in drafts))
@@ -172,7 +172,7 @@ class Bookmark:
         # A command may still be reading the pages of the bookmark before.
         used = {*self._ids.values(), *(id_ for *_, id_ in self._stored.get("pages", ()))}
         unused = (Write("delete", PAGE, "", id_, b"") for id_ in stored - used if id_.startswith(f"{self._name}:"))
-        write_all(self._store, [_write(self._name, 0, _packed(state)), *unused])
+        write_all(self._store, [_write(self._name, 0, packed(state)), *unused])
 
     def _come_due(self, versions: Versions, earlier_future_ms: int) -> Iterator[_Hour]:
         """An event that was dated in the future has changed too, once its time has come."""
@@ -209,7 +209,7 @@ def _read(store: Store, times_ms: dict[str, int]) -> dict[str, Any]:
     for ids in batched(times_ms, _PAGES_AT_ONCE):
         times = within(Window(time_ms, time_ms + 1) for time_ms in {times_ms[id_] for id_ in ids})
         for page in store.search(where((PAGE,), times, one_of("event.id", ids))):
-            found[page["event.id"]] = _unpacked(page[_DATA])
+            found[page["event.id"]] = unpacked(page[_DATA])
     return found
 
 
@@ -218,12 +218,12 @@ def _write(id_: str, time_ms: int, data: str) -> Write:
     return Write("index", PAGE, "", id_, orjson.dumps(page))
 
 
-def _packed(value: Any) -> str:
+def packed(value: Any) -> str:
     """A named tuple becomes a list."""
     return b64encode(import_module(ZSTD_MODULE).compress(orjson.dumps(value, default=list))).decode()
 
 
-def _unpacked(data: str) -> Any:
+def unpacked(data: str) -> Any:
     return orjson.loads(import_module(ZSTD_MODULE).decompress(b64decode(data)))
 
 
