@@ -159,7 +159,7 @@ services:
     depends_on:
       # `up --wait` takes a service that has ended for a failure, unless another waits for that.
       dashboards: { condition: service_completed_successfully }
-    command: [logpipe, correlate, --every, "${STACK_EVERY:-5m}", "--since=${STACK_SINCE:-}"]
+    command: [logpipe, correlate, --every, "${STACK_EVERY:-5m}"]
     group_add: *groups
     environment:
       <<: [*server, *settings]

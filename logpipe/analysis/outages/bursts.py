@@ -44,6 +44,8 @@ def find_bursts(
 
     `history` holds them and gives the usual rate.
     """
+    if len(signals) < limits.min_jobs:
+        return
     times = sorted(each.start_ms for each in history)
     for chain in _runs(signals, ce, traffic, limits):
         if jobs_in(chain) < limits.min_jobs or may_be_one_mistake(chain):

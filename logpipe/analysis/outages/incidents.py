@@ -20,7 +20,7 @@ from logpipe.analysis.outages.stalls import HABIT, Stalls
 from logpipe.analysis.outages.traffic import Traffic
 from logpipe.causes.catalogue import Causes
 from logpipe.causes.model import digest
-from logpipe.parsers.times import DAY_MS, HOUR_MS
+from logpipe.parsers.times import DAY_MS, END_MS, HOUR_MS
 from logpipe.schema import INCIDENT
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import where
@@ -87,10 +87,17 @@ def _with_runs(span: Window, failures: list[Signal], limits: Thresholds) -> Wind
     if span == ALWAYS:
         return span
     near, reach = span.widened(limits.burst_gap_ms), span.widened(LONGEST_RUN_MS)
-    times = [ms for each in failures if overlap(span_of([each]), near) for ms in (each.start_ms, each.last_ms)]
+    since_ms, until_ms = near.since_ms or 0, near.until_ms or END_MS
+    times = [
+        ms
+        for each in failures
+        if since_ms <= each.last_ms and each.start_ms < until_ms
+        for ms in (each.start_ms, each.last_ms)
+    ]
     within_reach = [each for each in failures if reach.covers(each.start_ms)]
     for place in ("ce", "host"):
-        for own in grouped(within_reach, attrgetter("kind", place)).values():
+        groups = grouped(within_reach, attrgetter("kind", place)).values()
+        for own in (own for own in groups if len(own) >= limits.min_jobs):
             runs = (run for run in chains(own, limits.burst_gap_ms) if len(run) >= limits.min_jobs)
             times += (ms for run in runs if overlap(span_of(run), near) for ms in (run[0].start_ms, run[-1].start_ms))
     return near.joined(Window.around(times)) if times else near

@@ -26,6 +26,7 @@ from logpipe.analysis.outages.model import (
     grouped,
     is_one_batch,
     overlap,
+    span_of,
 )
 from logpipe.analysis.outages.progress import AT_ANY_CE, ENDS, Attempt, Attempts
 from logpipe.analysis.outages.suspects import Suspect, Suspects, by_place
@@ -90,13 +91,13 @@ class Stalls:
             needed = self._within_logs(Window(since_ms, span.widened(limits.baseline_ms).until_ms))
             if self._searched is None or not self._searched.has(needed):
                 self._searched, self._found = needed, self._within(needed.since_ms or 0, needed.until_ms or 0)
-            found = [each for each in self._found if overlap(self.span_of(each), window)]
-            whole = span.joined(*(Window(each.start_ms, each.last_ms + 1) for each in found))
+            found = [each for each in self._found if overlap(self.lasting(each), window)]
+            whole = span.joined(*(span_of([each]) for each in found))  # a job of any later time can end an open one
             if whole == span or self._searched.has(self._within_logs(whole.widened(limits.burst_gap_ms))):
                 return found
             span = whole
 
-    def span_of(self, stall: Signal) -> Window:
+    def lasting(self, stall: Signal) -> Window:
         """One that has been given up ends with its last sign."""
         goes_on = stall.is_open and not self._limits.is_retired(stall, self._recorded[1])
         return Window(stall.start_ms, None if goes_on else stall.last_ms + 1)
@@ -188,9 +189,11 @@ class Stalls:
         in_pauses = {wait.job for pause in pauses for wait in pause.arrivals}
         for pause in (each for each in pauses if overlap(each.span, span)):
             around = pause.span.widened(HABIT * self._limits.baseline_ms)
+            # Older jobs of an event log are read only by chance, so they must not count.
+            near = [each for each in waits if around.covers(each.start_ms) or each.job.is_listed]
             ordinary = [
                 each.last_ms - each.start_ms
-                for each in waits
+                for each in near
                 if each.has_passed and each.job not in in_pauses and around.covers(each.start_ms)
             ]
             others = sorted(each.length_ms for each in pauses if each is not pause and overlap(each.span, around))
@@ -199,7 +202,7 @@ class Stalls:
             limit_ms = max(
                 self._least_wait_ms(kind, pause), round(self._limits.rate_factor * habit_ms), 2 * (usual_ms or 0)
             )
-            if stuck := self._stuck(kind, pause, waits, limit_ms, has_past=usual_ms is not None):
+            if stuck := self._stuck(kind, pause, near, limit_ms, has_past=usual_ms is not None):
                 # Jobs that nobody removes would otherwise keep it open for ever.
                 fresh_ms = pause.arrivals[-1].start_ms + max(limit_ms, self._limits.max_wait_ms)
                 last_ms = min(pause.last_ms, fresh_ms) if pause.is_open else pause.last_ms

@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import pairwise, starmap
+from itertools import accumulate, pairwise, starmap
 from operator import attrgetter
 from statistics import fmean, median_low
 from typing import NamedTuple, cast
@@ -132,12 +132,12 @@ class Suspects:
         *pauses, (last_ms, _) = _pauses(tallies, since_ms, until_ms)
         if until_ms - last_ms >= limits.min_stall_ms:
             yield Suspect(UNACCEPTED, place, last_ms, until_ms)
-        lengths = [end_ms - start_ms for start_ms, end_ms in pauses]
+        lengths, events = [end_ms - start_ms for start_ms, end_ms in pauses], _counter(tallies)
         for at, (start_ms, end_ms) in enumerate(pauses):
             if lengths[at] < limits.min_stall_ms:
                 continue
-            rate = _events(tallies, start_ms - HOUR_MS, end_ms + HOUR_MS) / (lengths[at] + 2 * HOUR_MS)
-            rush = _events(tallies, end_ms, end_ms + PING_MS) - rate * 3 * PING_MS
+            rate = events(start_ms - HOUR_MS, end_ms + HOUR_MS) / (lengths[at] + 2 * HOUR_MS)
+            rush = events(end_ms, end_ms + PING_MS) - rate * 3 * PING_MS
             if rush < limits.min_jobs - 1 and rate * lengths[at] < 2 * limits.min_jobs:
                 continue
             # A pilot factory works in cycles, so that pauses and rushes can be the rule.
@@ -171,10 +171,11 @@ class Suspects:
 
     def _dying(self, place: Equals, failed: list[_Tally], started: list[_Tally], until_ms: int) -> Iterator[Suspect]:
         """Hours in which the failures are a good part of the starts. With brief jobs, minutes can be enough."""
+        starts = _counter(started)
         many = [
             each
             for each in failed
-            if 2 * each.events >= _events(started, hour_ms := each.start_ms // HOUR_MS * HOUR_MS, hour_ms + HOUR_MS)
+            if 2 * each.events >= starts(hour_ms := each.start_ms // HOUR_MS * HOUR_MS, hour_ms + HOUR_MS)
             or self.are_jobs_brief(each.start_ms)
         ]
         for run in chains(many, self._limits.max_wait_ms):
@@ -220,6 +221,7 @@ def _pauses(tallies: list[_Tally], since_ms: int, until_ms: int) -> list[tuple[i
     return [(before.last_ms, after.start_ms) for before, after in pairwise(edges)]
 
 
-def _events(tallies: list[_Tally], since_ms: int, until_ms: int) -> int:
-    """Those of the tallies that begin in that time."""
-    return sum(each.events for each in tallies[bisect_left(tallies, (since_ms,)) : bisect_left(tallies, (until_ms,))])
+def _counter(tallies: list[_Tally]) -> Callable[[int, int], int]:
+    """Counts the events of the tallies that begin between two times."""
+    starts, sums = [each.start_ms for each in tallies], [0, *accumulate(each.events for each in tallies)]
+    return lambda since_ms, until_ms: sums[bisect_left(starts, until_ms)] - sums[bisect_left(starts, since_ms)]

@@ -145,9 +145,16 @@ class FromPages:
             hours += self._moved_landmarks()
             of_jobs = hour_windows((*self.hold_pages.moved_ms, *failed_ms(self._store, self._seen_ids)))
             traffic = Traffic(self._finder.attempts, self._finder.recorded, (), self._limits)
-            self._stall_windows += (*self._around(hours, reach_ms), *pages.open_stalls())
+            self._stall_windows += (*self._around(hours, reach_ms), *self._resumed_stalls())
             self._incident_windows += self._around((*hours, *of_jobs), reach_ms)
             self._incident_windows += pages.recoveries(self._changed.windows(SOURCES), traffic)
+
+    def _resumed_stalls(self) -> list[Window]:
+        """The open ones whose CE has a new event, however long after them."""
+        stalls, hours = self.incident_pages.open_stalls(), self._changed.windows(SOURCES)
+        groups = self._store.aggregate(where(SOURCES, within(few(hours))), ("ce.host",)) if stalls and hours else ()
+        ces = {None, *(ce for (ce,), *_ in groups)}
+        return [Window(each.start_ms, each.last_ms + 1) for each in stalls if each.ce in ces]
 
     def _around(self, windows: Iterable[Window], reach_ms: int) -> Iterator[Window]:
         for since_ms, until_ms in (each.widened(reach_ms) for each in windows):

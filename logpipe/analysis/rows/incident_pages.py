@@ -54,9 +54,9 @@ class IncidentPages:
     def spans(self) -> list[Window]:
         return [each.span for each in self._entries]
 
-    def open_stalls(self) -> list[Window]:
-        """Their jobs still wait, so an event of any later time can end them."""
-        return [Window(each.start_ms, each.last_ms + 1) for each in self._stalls if each.is_open]
+    def open_stalls(self) -> list[Signal]:
+        """Their jobs still wait, also if the CE has been given up."""
+        return [each for each in self._stalls if each.is_open]
 
     def recoveries(self, changed: Sequence[Window], traffic: Traffic) -> Iterator[Window]:
         """The ends of the incidents whose first sign of recovery has come or gone, however long after them."""
@@ -83,17 +83,17 @@ class IncidentPages:
 
     def find_stalls(self, finder: IncidentFinder, window: Window) -> list[Window]:
         """Return the times of those that have changed."""
-        span_of = finder.stalls.span_of
-        window = window.joined(*filter(window.overlaps, map(span_of, self._stalls)))
-        old = [each for each in self._stalls if window.overlaps(span_of(each))]
+        lasting = finder.stalls.lasting
+        window = window.joined(*filter(window.overlaps, map(lasting, self._stalls)))
+        old = [each for each in self._stalls if window.overlaps(lasting(each))]
         new = finder.stalls.touching(window)
         self._stalls = [*(each for each in self._stalls if each not in old), *new]
         before, after = (list(map(_signal_row, own)) for own in (old, new))
-        return [span_of(each) for each in (*old, *new) if (_signal_row(each) in before) != (_signal_row(each) in after)]
+        return [lasting(each) for each in (*old, *new) if (_signal_row(each) in before) != (_signal_row(each) in after)]
 
     def find_incidents(self, finder: IncidentFinder, window: Window) -> None:
         def stalls(span: Window) -> list[Signal]:
-            return [each for each in self._stalls if span.overlaps(finder.stalls.span_of(each))]
+            return [each for each in self._stalls if span.overlaps(finder.stalls.lasting(each))]
 
         window = window.joined(*filter(window.overlaps, self.spans()))
         found = finder.find(window, self._holds.within, stalls)

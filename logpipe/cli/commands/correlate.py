@@ -20,14 +20,16 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_Period = Annotated[str | None, Option(metavar="WHEN", help="Does not limit a round, which redoes only what changed.")]
+
 
 def correlate(
     context: Context,
     settings: options.StoreFlags,
     client_cfg: options.ClientCfg = None,
     parser_cfg: options.ParserCfg = None,
-    since: options.Since = None,
-    until: options.Until = None,
+    since: _Period = None,
+    until: _Period = None,
     every: Annotated[str | None, Option(metavar="DURATION", help="Repeat, such as every 5m, until SIGTERM.")] = None,
     rebuild: Annotated[bool, Option("--rebuild", help="Derive everything again, and not only what changed.")] = False,
     notify: Annotated[
