@@ -99,7 +99,10 @@ def test_a_cause_keeps_its_name_also_for_later_holds(released, tmp_path):
     later = tmp_path / "later.log"
     later.write_text("012 (3.0.0) 2026-03-10 11:00:00 Job was held.\n\tCannot run docker login -p other here\n...\n")
     released("ingest", "--host", "later", later)
-    assert released("holds", "--cluster", "Registry", "--submit-host", "later", "--ids").stdout.split()[-1] == "3.0"
+    assert (
+        released("holds", "--cluster", "Registry", "--submit-host", "later", "--ids", "--all").stdout.split()[-1]
+        == "3.0"
+    )
 
 
 @pytest.mark.parametrize("is_packed", [False, True])
