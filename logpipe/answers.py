@@ -61,6 +61,7 @@ class Answers:
     def __init__(self, store: Store, config: Config) -> None:
         self.store = store
         self.config = config
+        self._read: dict[Window, tuple[list[Hold], list[Data]]] = {}
         self.now_ms = time.time_ns() // 10**6
         self._evidence: dict[int | None, Evidence] = {}
 
@@ -190,8 +191,10 @@ class Answers:
         return report, Answer({}, coverage.lacking(*report.gaps(coverage.sources)), warnings)
 
     def _holds_and_incidents(self, window: Window) -> tuple[list["Hold"], list[Data]]:
-        incidents = self._described(self.derived.incidents(window))  # first, as it may read more holds than these
-        return self.derived.holds(window), incidents
+        if window not in self._read:  # a page asks about the same holds in several ways
+            incidents = self._described(self.derived.incidents(window))  # first, as it may read more holds than these
+            self._read[window] = self.derived.holds(window), incidents
+        return self._read[window]
 
     def _described(self, found: "FoundIncidents", chosen: "list[Incident] | None" = None) -> list[Data]:
         from logpipe.analysis.outages.report import describe

@@ -1,7 +1,7 @@
 """Asks for each analysis once, and keeps as much of its answer as a page shows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from logpipe.analysis.accounting.rows import BLAH
@@ -49,6 +49,10 @@ class Sections:
 
     answers: Answers
     question: PageQuestion
+
+    def in_brief(self) -> "Sections":
+        """For a page that shows no list of causes, and only needs the leading ones."""
+        return replace(self, question=self.question._replace(room=1))
 
     def incidents(self, **flags: Any) -> IncidentsSection:
         return read_incidents(self.answers.outages(ce=self.question.ce, **self.question.flags | flags))

@@ -4,15 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
+
+from markupsafe import Markup
 
 from logpipe.analysis.holds.model import SOURCES, Hold
 from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.model import Downtime, Scope, grouped
 from logpipe.analysis.sites import SITE_FIELDS, CeSites, SiteFilter
-from logpipe.phrases import period
+from logpipe.phrases import counted, minute, period
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import one_of, recorded_span, where
 from logpipe.stores.window import Window, credible
@@ -21,10 +24,13 @@ from logpipe.web.axis import Axis, Extent
 from logpipe.web.causes import CauseKey, HoldsSection
 from logpipe.web.incidents import IncidentCard, IncidentsSection
 from logpipe.web.limits import Excerpt, top
-from logpipe.web.question import PageQuestion
+from logpipe.web.question import PageQuestion, typed
 
 OTHER = CauseKey("", 0, "other causes")
 
+_TALLEST_BAR, _LOWEST_BAR, _THINNEST_PART = 42, 3, 1
+"""In pixels."""
+_FEWEST_FOR_A_FULL_BAR = 5
 _RECENT_EVENTS = 1000
 """The CEs that these name get a lane even if nothing happened to them."""
 
@@ -78,10 +84,30 @@ class Timeline:
     lanes: Excerpt[Lane]
     """Its total counts only some of the CEs at which nothing happened."""
 
-    @property
+    @cached_property
     def peak(self) -> int:
         """The holds in the highest bar."""
         return max((bar.holds for lane in self.lanes for bar in lane.bars), default=0)
+
+    def bars_of(self, lane: Lane, floor: float, link: Markup | None) -> Markup:
+        """SVG, which is made here because a template takes ten times as long for thousands of bars.
+
+        `link` is an address, to which each bar adds its period.
+        """
+        pixels_per_hold, shapes = _TALLEST_BAR / max(self.peak, _FEWEST_FOR_A_FULL_BAR), []
+        joint = "&amp;" if link and "?" in link else "?"
+        for (x, width), start_ms, parts, holds in lane.bars:
+            amounts = ", ".join(f"{key.letter or 'other'} {count:,}" for key, count in parts)
+            shape = f'<g class="bar"><title>{minute(start_ms)}: {counted(holds, "hold")} ({amounts})</title>'
+            y, spare = floor, max(max(pixels_per_hold * holds, _LOWEST_BAR) - _THINNEST_PART * len(parts), 0)
+            for key, count in parts:
+                y -= (height := _THINNEST_PART + spare * count / holds)
+                shape += (
+                    f'<rect class="c{key.colour}" x="{x:g}%" width="{width:g}%" y="{y:.1f}" height="{height:.1f}"/>'
+                )
+            span = f"{joint}since={typed(start_ms)}&amp;until={typed(start_ms + self.axis.bucket_ms)}" if link else ""
+            shapes.append(f'<a tabindex="-1" href="{link}{span}">{shape}</g></a>' if link else f"{shape}</g>")
+        return Markup("".join(shapes))
 
 
 @dataclass

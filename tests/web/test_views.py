@@ -2,6 +2,7 @@
 
 import html
 import re
+from urllib.parse import parse_qsl
 
 from logpipe.web.console import now, search, views
 from logpipe.web.console.visit import Visit
@@ -37,6 +38,13 @@ def test_the_first_page_is_of_the_last_day_and_of_all_that_is_still_held_or_open
     pool.read({"GridmanagerLog.pilot": resource(11, CE, "now down") + resource(12, CE, "still down")})
     assert "<h1>1 CE is failing and 1 job is held</h1>" in shown(pool)
     assert "1 CE is failing" not in shown(pool, ce="ce99") and "ok" not in states(shown(pool, ce="ce99")).values()
+
+
+def test_a_bar_of_the_timeline_leads_to_its_holds(pool):
+    pool.read({"EventLog": RUNNING + held("1.0", "11:59:30", MEMORY, 34) + held("2.0", "09:10:00", MEMORY, 34)})
+    links = re.findall('<a tabindex="-1" href="./holds\\?(.*?)"', shown(pool, "incidents"))
+    pages = [shown(pool, "holds", **dict(parse_qsl(html.unescape(each)))) for each in links]
+    assert sorted(re.findall(r"Job (\S+) of", " ".join(map(words, pages)))) == ["1.0", "2.0"]
 
 
 def test_nothing_stays_green_when_the_logs_stop(pool):

@@ -39,7 +39,7 @@ Variables = dict[str, Any]
 
 def _now(sections: Sections, visit: Visit) -> Variables:
     """Little enough to be passed to another process, which adds the side topics."""
-    sections = replace(sections, question=sections.question._replace(room=1))
+    sections = sections.in_brief()
     grid = sections.grid()
     held = sections.holds(grid.incidents, active=True)
     chart = Markup(filled("timeline", visit, sections.question.now_ms, **vars(grid))) if grid.timeline else ""
@@ -47,7 +47,7 @@ def _now(sections: Sections, visit: Visit) -> Variables:
 
 
 def _incidents(sections: Sections, visit: Visit) -> Variables:
-    grid = sections.grid()
+    grid = sections.in_brief().grid()
     return vars(grid) | {"coverages": [grid.incidents.coverage]}
 
 
