@@ -61,6 +61,7 @@ class Answers:
     def __init__(self, store: Store, config: Config) -> None:
         self.store = store
         self.config = config
+        self._documents: dict[Incident, Data] = {}
         self._read: dict[Window, tuple[list[Hold], list[Data]]] = {}
         self.now_ms = time.time_ns() // 10**6
         self._evidence: dict[int | None, Evidence] = {}
@@ -201,7 +202,11 @@ class Answers:
         from logpipe.stores.lookups import side_by_side
 
         incidents = found.in_window if chosen is None else chosen
-        return side_by_side(lambda each: describe(each, found, self.causes.rules), incidents)
+        new = [each for each in incidents if each not in self._documents]
+        self._documents.update(
+            zip(new, side_by_side(lambda each: describe(each, found, self.causes.rules), new), strict=True)
+        )
+        return [self._documents[each] for each in incidents]
 
     def outages(
         self,

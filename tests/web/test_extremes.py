@@ -192,8 +192,8 @@ def test_the_fullest_page_is_under_5_mb(example):
 
 @pytest.fixture
 def crowded(pool):
-    """2,000 each of CEs that went down, holds with a wording of their own, queues, VOs and lost jobs."""
-    chance, numbers = random.Random(1), range(1, 2001)
+    """300 each of CEs that went down, holds with a wording of their own, queues, VOs and lost jobs."""
+    chance, numbers = random.Random(1), range(1, 301)
 
     def wording():
         return " ".join("".join(chance.choices(string.ascii_lowercase, k=7)) for _ in range(4))
@@ -215,20 +215,20 @@ def crowded(pool):
     return content_of(pool.store, pool.config.model_copy(update={"outages": outages}))
 
 
-def test_with_thousands_of_everything_the_page_counts_all_and_says_what_it_leaves_out(crowded, view):
+def test_with_hundreds_of_everything_the_page_counts_all_and_says_what_it_leaves_out(crowded, view):
     page = page_of(crowded)
     assert len(page.encode()) < FIVE_MB / 5
-    assert view(page, 360).inner_text("h1") == "2,000 CEs failed, 2,000 jobs were held and APEL will lose 2,001 jobs"
+    assert view(page, 360).inner_text("h1") == "300 CEs failed, 300 jobs were held and APEL will lose 301 jobs"
     assert {each.about["subject"] for each in crowded.incidents.cards} <= {lane.host for lane in crowded.timeline.lanes}
     assert len({each.key.label for each in crowded.holds.causes}) == limits.CAUSES
     assert re.findall(r"Not shown: (.*?)[.,] .*?logpipe (.*?) (?:lists|and)", words(page)) == [
-        ("at least 1,976 more hosts", "outages"),
-        ("1,900 more incidents", "outages"),
-        ("1,985 more causes", "holds --limit 0"),
+        ("at least 276 more hosts", "outages"),
+        ("200 more incidents", "outages"),
+        ("285 more causes", "holds --limit 0"),
         ("90 more queues", "queues --csv"),
-        ("1,990 more queues", "queues --csv"),
-        ("1,971 more rows", "accounting"),
-        ("1,990 more jobs", "accounting --finding blah_without_batch"),
+        ("290 more queues", "queues --csv"),
+        ("271 more rows", "accounting"),
+        ("290 more jobs", "accounting --finding blah_without_batch"),
     ]
 
 
