@@ -10,7 +10,7 @@ _LONGEST_FORM = 4096
 _SIGNED_IN_SECONDS = 30 * 86_400
 
 
-class Token:
+class AccessToken:
     """A script sends the token as a bearer. A browser posts it once, and gets a cookie that follows from it."""
 
     def __init__(self, secret: str) -> None:

@@ -22,7 +22,7 @@ from logpipe.errors import LogpipeError, StoreUnavailableError, UsageError
 from logpipe.stores.base import Store
 from logpipe.stores.lucene.tokens import QueryError
 from logpipe.web.console import api, views
-from logpipe.web.console.access import Token
+from logpipe.web.console.access import AccessToken
 from logpipe.web.console.now import SIDE_TOPICS, Judged, SideTopic
 from logpipe.web.console.processes import in_own_process
 from logpipe.web.console.visit import FILTERS, Visit
@@ -53,7 +53,7 @@ class Console:
     def __init__(self, config: Config, open_store: StoreOpener) -> None:
         self._config = config
         self._open_store = open_store
-        self._token = Token(config.console.token.get_secret_value()) if config.console.token else None
+        self._token = AccessToken(config.console.token.get_secret_value()) if config.console.token else None
         self._turns: dict[str, asyncio.Semaphore] = defaultdict(partial(asyncio.Semaphore, _AT_ONCE))
 
     def application(self) -> Starlette:

@@ -139,7 +139,7 @@ def _required(visit: Visit, name: str, what: str) -> str:
     return visit.params[name]
 
 
-class View(NamedTuple):
+class ConsoleView(NamedTuple):
     """One kind of page."""
 
     title: str
@@ -151,16 +151,16 @@ class View(NamedTuple):
 
 
 VIEWS = {
-    "": View("Now", _now),
-    "incidents": View("Incidents", _incidents),
-    "incident": View("Incident", _incident, ("id",), below="incidents"),
-    "holds": View("Holds", _holds, ("active", "cluster", "incident")),
-    "jobs": View("Jobs", _jobs, ("by",)),
-    "job": View("Job", _job, ("id", "host"), below="jobs"),
-    "queues": View("Queues", _queues),
-    "accounting": View("Accounting", _accounting, ("finding",)),
-    "search": View("Search", _search, ("q", "by", "page")),
-    "sources": View("Sources", _sources),
+    "": ConsoleView("Now", _now),
+    "incidents": ConsoleView("Incidents", _incidents),
+    "incident": ConsoleView("Incident", _incident, ("id",), below="incidents"),
+    "holds": ConsoleView("Holds", _holds, ("active", "cluster", "incident")),
+    "jobs": ConsoleView("Jobs", _jobs, ("by",)),
+    "job": ConsoleView("Job", _job, ("id", "host"), below="jobs"),
+    "queues": ConsoleView("Queues", _queues),
+    "accounting": ConsoleView("Accounting", _accounting, ("finding",)),
+    "search": ConsoleView("Search", _search, ("q", "by", "page")),
+    "sources": ConsoleView("Sources", _sources),
 }
 
 
