@@ -7,7 +7,7 @@ from logpipe.analysis.accounting.rows import short_name
 from logpipe.parsers.apel.blah import ce_fields
 
 
-class Origin(NamedTuple):
+class JobOrigin(NamedTuple):
     """What a job's records say about its CE. Either part can be empty."""
 
     ce: str
@@ -22,13 +22,13 @@ class CeHosts:
     def __init__(self) -> None:
         self._by_site: dict[str, set[str]] = {}
         self.of = cache(self._of)
-        """Takes a site's name and an `Origin`, once all CEs are added. The answer is empty if nothing tells."""
+        """Takes a site's name and a `JobOrigin`, once all CEs are added. The answer is empty if nothing tells."""
 
     def add(self, site: str, host: str) -> None:
         if host:
             self._by_site.setdefault(site, set()).add(host)
 
-    def _of(self, site: str, origin: Origin) -> str:
+    def _of(self, site: str, origin: JobOrigin) -> str:
         if host := ce_fields(origin.ce.strip()).get("ce.host"):
             return str(host)
         hosts = self._by_site.get(site, set())

@@ -11,7 +11,7 @@ from functools import cache
 from string import digits
 
 from logpipe.analysis.accounting.absence import DAILY_DELAY, Absence, delay_of
-from logpipe.analysis.accounting.ces import Origin
+from logpipe.analysis.accounting.ces import JobOrigin
 from logpipe.analysis.accounting.findings import Findings, Status, case_at
 from logpipe.analysis.accounting.join import Join, Lines
 from logpipe.analysis.accounting.periods import DAY, readable
@@ -121,7 +121,9 @@ class Losses:
                 if record.vo or self._is_due(record) or file.site.local_specs:
                     usage = None if record.wall is None else (int(record.wall), int(record.cpu or 0), record.cores)
                     status, spec = self._flag_missed(record, record.vo), file.site.likely_spec("", "", record.time)
-                    self._totals.lose(file.site, record.time, record.vo, Origin("", record.schedd), status, spec, usage)
+                    self._totals.lose(
+                        file.site, record.time, record.vo, JobOrigin("", record.schedd), status, spec, usage
+                    )
 
     def close(self) -> None:
         self._lone.close()
@@ -282,7 +284,7 @@ class Losses:
     ) -> None:
         owner = self._owners[blah.owner] if blah else None
         vo, ce, host = (owner.vo, owner.ce_key, owner.ce_host) if owner else ("", "", "")
-        origin = Origin(ce, schedd_of(reasons[0][1].job))
+        origin = JobOrigin(ce, schedd_of(reasons[0][1].job))
         if vo and not site.publishes(vo):
             self._flag("vo_not_published", reasons[0][1], end, blah, vo)
             self._totals.withhold(site, end, vo, origin)

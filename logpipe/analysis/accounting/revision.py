@@ -30,7 +30,7 @@ from logpipe.stores.window import ALWAYS, Window, event_ms
 _DIGITS = 16
 
 
-class Revision:
+class AuditRevision:
     """Compares all that the audit depends on with how it was when the rows in `outputs` were last written.
 
     Time turns a pending job into a lost one, and shows that an agent is silent. So each new hour is a change too.

@@ -10,11 +10,11 @@ from operator import attrgetter, itemgetter
 import orjson
 
 from logpipe.analysis.accounting import periods, report
-from logpipe.analysis.accounting.ces import Origin
+from logpipe.analysis.accounting.ces import JobOrigin
 from logpipe.analysis.accounting.checking import Audit, AuditScope, audit
 from logpipe.analysis.accounting.findings import Case
 from logpipe.analysis.accounting.kinds import KINDS, SPEC_FINDINGS
-from logpipe.analysis.accounting.revision import Revision
+from logpipe.analysis.accounting.revision import AuditRevision
 from logpipe.analysis.accounting.rows import Fault
 from logpipe.analysis.accounting.sites import Site
 from logpipe.analysis.accounting.temporary import TemporaryTable
@@ -38,7 +38,7 @@ _NOT_SUMS = ("site", "year", "month", "vo")
 def store_accounting(store: Store, sites: Sequence[Site], now: int, rebuild: bool = False) -> list[Changes]:
     """Audit the months that may have changed, and store their rows."""
     changes = {dataset: Changes(dataset) for dataset in _DATASETS}
-    revision = Revision(store, sites, now, _DATASETS, rebuild)
+    revision = AuditRevision(store, sites, now, _DATASETS, rebuild)
     if revision.is_due:
         for window in revision.earlier(_store_months(store, sites, AuditScope(now, revision.recent()), changes)):
             _store_months(store, sites, AuditScope(now, window), changes)
@@ -80,7 +80,7 @@ def _finding_rows(result: Audit, scope: AuditScope) -> Iterator[Fields]:
     ):
         changes = result.spec_changes(periods.window_of(month))
         for case in cases:
-            ce_host = result.ce_hosts.of(case.site, Origin(case.ce, case.schedd))
+            ce_host = result.ce_hosts.of(case.site, JobOrigin(case.ce, case.schedd))
             yield _finding_row(case, findings.cause_of(case), changes, ce_host)
 
 

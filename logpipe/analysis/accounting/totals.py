@@ -8,7 +8,7 @@ from fractions import Fraction
 from math import floor
 from typing import Literal, NamedTuple, get_args
 
-from logpipe.analysis.accounting.ces import CeHosts, Origin
+from logpipe.analysis.accounting.ces import CeHosts, JobOrigin
 from logpipe.analysis.accounting.findings import Status
 from logpipe.analysis.accounting.periods import Month, month_at
 from logpipe.analysis.accounting.rows import BatchLine, BlahLine, GridOwner
@@ -39,9 +39,9 @@ class JobRecord(NamedTuple):
     """No VO filter withholds it."""
 
     @property
-    def origin(self) -> Origin | None:
+    def origin(self) -> JobOrigin | None:
         """None for a local job."""
-        return Origin(self.owner.ce, "") if self.owner else None
+        return JobOrigin(self.owner.ce, "") if self.owner else None
 
 
 @dataclass
@@ -117,7 +117,7 @@ class Totals:
         sums[3] += row.scaled_wall * (row.cores or 1)
         bases.add(basis)
 
-    def withhold(self, site: Site, end: int, vo: str, origin: Origin | None) -> None:
+    def withhold(self, site: Site, end: int, vo: str, origin: JobOrigin | None) -> None:
         for _, total in self._totals_of(site, end, vo, origin):
             total.withheld_jobs += 1
 
@@ -126,7 +126,7 @@ class Totals:
         site: Site,
         end: int,
         vo: str,
-        origin: Origin | None,
+        origin: JobOrigin | None,
         status: Status,
         spec: Spec,
         usage: tuple[int, int, int] | None,
@@ -175,7 +175,7 @@ class Totals:
         """The same sums, split by CE. Call it after `finish`."""
         return [total for total in self._totals.values() if total.ce is not None]
 
-    def _totals_of(self, site: Site, end: int, vo: str, origin: Origin | None) -> Iterator[tuple[_Key, Total]]:
+    def _totals_of(self, site: Site, end: int, vo: str, origin: JobOrigin | None) -> Iterator[tuple[_Key, Total]]:
         """The site's and the CE's, if the job ended within the window."""
         if not self._window.covers(end * 1000):
             return

@@ -19,7 +19,6 @@ from logpipe.analysis.outages.model import (
     chains,
     grouped,
     jobs_in,
-    overlap,
     span_of,
     times_down,
 )
@@ -83,7 +82,7 @@ class Blame:
         if signals[0].is_interval or signals[0].family != CONNECTION or any(each.holds for each in signals):
             return False
         near = span_of(signals).widened(PING_MS)
-        downs = [each for each in self._by_ce[ce, CONNECTION] if each.kind == DOWN and overlap(span_of([each]), near)]
+        downs = [each for each in self._by_ce[ce, CONNECTION] if each.kind == DOWN and span_of([each]).overlaps(near)]
         return bool(downs) and not self._lasts([*downs, *signals])
 
     def _bursts(self, ce: str | None, signals: list[Signal], history: list[Signal]) -> Iterable[Burst]:
@@ -129,7 +128,7 @@ class Blame:
         failures = [
             each
             for each in self._by_ce[ce, first.family]
-            if each.host != suspect.subject and each not in excused and overlap(span_of([each]), suspect.span)
+            if each.host != suspect.subject and each not in excused and span_of([each]).overlaps(suspect.span)
         ]
         if any(each.is_interval for each in failures):
             return False

@@ -14,7 +14,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from logpipe.analysis.outages.model import Downtime, Incident, grouped, overlap
+from logpipe.analysis.outages.model import Downtime, Incident, grouped
 from logpipe.parsers.base import SNAPSHOT, Fields, present
 from logpipe.parsers.downtime.reach import without_dates
 from logpipe.parsers.downtime.replies import DATASET
@@ -79,7 +79,7 @@ class DowntimeReader:
 
     def covers(self, incident: Incident) -> bool:
         """Whether any reply, even an empty one, could have listed a downtime for it."""
-        return any(overlap(each, incident.span) for each in self._covered)
+        return any(each.overlaps(incident.span) for each in self._covered)
 
     @cached_property
     def _covered(self) -> list[Window]:

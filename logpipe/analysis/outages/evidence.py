@@ -9,7 +9,7 @@ from logpipe.analysis.outages.traffic import Traffic
 from logpipe.stores.window import Window
 
 
-class Evidence(NamedTuple):
+class IncidentEvidence(NamedTuple):
     """What worked during an incident and after it."""
 
     witnesses: list[str]
@@ -26,14 +26,14 @@ class Evidence(NamedTuple):
     daemon_errors: list[str]
 
 
-def evidence_of(incident: Incident, attempts: Attempts, traffic: Traffic) -> Evidence:
+def evidence_of(incident: Incident, attempts: Attempts, traffic: Traffic) -> IncidentEvidence:
     def logged_by(ce: str, onset: Window) -> list[str]:
         return daemon_errors(attempts.memo.store, attempts.lookup.hosts, ce, onset)
 
     worked, hosts, ces = traffic.successes(incident.onset, None), set(incident.hosts), set(incident.ces)
     by_others = [(host, ce) for host, ce in worked if ce in ces and host not in hosts]
     is_countable = not any(each.is_interval for each in incident.signals) and traffic.shows_successes(incident.span)
-    return Evidence(
+    return IncidentEvidence(
         witnesses=sorted({host for host, _ in by_others}),
         witnessed_ces=len({ce for _, ce in by_others}),
         other_ces=len({ce for host, ce in worked if ce not in ces and host in hosts}),

@@ -12,9 +12,9 @@ from logpipe.analysis.memo import Memo
 from logpipe.analysis.outages.assembly import assemble
 from logpipe.analysis.outages.bursts import LONGEST_RUN_MS
 from logpipe.analysis.outages.downs import read_downs
-from logpipe.analysis.outages.evidence import Evidence, evidence_of
+from logpipe.analysis.outages.evidence import IncidentEvidence, evidence_of
 from logpipe.analysis.outages.failures import read_failures
-from logpipe.analysis.outages.model import Incident, Signal, Thresholds, chains, grouped, overlap, span_of
+from logpipe.analysis.outages.model import Incident, Signal, Thresholds, chains, grouped, span_of
 from logpipe.analysis.outages.progress import Attempts
 from logpipe.analysis.outages.stalls import HABIT, Stalls
 from logpipe.analysis.outages.traffic import Traffic
@@ -32,7 +32,7 @@ class FoundIncidents(NamedTuple):
 
     in_window: list[Incident]
     limits: Thresholds
-    evidence: Callable[[Incident], Evidence]
+    evidence: Callable[[Incident], IncidentEvidence]
 
 
 class IncidentFinder:
@@ -61,15 +61,15 @@ class IncidentFinder:
             if sure.has(needed := _with_runs(span, failures, limits)):
                 traffic = Traffic(attempts, self.recorded, failures, limits)
                 intervals = *read_downs(attempts, traffic, limits), *map(copy, read_stalls(sure))
-                signals = [*(each for each in intervals if overlap(span_of([each]), read)), *failures]
+                signals = [*(each for each in intervals if span_of([each]).overlaps(read)), *failures]
                 incidents = assemble(signals, traffic, limits)
-                span = span.joined(*(each.span for each in incidents if overlap(each.span, window)))
+                span = span.joined(*(each.span for each in incidents if each.span.overlaps(window)))
                 if sure.has(needed := _with_runs(span, failures, limits)):
                     break
             sure = sure.joined(needed.widened(slack_ms))
             slack_ms *= 2  # a fault of many weeks is then read a few times only
         _give_ids(incidents, self._stored, limits.margin_ms)
-        in_window = [each for each in incidents if overlap(each.span, window)]
+        in_window = [each for each in incidents if each.span.overlaps(window)]
         return FoundIncidents(in_window, limits, cache(partial(evidence_of, attempts=attempts, traffic=traffic)))
 
     @cached_property
@@ -99,7 +99,7 @@ def _with_runs(span: Window, failures: list[Signal], limits: Thresholds) -> Wind
         groups = grouped(within_reach, attrgetter("kind", place)).values()
         for own in (own for own in groups if len(own) >= limits.min_jobs):
             runs = (run for run in chains(own, limits.burst_gap_ms) if len(run) >= limits.min_jobs)
-            times += (ms for run in runs if overlap(span_of(run), near) for ms in (run[0].start_ms, run[-1].start_ms))
+            times += (ms for run in runs if span_of(run).overlaps(near) for ms in (run[0].start_ms, run[-1].start_ms))
     return near.joined(Window.around(times)) if times else near
 
 
@@ -135,7 +135,7 @@ def _give_ids(incidents: list[Incident], stored: list[_Stored], margin_ms: int) 
     taken = {each.id for each in stored}
     for incident in incidents:
         earlier = unclaimed.get((incident.scope, incident.subject), [])
-        if same := next((each for each in earlier if overlap(each.seen, incident.span.widened(margin_ms))), None):
+        if same := next((each for each in earlier if each.seen.overlaps(incident.span.widened(margin_ms))), None):
             earlier.remove(same)
             incident.id = same.id
             continue

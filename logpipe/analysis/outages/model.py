@@ -200,13 +200,6 @@ def span_of(signals: list[Signal]) -> Window:
     return Window(start_ms, None if any(each.is_open for each in signals) else last_ms + 1)
 
 
-def overlap(one: Window, other: Window) -> bool:
-    return all(
-        first.since_ms is None or second.until_ms is None or first.since_ms < second.until_ms
-        for first, second in ((one, other), (other, one))
-    )
-
-
 def jobs_in(signals: Iterable[Signal]) -> int:
     """Distinct jobs. A signal with no job counts as one."""
     return len({(each.host, each.job_id) if each.job_id else each for each in signals})

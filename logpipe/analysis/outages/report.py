@@ -6,7 +6,7 @@ from typing import Any
 from logpipe.analysis.holds.actions import TRANSFERS, node_advice
 from logpipe.analysis.holds.ranking import Tally
 from logpipe.analysis.outages.downtimes import is_overdue
-from logpipe.analysis.outages.evidence import Evidence
+from logpipe.analysis.outages.evidence import IncidentEvidence
 from logpipe.analysis.outages.failures import LOCAL_CATEGORIES, is_local, is_unnamed
 from logpipe.analysis.outages.incidents import FoundIncidents
 from logpipe.analysis.outages.model import (
@@ -241,7 +241,7 @@ def _stall(incident: Incident) -> str | None:
     return kind if jobs[kind] > 2 * failed and not any(each.kind == DOWN for each in incident.signals) else None
 
 
-def _fault(incident: Incident, evidence: Evidence) -> str:
+def _fault(incident: Incident, evidence: IncidentEvidence) -> str:
     """Whose fault it looks like, and why."""
     hosts, ces, witnesses = incident.hosts, incident.ces, _names(evidence.witnesses)
     if incident.scope == "submit_host":
@@ -261,7 +261,7 @@ def _fault(incident: Incident, evidence: Evidence) -> str:
     return f"Probably the CE's: it failed {hosts[0]}{meanwhile}. No other host's logs confirm it."
 
 
-def _evidence(incident: Incident, evidence: Evidence) -> list[str]:
+def _evidence(incident: Incident, evidence: IncidentEvidence) -> list[str]:
     downs = [each for each in incident.signals if each.kind == DOWN]
     failures = [each for each in incident.signals if not each.is_interval]
     return [

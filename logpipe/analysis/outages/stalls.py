@@ -25,7 +25,6 @@ from logpipe.analysis.outages.model import (
     cluster_of,
     grouped,
     is_one_batch,
-    overlap,
     span_of,
 )
 from logpipe.analysis.outages.progress import AT_ANY_CE, ENDS, Attempt, Attempts
@@ -91,7 +90,7 @@ class Stalls:
             needed = self._within_logs(Window(since_ms, span.widened(limits.baseline_ms).until_ms))
             if self._searched is None or not self._searched.has(needed):
                 self._searched, self._found = needed, self._within(needed.since_ms or 0, needed.until_ms or 0)
-            found = [each for each in self._found if overlap(self.lasting(each), window)]
+            found = [each for each in self._found if self.lasting(each).overlaps(window)]
             whole = span.joined(*(span_of([each]) for each in found))  # a job of any later time can end an open one
             if whole == span or self._searched.has(self._within_logs(whole.widened(limits.burst_gap_ms))):
                 return found
@@ -187,7 +186,7 @@ class Stalls:
     def _waits_in_vain(self, kind: str, jobs: list[Attempt], span: Window) -> Iterator[Signal]:
         waits, pauses = list(self._waits(kind, jobs)), self._long_pauses(kind, jobs)
         in_pauses = {wait.job for pause in pauses for wait in pause.arrivals}
-        for pause in (each for each in pauses if overlap(each.span, span)):
+        for pause in (each for each in pauses if each.span.overlaps(span)):
             around = pause.span.widened(HABIT * self._limits.baseline_ms)
             # Older jobs of an event log are read only by chance, so they must not count.
             near = [each for each in waits if around.covers(each.start_ms) or each.job.is_listed]
@@ -196,7 +195,7 @@ class Stalls:
                 for each in near
                 if each.has_passed and each.job not in in_pauses and around.covers(each.start_ms)
             ]
-            others = sorted(each.length_ms for each in pauses if each is not pause and overlap(each.span, around))
+            others = sorted(each.length_ms for each in pauses if each is not pause and each.span.overlaps(around))
             usual_ms = median_low(ordinary) if ordinary else None
             habit_ms = others[-HABIT] if len(others) >= HABIT else 0
             limit_ms = max(
@@ -274,7 +273,7 @@ class Stalls:
             during, share = pause.span, len(dead) / len(run)
             least_ms = limits.min_stall_ms if self._suspects.are_jobs_brief(pause.start_ms) else limits.max_wait_ms // 4
             if (
-                not overlap(during, span)
+                not during.overlaps(span)
                 or share < 1 - _MOST_SURVIVORS
                 or pause.length_ms < least_ms
                 or _is_one_batch(dead)

@@ -9,7 +9,7 @@ from logpipe.analysis.rates.naming import nodes_by_place
 from logpipe.analysis.rates.runs import Fate
 from logpipe.analysis.rates.stored import StoredRuns
 from logpipe.analysis.rates.table import FATE, IS_BAD, JOB_FATE, JOB_START, RunTable
-from logpipe.analysis.rows.bookmarks import MissingPageError, few, within
+from logpipe.analysis.rows.bookmarks import MissingPageError, few, windows_of, within
 from logpipe.causes.model import digest
 from logpipe.delivery.reconcile import Changes, reconcile, with_unchanged
 from logpipe.parsers.base import Fields, present
@@ -34,24 +34,17 @@ def _store(store: Store, runs: StoredRuns) -> list[Changes]:
     if (tampered := runs.bookmark.tampered) is None:
         counted = judged = [ALWAYS]
     else:
-        counted = _spans([*hours_ms, *tampered.starts_ms([RATE])], HOUR_MS)
+        counted = few(windows_of([*hours_ms, *tampered.starts_ms([RATE])], HOUR_MS))
         # A day is judged together with the one before.
-        judged = _spans([*hours_ms, *(each + DAY_MS for each in hours_ms), *tampered.starts_ms([SUSPECT])], DAY_MS)
+        judged = few(
+            windows_of([*hours_ms, *(each + DAY_MS for each in hours_ms), *tampered.starts_ms([SUSPECT])], DAY_MS)
+        )
     changes = [
         _reconciled(store, RATE, counted, partial(_rate_rows, runs)),
         _reconciled(store, SUSPECT, judged, partial(_suspect_rows, runs)),
     ]
     runs.bookmark.save()
     return changes
-
-
-def _spans(times_ms: Iterable[int], step_ms: int) -> list[Window]:
-    """Whole steps that cover these times. Those that follow one another make one span."""
-    spans: list[Window] = []
-    for start_ms in sorted({time_ms // step_ms * step_ms for time_ms in times_ms}):
-        is_next = spans and spans[-1].until_ms == start_ms
-        spans.append(Window(spans.pop().since_ms if is_next else start_ms, start_ms + step_ms))
-    return few(spans)
 
 
 def _reconciled(store: Store, dataset: str, spans: list[Window], rows: Callable[[Window], Iterable[Fields]]) -> Changes:

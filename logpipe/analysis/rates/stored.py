@@ -15,7 +15,7 @@ import orjson
 
 from logpipe.analysis.rates.reading import DATASETS, FIELDS, JobEvents, RunReader, days_named, events_in, id_of, news_of
 from logpipe.analysis.rates.table import Labels, RunTable, job_number
-from logpipe.analysis.rows.bookmarks import Bookmark, MissingPageError, hour_windows
+from logpipe.analysis.rows.bookmarks import Bookmark, MissingPageError, day_of, windows_of
 from logpipe.analysis.rows.catching_up import checked_names
 from logpipe.analysis.rows.names import NotingLookup
 from logpipe.parsers.base import SNAPSHOT, Fields
@@ -71,7 +71,7 @@ class StoredRuns:
         """The days that may have other runs than their pages."""
         self._days: dict[int, RunTable] = {}
         if bookmark.changed is not None:
-            for day_ms, hours_ms in groupby(sorted(bookmark.changed.starts_ms(DATASETS)), _day_of):
+            for day_ms, hours_ms in groupby(sorted(bookmark.changed.starts_ms(DATASETS)), day_of):
                 self._redo(self._changed_ids(day_ms, list(hours_ms)))
         elif since_ms and newest(store, where(DATASETS, Window(until_ms=since_ms).on())):
             # No run is dated later than its job's last event.
@@ -119,7 +119,7 @@ class StoredRuns:
 
     def _changed_ids(self, day_ms: int, hours_ms: list[int]) -> set[str]:
         page = dict(self.bookmark.pages(_SEEN, [day_ms]).get(day_ms, ()))
-        events = chain.from_iterable(events_in(self._store, window) for window in hour_windows(hours_ms))
+        events = chain.from_iterable(events_in(self._store, window) for window in windows_of(hours_ms))
         now = {hour_ms: _seen_in(own) for hour_ms, own in _by_hour(events)}
         ids: set[str] = set()
         for hour_ms in hours_ms:
@@ -157,7 +157,7 @@ class StoredRuns:
                     waiting[job_id].take(event)
                 yield event
 
-        for day_ms, hours in groupby(_by_hour(events_in(self._store, ALWAYS)), lambda hour: _day_of(hour[0])):
+        for day_ms, hours in groupby(_by_hour(events_in(self._store, ALWAYS)), lambda hour: day_of(hour[0])):
             page = []
             for hour_ms, events in hours:
                 page.append((hour_ms, seen := _seen_in(taken(events))))
@@ -181,10 +181,6 @@ def _is_worth_updating(bookmark: Bookmark, since_ms: int | None) -> bool:
     hours_ms = bookmark.hours.starts_ms(DATASETS)
     changed = len(bookmark.changed.starts_ms(DATASETS) & hours_ms)
     return changed <= max(_FEW_HOURS, sum(map(Window(since_ms).covers, hours_ms)) // 2)
-
-
-def _day_of(time_ms: int) -> int:
-    return time_ms // DAY_MS * DAY_MS
 
 
 def _by_hour(events: Iterable[Fields]) -> Iterator[tuple[int, Iterator[Fields]]]:

@@ -17,7 +17,7 @@ from typing import Any
 import orjson
 
 from logpipe.delivery.bulk import write_all
-from logpipe.parsers.times import HOUR_MS, iso
+from logpipe.parsers.times import DAY_MS, HOUR_MS, iso
 from logpipe.schema import PAGE
 from logpipe.sources.content import ZSTD_MODULE
 from logpipe.stores.base import MonthVersion, Store, Versions, Write
@@ -52,7 +52,7 @@ class Hours:
         return {start for name in datasets or self._starts_ms for start in self._starts_ms.get(name, ())}
 
     def windows(self, datasets: Iterable[str] | None = None) -> list[Window]:
-        return hour_windows(self.starts_ms(datasets))
+        return windows_of(self.starts_ms(datasets))
 
     def touch(self, window: Window, datasets: Iterable[str] | None = None) -> bool:
         """Whether any of them overlaps the window."""
@@ -64,10 +64,14 @@ class Hours:
         return False
 
 
-def hour_windows(times_ms: Iterable[int]) -> list[Window]:
-    """The hours that have these times, oldest first. Those that follow one another make one window."""
-    starts_ms = {time_ms // HOUR_MS * HOUR_MS for time_ms in times_ms}
-    return Window.merged(Window(start_ms, start_ms + HOUR_MS) for start_ms in starts_ms)
+def windows_of(times_ms: Iterable[int], step_ms: int = HOUR_MS) -> list[Window]:
+    """The hours, or other steps, that have these times, oldest first. Those that follow one another make one window."""
+    starts_ms = {time_ms // step_ms * step_ms for time_ms in times_ms}
+    return Window.merged(Window(start_ms, start_ms + step_ms) for start_ms in starts_ms)
+
+
+def day_of(time_ms: int) -> int:
+    return time_ms // DAY_MS * DAY_MS
 
 
 def within(windows: Iterable[Window]) -> Condition:

@@ -10,7 +10,7 @@ from logpipe.analysis.outages.failures import failed_ms
 from logpipe.analysis.outages.incidents import FoundIncidents, IncidentFinder, influence_ms
 from logpipe.analysis.outages.model import Thresholds
 from logpipe.analysis.outages.traffic import Traffic
-from logpipe.analysis.rows.bookmarks import Bookmark, Hours, few, hour_windows, within
+from logpipe.analysis.rows.bookmarks import Bookmark, Hours, few, windows_of, within
 from logpipe.analysis.rows.hold_pages import HoldPages
 from logpipe.analysis.rows.incident_pages import IncidentPages
 from logpipe.analysis.rows.names import NotingLookup
@@ -143,7 +143,7 @@ class FromPages:
         self._incident_windows += (span for span in pages.spans() if span.until_ms is None)
         if hours := self._changed.windows(_SIGNS):
             hours += self._moved_landmarks()
-            of_jobs = hour_windows((*self.hold_pages.moved_ms, *failed_ms(self._store, self._seen_ids)))
+            of_jobs = windows_of((*self.hold_pages.moved_ms, *failed_ms(self._store, self._seen_ids)))
             traffic = Traffic(self._finder.attempts, self._finder.recorded, (), self._limits)
             self._stall_windows += (*self._around(hours, reach_ms), *self._resumed_stalls())
             self._incident_windows += self._around((*hours, *of_jobs), reach_ms)

@@ -10,7 +10,7 @@ from logpipe.analysis.holds.matching import MAX_DISAGREEMENT_MS
 from logpipe.analysis.holds.model import ADS, SOURCES, TABLES, End, Hold
 from logpipe.analysis.holds.reasons import give_causes
 from logpipe.analysis.jobs.facts import JobLookup
-from logpipe.analysis.rows.bookmarks import Bookmark, Hours, few, within
+from logpipe.analysis.rows.bookmarks import Bookmark, Hours, day_of, few, within
 from logpipe.causes.catalogue import Causes
 from logpipe.parsers.base import SNAPSHOT
 from logpipe.parsers.times import DAY_MS
@@ -77,8 +77,8 @@ class HoldPages:
         return self._settled(days, lambda row: row[_END] is None)
 
     def by_id(self, times_ms: dict[str, int]) -> dict[str, Hold]:
-        pages = self._read(map(_day, times_ms.values()))
-        holds = {id_: self._hold(pages[_day(time_ms)][id_]) for id_, time_ms in times_ms.items()}
+        pages = self._read(map(day_of, times_ms.values()))
+        holds = {id_: self._hold(pages[day_of(time_ms)][id_]) for id_, time_ms in times_ms.items()}
         give_causes(self._causes, list(holds.values()))
         return holds
 
@@ -111,13 +111,13 @@ class HoldPages:
         self._holds |= {each.hold.id: each.hold for each in derived}
         give_causes(self._causes, [each.hold for each in derived])
         changes = [(old.get(id_), new.get(id_)) for id_ in {**old, **new} if old.get(id_) != new.get(id_)]
-        pages = self._read(_day((after or before or [])[_TIME]) for before, after in changes)
+        pages = self._read(day_of((after or before or [])[_TIME]) for before, after in changes)
         for before, after in changes:
             row = after or before or []
             if after:
-                pages[_day(row[_TIME])][row[_ID]] = row
+                pages[day_of(row[_TIME])][row[_ID]] = row
             else:
-                del pages[_day(row[_TIME])][row[_ID]]
+                del pages[day_of(row[_TIME])][row[_ID]]
             if not (before and after) or before[: len(_FIELDS)] != after[: len(_FIELDS)]:
                 self.touched_ms.add(row[_TIME])
             if not (before and after) or any(before[at] != after[at] for at in _OF_ITS_START):
@@ -168,10 +168,6 @@ def _queries(job_ids: Iterable[str], unnamed_times: list[Window]) -> Iterator[Qu
         yield from (query.narrowed(one_of("job.id", ids)) for ids in batched(sorted(job_ids), VALUES_PER_QUERY))
         if unnamed_times:
             yield query.narrowed(within(few(Window.merged(unnamed_times)))).narrowed(Not(Exists("job.id")))
-
-
-def _day(time_ms: int) -> int:
-    return time_ms // DAY_MS * DAY_MS
 
 
 def _row(derived: JobsHold) -> _Row:

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from logpipe.analysis.outages.evidence import Evidence
+from logpipe.analysis.outages.evidence import IncidentEvidence
 from logpipe.analysis.outages.incidents import FoundIncidents, IncidentFinder
 from logpipe.analysis.outages.model import Incident, Signal, grouped
 from logpipe.analysis.outages.traffic import Traffic
-from logpipe.analysis.rows.bookmarks import Bookmark
+from logpipe.analysis.rows.bookmarks import Bookmark, day_of
 from logpipe.analysis.rows.hold_pages import HoldPages
 from logpipe.causes.catalogue import Causes
-from logpipe.parsers.times import DAY_MS
 from logpipe.stores.window import Window
 
 _KIND = "incidents"
@@ -68,7 +67,7 @@ class IncidentPages:
                     if works == (entry.recovered_ms is None):
                         yield Window((entry.until_ms or 0) - 1, entry.until_ms)
 
-    def within(self, windows: Sequence[Window]) -> tuple[list[Incident], dict[Incident, Evidence]]:
+    def within(self, windows: Sequence[Window]) -> tuple[list[Incident], dict[Incident, IncidentEvidence]]:
         """Those that touch any of the windows, oldest first and without their downtimes."""
         rows = self._rows([each for each in self._entries if any(map(each.span.overlaps, windows))])
         holds = self._holds.by_id({id_: time_ms for row in rows for id_, time_ms in _holds_in(row)})
@@ -76,7 +75,7 @@ class IncidentPages:
             Incident(
                 **{name: row[name] for name in _OF_AN_INCIDENT},
                 signals=[self._signal(each, holds) for each in row["signals"]],
-            ): Evidence(*row["evidence"])
+            ): IncidentEvidence(*row["evidence"])
             for row in rows
         }
         return sorted(evidence, key=lambda each: (each.start_ms, each.subject)), evidence
@@ -115,18 +114,18 @@ class IncidentPages:
 
     def _replace(self, before: _Row | None, after: _Row | None) -> None:
         starts = [row["start_ms"] for row in (before, after) if row]
-        self._read(map(_day, starts))
+        self._read(map(day_of, starts))
         if before:
-            del self._pages[_day(before["start_ms"])][before["id"]]
+            del self._pages[day_of(before["start_ms"])][before["id"]]
         if after:
-            self._pages[_day(after["start_ms"])][after["id"]] = after
-        self._changed_days.update(map(_day, starts))
+            self._pages[day_of(after["start_ms"])][after["id"]] = after
+        self._changed_days.update(map(day_of, starts))
         self.touched_ms.update(starts)
         had, has = (set(_holds_in(row)) if row else set() for row in (before, after))
         self.marked_ms.update(time_ms for _, time_ms in had ^ has)
 
     def _rows(self, entries: list[_Entry]) -> list[_Row]:
-        by_day = grouped(entries, lambda each: _day(each.start_ms))
+        by_day = grouped(entries, lambda each: day_of(each.start_ms))
         self._read(by_day)
         return [self._pages[day][each.id] for day, own in by_day.items() for each in own]
 
@@ -141,10 +140,6 @@ class IncidentPages:
             cause=signature and self._causes.of(signature),
             holds=[holds[id_] for id_, _ in its_holds],
         )
-
-
-def _day(time_ms: int) -> int:
-    return time_ms // DAY_MS * DAY_MS
 
 
 def _entry(incident: Incident, found: FoundIncidents) -> _Entry:

@@ -14,7 +14,7 @@ from logpipe.analysis.queues.merging import STATUS
 from logpipe.analysis.queues.model import Queue, Source
 from logpipe.analysis.queues.sources import find_queues
 from logpipe.analysis.row_fields import cause_fields
-from logpipe.analysis.rows.bookmarks import Bookmark, hour_windows
+from logpipe.analysis.rows.bookmarks import Bookmark, windows_of
 from logpipe.analysis.rows.catching_up import FromPages
 from logpipe.analysis.rows.searchable import described
 from logpipe.causes.model import digest
@@ -63,7 +63,7 @@ def store_advice(store: Store, rules: Rules, config: Config, pages: FromPages, n
         return reconcile(store, ADVICE, (), monthly=False)
     # Of the incidents that caused none of them, only the last of each CE and submit host can stand in their way.
     last = store.aggregate(where((INCIDENT,)), ("incident.scope", "incident.subject"), (LAST,))
-    times = hour_windows((*(hold.time_ms for hold in held), *(group.metrics[0] for group in last)))
+    times = windows_of((*(hold.time_ms for hold in held), *(group.metrics[0] for group in last)))
     incidents = described(store, rules, pages, times)
     advisor = Advisor(
         held, incidents, rules, None, _is_unheard(store, config, now_ms), ces_declared_down(store, now_ms)

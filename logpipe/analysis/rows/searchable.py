@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from logpipe.analysis.outages.downtimes import DowntimeReader, add_downtimes
 from logpipe.analysis.outages.report import Data, describe
 from logpipe.analysis.row_fields import hold_row, incident_parts, incident_row
-from logpipe.analysis.rows.bookmarks import Bookmark, few, hour_windows, within
+from logpipe.analysis.rows.bookmarks import Bookmark, few, windows_of, within
 from logpipe.analysis.rows.catching_up import FromPages
 from logpipe.causes.rules import Rules
 from logpipe.delivery.reconcile import Changes, reconcile, with_unchanged
@@ -24,7 +24,7 @@ def write_rows(store: Store, rules: Rules, bookmark: Bookmark, pages: FromPages)
     if tampered is not None and not pages.is_reworded:
         hold_times = _hours(holds.touched_ms, incidents.marked_ms, tampered.starts_ms((HOLD,)))
         if not has_new_downtimes:
-            touched = hour_windows(holds.touched_ms)
+            touched = windows_of(holds.touched_ms)
             with_holds = (span.since_ms or 0 for span in incidents.spans() if any(map(span.overlaps, touched)))
             incident_times = _hours(incidents.touched_ms, with_holds, tampered.starts_ms((INCIDENT, INCIDENT_PART)))
     documents = described(store, rules, pages, Window.merged((*hold_times, *incident_times)))
@@ -49,7 +49,7 @@ def _has_new_downtimes(store: Store, bookmark: Bookmark) -> bool:
 
 
 def _hours(*times_ms: Iterable[int]) -> list[Window]:
-    return few(hour_windows(time_ms for some in times_ms for time_ms in some))
+    return few(windows_of(time_ms for some in times_ms for time_ms in some))
 
 
 def described(store: Store, rules: Rules, pages: FromPages, windows: list[Window]) -> list[Data]:
