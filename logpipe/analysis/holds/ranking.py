@@ -1,10 +1,13 @@
 """Chooses, groups and ranks distinct holds."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import pairwise
+from operator import attrgetter, itemgetter
 from typing import Generic, TypeVar
 
 from logpipe.analysis.holds.jobs import HELD
@@ -23,13 +26,15 @@ V = TypeVar("V", bound=Hashable)
 _LEAST_ON_NODE = 5
 _NEARLY_ALL = 0.9
 
+_TIME = attrgetter("time_ms")
+
 DIMENSIONS: dict[str, Callable[[Hold], str | None]] = {
-    "site": lambda hold: hold.site,
-    "ce": lambda hold: hold.ce,
-    "node": lambda hold: hold.node,
-    "user": lambda hold: hold.user,
+    "site": attrgetter("site"),
+    "ce": attrgetter("ce"),
+    "node": attrgetter("node"),
+    "user": attrgetter("user"),
     "category": lambda hold: hold.cause.category if hold.cause else None,
-    "submit-host": lambda hold: hold.submit_host,
+    "submit-host": attrgetter("submit_host"),
 }
 
 
@@ -53,7 +58,11 @@ class Tally(Generic[K]):
 
     @cached_property
     def jobs(self) -> int:
-        return len({hold.job for hold in self.holds})
+        return len(set(self._job_of_each))
+
+    @cached_property
+    def _job_of_each(self) -> list[tuple[str, str, int]]:
+        return [hold.job for hold in self.holds]
 
     @property
     def is_routine(self) -> bool:
@@ -64,8 +73,8 @@ class Tally(Generic[K]):
 
     def jobs_by(self, key: Callable[[Hold], V | None]) -> list[tuple[V, int]]:
         """Distinct jobs for each known value, most first."""
-        pairs = dict.fromkeys((value, hold.job) for hold in self.holds if (value := key(hold)) is not None)
-        return Counter(value for value, _ in pairs).most_common()
+        counts = Counter(map(itemgetter(0), dict.fromkeys(zip(map(key, self.holds), self._job_of_each, strict=True))))
+        return [(value, jobs) for value, jobs in counts.most_common() if value is not None]
 
     def one_node(self) -> str | None:
         """The node that nearly all of these jobs were held on, if they are too many for that to be chance."""
@@ -74,8 +83,9 @@ class Tally(Generic[K]):
 
     def histogram(self, start_ms: int, bucket_ms: int, buckets: int) -> list[int]:
         """A hold that lies outside counts for the nearest bucket."""
-        counts = Counter(min(max((hold.time_ms - start_ms) // bucket_ms, 0), buckets - 1) for hold in self.holds)
-        return [counts[bucket] for bucket in range(buckets)]
+        starts = range(start_ms + bucket_ms, start_ms + buckets * bucket_ms, bucket_ms)
+        firsts = [0, *(bisect_left(self.holds, time_ms, key=_TIME) for time_ms in starts), len(self.holds)]
+        return [end - first for first, end in pairwise(firsts)]
 
     def example(self) -> Hold:
         """The latest hold that has a reason, and if possible a job id."""

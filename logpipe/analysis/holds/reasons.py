@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from logpipe.analysis.holds.model import GRIDMANAGER, USERLOG, Hold
 from logpipe.analysis.jobs.schedds import SubmitHosts
 from logpipe.causes.catalogue import Causes
+from logpipe.causes.model import Cause
 from logpipe.parsers.base import Fields
 from logpipe.parsers.htcondor.userlog import SAME_FAILURE_MS, SHADOW_EXCEPTION, exception_text
 from logpipe.parsers.times import MINUTE_MS
@@ -57,9 +58,13 @@ def _with_events(
 
 def give_causes(causes: Causes, holds: Sequence[Hold]) -> None:
     """Set the final cause of each hold that has a reason or a code. The catalogue learns what it lacks of them."""
+    texts: dict[tuple[str, int | None], str] = {}
     for hold in holds:
         if text := hold.reason or (hold.code and f"Hold code {hold.code}, with no reason given"):
             hold.signature = hold.signature or causes.rules.pattern(text).signature  # no agent has seen it as a reason
-            causes.learn(hold.signature, text, hold.code)
+            texts.setdefault((hold.signature, hold.code), text)
+    for (signature, code), text in texts.items():
+        causes.learn(signature, text, code)
+    cause_of: dict[str | None, Cause] = {signature: causes.of(signature) for signature, _ in texts}
     for hold in holds:
-        hold.cause = causes.of(hold.signature) if hold.signature else None
+        hold.cause = cause_of.get(hold.signature)

@@ -130,9 +130,9 @@ class HoldsReport:
     def _chosen(self) -> list[Hold]:
         question = self._question
         until_ms = question.window.until_ms
-        tests: list[Callable[[Hold], bool]] = [
-            lambda hold: all(matches(hold, *wanted) for wanted in self._filters.items())
-        ]
+        tests: list[Callable[[Hold], bool]] = []
+        if self._filters:
+            tests.append(lambda hold: all(matches(hold, *wanted) for wanted in self._filters.items()))
         if question.only_active:
             tests.append(lambda hold: hold.is_active(until_ms))
         if question.cluster is not None:
@@ -144,7 +144,10 @@ class HoldsReport:
             tests.append(lambda hold: (self.advisor.of(hold).action or UNKNOWN) == question.action)
         if question.only_new:
             tests.append(lambda hold: hold.cause is not None and self._is_new(hold.cause) is not False)
-        return [hold for hold in self._unfiltered if all(test(hold) for test in tests)]
+        chosen: Iterable[Hold] = self._unfiltered
+        for test in tests:
+            chosen = filter(test, chosen)
+        return list(chosen)
 
     def _is_new(self, cause: Cause | None) -> bool | None:
         """None where the question has no meaning."""
