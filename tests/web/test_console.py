@@ -244,6 +244,7 @@ def test_a_token_is_asked_for_once_and_stays_out_of_addresses_and_logs(logpipe, 
         assert "That is not the token" in console.ask("/", "POST", "token=wrong").text
 
         tab.goto(f"{console.url}search?q=held&token={TOKEN}")
+        tab.locator("[name=token]:focus").wait_for()
         tab.keyboard.type(TOKEN)
         press(tab, tab.locator("[name=token]"))
         assert (tab.url, tab.inner_text("h1")) == (f"{console.url}search?q=held", "No event matches")

@@ -11,7 +11,7 @@ ADDRESS = re.compile(r"[0-9.]+|.*:.*")
 """An IP address, which an old event log gives in place of a name."""
 
 _SLOT_IN_REASON = re.compile(
-    r"(?:Error from (?:starter on )?|execution point )(?:[\w.-]{1,200}+@){1,3}+([\w-][\w.-]{0,252}+)", re.ASCII
+    r"(?:Error from (?:starter on )?|execution point )(?:[\w.-]{1,200}+@){1,3}([\w-][\w.-]{0,252}+)", re.ASCII
 )
 
 

@@ -17,7 +17,13 @@ def test_a_file_that_apel_reads_and_the_store_lacks_is_named_and_its_jobs_are_no
 
 
 def test_lines_without_a_verdict_are_not_ok_until_the_advised_command_has_read_them_again(grid, logpipe, monkeypatch):
-    monkeypatch.setattr(common, "judged", lambda record, *_: record)  # as release 0.1.0 stored them
+    def as_released(parser, *arguments, feed=common.LineParser.feed):
+        records, used = feed(parser, *arguments)
+        for record in records:
+            del record.events[0]["apel.rules_version"]
+        return records, used
+
+    monkeypatch.setattr(common.LineParser, "feed", as_released)
     grid.read({"blah-1": blah(), "batch-1": batch()})
     monkeypatch.undo()
     (grid.folder / "batch-1").rename(grid.folder / "batch-1.1")
