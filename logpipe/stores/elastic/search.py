@@ -14,10 +14,10 @@ from logpipe.schema import FIELDS
 from logpipe.stores.base import ORDER_FIELDS, Address
 from logpipe.stores.elastic.connection import Connection
 from logpipe.stores.elastic.dsl import to_dsl
-from logpipe.stores.elastic.names import dataset_patterns, index_name, path_of
+from logpipe.stores.elastic.names import dataset_patterns, index_name, index_patterns, path_of
 from logpipe.stores.elastic.replies import Reply, dig, reason_of
 from logpipe.stores.lookups import batched
-from logpipe.stores.query import AllOf, Exists, Not, Query, field_type
+from logpipe.stores.query import AllOf, Exists, Not, OneOf, Query, field_type
 
 FIRST_PAGE = 50
 MAX_PAGE = 5000
@@ -29,6 +29,8 @@ SAME_COPIES = "logpipe"
 _PAGE_GROWTH = 8
 """A caller that wants more than one page may still want only a few."""
 
+_LONGEST_PATH = 3500
+"""A server refuses a request line of over 4,096 bytes."""
 _OPTIONS = (
     "ignore_unavailable=true&allow_partial_search_results=false"
     "&filter_path=error,timed_out,_shards,hits.total,hits.hits._source,hits.hits.sort,"
@@ -106,8 +108,11 @@ def ask(
     connection: Connection, prefix: str, query: Query, options: dict[str, Any], named: Sequence[dict[str, Any]] = ()
 ) -> Reply:
     """`named` are queries that choose nothing: each hit says which of them it matches."""
+    patterns = dataset_patterns(prefix, query.datasets)
+    if len(path_of(patterns)) > _LONGEST_PATH:
+        patterns, query = index_patterns(prefix), query.narrowed(OneOf("event.dataset", query.datasets))
     body = {"query": {"bool": {"filter": to_dsl(query.condition), "should": named}}, **options}
-    reply = search_indices(connection, dataset_patterns(prefix, query.datasets), body)
+    reply = search_indices(connection, patterns, body)
     if dig(reply.body, "_shards", "total") == 0:
         probe_reading(connection, prefix, query.datasets[0])
     return reply
