@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from datetime import UTC
+from functools import cached_property
 from typing import NamedTuple
 
 from logpipe.analysis.holds.model import LOGS
@@ -21,7 +22,7 @@ from logpipe.stores.embedded.matching import matcher
 from logpipe.stores.lookups import batched, one_of, where
 from logpipe.stores.lucene.parser import parse_query
 from logpipe.stores.query import AllOf, AnyOf, Condition, Every, Exists, Not, Query, Value, field_type
-from logpipe.stores.window import Window
+from logpipe.stores.window import Window, event_ms
 
 NEWEST = 50
 """How many hits a search gives unless it has a limit."""
@@ -49,19 +50,22 @@ class Search:
     """A query in which a hold or an error has its job's CE, even if the log named that only before it rotated."""
 
     def __init__(self, store: Store, query: Query, site: str | None) -> None:
-        self._store = store
+        self._store, self._asked, self._site = store, query, site
+        self._possible = _replaced(query.condition, _could_match)
         self._strays: list[Fields] = []
         self._ces: dict[str, str] = {}
-        if (possible := _replaced(query.condition, _could_match)) != query.condition:
-            self._strays, self._ces = _strays(store, Query(query.datasets, possible))
-        self.query = Query(query.datasets, _replaced(query.condition, self._with_strays))
-        if site is not None:
-            self.query = self.query.narrowed(SiteFilter(store, site).on("site.name", "observer.site"))
+
+    @cached_property
+    def query(self) -> Query:
+        if self._possible != self._asked.condition:
+            self._strays, self._ces = _strays(self._store, Query(self._asked.datasets, self._possible))
+        return self._at_site(_replaced(self._asked.condition, self._with_strays))
 
     def hits(self, limit: int | None) -> Generator[Fields, None, None]:
-        with closing(self._store.search(self.query, limit)) as hits:
+        search = self._of_newest(limit) if limit and self._possible != self._asked.condition else self
+        with closing(self._store.search(search.query, limit)) as hits:
             for hit in hits:
-                yield hit | {_CE: ce} if (ce := self._ces.get(hit.get("event.id", ""))) else hit
+                yield hit | {_CE: ce} if (ce := search._ces.get(hit.get("event.id", ""))) else hit
 
     def groups(self, field: str, limit: int | None) -> Groups:
         """Count the hits by a field: a text by its whole value, a list by each item, and a date by its UTC day."""
@@ -76,6 +80,19 @@ class Search:
         largest = heapq.nsmallest(limit or len(counts), counts.items(), key=lambda group: (-group[1], group[0]))
         named = [(iso(key)[:10] if kind == "date" else key, count) for key, count in largest]
         return Groups(named, len(counts), without_value)
+
+    def _of_newest(self, limit: int) -> "Search":
+        """If enough events match whatever the CEs of other jobs are, no older job has to be looked up."""
+        sure = list(self._store.search(self._at_site(_replaced(self._asked.condition, _must_match)), limit))
+        if len(sure) < limit:
+            return self
+        return Search(self._store, self._asked.narrowed(Window(event_ms(sure[-1])).on()), self._site)
+
+    def _at_site(self, condition: Condition) -> Query:
+        query = Query(self._asked.datasets, condition)
+        if self._site is None:
+            return query
+        return query.narrowed(SiteFilter(self._store, self._site).on("site.name", "observer.site"))
 
     def _with_strays(self, test: Condition, is_negated: bool) -> Condition:
         fits = matcher(test)
@@ -123,6 +140,10 @@ def _strays(store: Store, query: Query) -> tuple[list[Fields], dict[str, str]]:
 
 def _could_match(test: Condition, is_negated: bool) -> Condition:
     return AnyOf() if is_negated else AllOf()
+
+
+def _must_match(test: Condition, is_negated: bool) -> Condition:
+    return AnyOf((test, Not(Exists(_CE)))) if is_negated else test
 
 
 def _exactly(events: list[Fields]) -> Condition:

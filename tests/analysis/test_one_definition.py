@@ -56,6 +56,8 @@ def found(pool, text, site=None):
     search = Search(pool.store, query(text), site)
     hits = list(search.hits(None))
     assert pool.store.count(search.query) == len(hits)
+    for limit in (1, 2, 3):
+        assert list(Search(pool.store, query(text), site).hits(limit)) == hits[:limit]
     return hits
 
 
@@ -224,6 +226,17 @@ def test_a_search_for_a_ce_finds_a_hold_after_the_log_has_rotated(each_pool):
         assert [(hit["job.id"], hit["ce.host"]) for hit in found(pool, text)] == [("1.0", CE)]
     assert Search(pool.store, query("space"), None).groups("ce.host", None) == ([(CE, 1), (CE2, 1)], 2, 0)
     assert Search(pool.store, query(f"space ce.host:{CE2}"), None).groups("ce.host", None) == ([(CE2, 1)], 1, 0)
+
+
+def test_the_newest_hits_of_a_ce_are_the_same_whether_or_not_their_log_names_it(each_pool):
+    pool = each_pool
+    before = "".join(
+        submitted(job, "09:00:00") + routed(job, "09:00:05", ce) for job, ce in (("1.0", CE), ("2.0", CE2))
+    )
+    after = pilot("3.0", "09:30:00", reason=DISK) + held("1.0", "10:00:00", DISK) + held("2.0", "11:00:00", DISK)
+    pool.read({"EventLog.old": before, "EventLog": after})
+    for text in (f"space AND ce.host:{CE}", f"space AND NOT ce.host:{CE2}"):
+        assert [hit["job.id"] for hit in found(pool, text)] == ["1.0", "3.0"]
 
 
 def test_a_held_row_joins_the_panda_queue_of_its_ces_other_pilots(pool):

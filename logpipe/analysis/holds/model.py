@@ -23,7 +23,7 @@ class End(NamedTuple):
     outcome: Literal["released", "removed", "unlisted"]
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class Hold:
     """One job held once, however many logs and listings show it."""
 
@@ -31,11 +31,11 @@ class Hold:
     """The natural key: from the submit host, the job and the time, or the event's id if there is no job id."""
     submit_host: str
     job_id: str | None
-    reuse: int = 0
+    reuse: int
     """How many earlier jobs of the schedd had the same id."""
     time_ms: int
     """When the job was put on hold or, if only `condor_q -nobatch` shows it, when it was first seen held."""
-    is_recalled: bool = False
+    is_recalled: bool
     """Only the history shows it, so `time_ms` is when the job left the queue."""
     last_seen_ms: int
     end: End | None
@@ -44,7 +44,7 @@ class Hold:
     queue: str | None
     """The PanDA queue."""
     user: str | None
-    node: str | None = None
+    node: str | None
     """The worker node on which the job ran, or was about to."""
     code: int | None
     subcode: int | None

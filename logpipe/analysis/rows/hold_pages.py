@@ -158,7 +158,7 @@ class HoldPages:
 
     def _hold(self, row: _Row) -> Hold:
         if (hold := self._holds.get(row[_ID])) is None:
-            hold = self._holds[row[_ID]] = Hold(**dict(zip(_FIELDS, row, strict=False)))
+            hold = self._holds[row[_ID]] = Hold(*row[: len(_FIELDS)])
             hold.end, hold.sources = hold.end and End(*hold.end), tuple(hold.sources)
         return hold
 
