@@ -125,7 +125,7 @@ def test_the_dashboards_are_imported_as_the_superuser(host, elastic):
         kibana.authorization = elastic
         host.addresses["http://kibana:5601"] = kibana.url
         host.run("dashboards")
-    assert sum(kind == "dashboard" for kind, _ in kibana.stored["default"]) == 5
+    assert sum(kind == "dashboard" for kind, _ in kibana.stored["default"]) == 7
 
 
 def test_setting_up_again_changes_nothing_and_shows_no_secret(host, env_file):
