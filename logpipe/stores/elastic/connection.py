@@ -71,7 +71,8 @@ class Connection:
 
 
 def _send(node: Node, method: str, path: str, body: dict[str, Any] | bytes | None, timeout: float) -> Reply:
-    headers = {"accept": "application/json", "accept-encoding": "gzip"}
+    """It asks for no compressed reply. A server takes longer to compress one than a local network does to carry it."""
+    headers = {"accept": "application/json"}
     if node.authorization:
         headers["authorization"] = node.authorization
     data = None
