@@ -5,7 +5,6 @@ tells which jobs a changed hour touches, even if their events are gone.
 """
 
 import zlib
-from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -100,12 +99,12 @@ class StoredRuns:
         before, after = ({hour_ms: part.columns for hour_ms, part in each.hours()} for each in (saved, table))
         differing = [hour_ms for hour_ms in before.keys() | after if before.get(hour_ms) != after.get(hour_ms)]
         if differing:
-            self.bookmark.put_page(_RUNS, day_ms, b64encode(table.packed()).decode() if table else None)
+            self.bookmark.put_page(_RUNS, day_ms, table.packed() if table else None)
         self._days[day_ms] = table
         return differing
 
     def _saved(self, day_ms: int) -> RunTable:
-        return RunTable.unpacked(self._labels, b64decode(self.bookmark.pages(_RUNS, [day_ms]).get(day_ms, "")))
+        return RunTable.unpacked(self._labels, self.bookmark.pages(_RUNS, [day_ms]).get(day_ms, b""))
 
     def _now(self, day_ms: int, saved: RunTable) -> RunTable:
         if day_ms not in self.touched_ms:

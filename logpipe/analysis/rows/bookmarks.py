@@ -27,6 +27,7 @@ from logpipe.stores.window import Window, future_ms
 
 _DATA = "page.data"
 """No schema declares it, so no store indexes it."""
+_NOT_JSON = b"\0"
 _PAGES_AT_ONCE = 100
 
 _Hour = tuple[str, int]
@@ -147,7 +148,7 @@ class Bookmark:
         return {at: found[id_] for id_, at in ids.items()}
 
     def put_page(self, kind: str, time_ms: int, value: Any) -> None:
-        """Keep plain data until `save`, under a kind and a time such as its day. An empty value removes the page."""
+        """Keep a value until `save`, under a kind and a time such as its day. An empty one removes the page."""
         self._drafts.pop(self._ids.pop((kind, time_ms), ""), None)
         if value:
             data = packed(value)
@@ -223,12 +224,14 @@ def _write(id_: str, time_ms: int, data: str) -> Write:
 
 
 def packed(value: Any) -> str:
-    """A named tuple becomes a list."""
-    return b64encode(import_module(ZSTD_MODULE).compress(orjson.dumps(value, default=list))).decode()
+    """Of bytes, or of plain data. A named tuple becomes a list."""
+    raw = _NOT_JSON + value if isinstance(value, bytes) else orjson.dumps(value, default=list)
+    return b64encode(import_module(ZSTD_MODULE).compress(raw)).decode()
 
 
 def unpacked(data: str) -> Any:
-    return orjson.loads(import_module(ZSTD_MODULE).decompress(b64decode(data)))
+    raw = import_module(ZSTD_MODULE).decompress(b64decode(data))
+    return raw[1:] if raw.startswith(_NOT_JSON) else orjson.loads(raw)
 
 
 def _digest(data: bytes) -> str:
