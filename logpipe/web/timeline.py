@@ -15,6 +15,7 @@ from logpipe.analysis.jobs.schedds import is_called
 from logpipe.analysis.outages.downtimes import DowntimeReader
 from logpipe.analysis.outages.model import Downtime, Scope, grouped
 from logpipe.analysis.sites import SITE_FIELDS, CeSites, SiteFilter
+from logpipe.parsers.times import HOUR_MS
 from logpipe.phrases import counted, minute, period
 from logpipe.stores.base import Store
 from logpipe.stores.lookups import one_of, recorded_span, where
@@ -129,8 +130,9 @@ def draw_timeline(
 ) -> Timeline | None:
     """The lanes with the gravest incidents come first. None if there is nothing to draw."""
     places = _places(incidents.all, holds.all)
+    recorded = recorded_span(store, where(SOURCES))
     if with_quiet_ces and (incidents.coverage.reach_ms or holds.coverage.reach_ms):
-        for ce, site in _recent_ces(store, question):
+        for ce, site in _recent_ces(store, question, recorded[1]):
             events = places["ce", ce]
             events.site = events.site or site
     if not places:
@@ -138,8 +140,8 @@ def draw_timeline(
     times = [
         *(each.time_ms for each in holds.all),
         *(ms for each in incidents.all for ms in (each.start_ms, each.last_ms)),
+        *recorded,
     ]
-    times += recorded_span(store, where(SOURCES))
     axis = axis_of(question, times)
     order = sorted(places, key=lambda place: (places[place].rank(), place[1] or ""))
     drawn = order[: limits.LANES]
@@ -175,9 +177,12 @@ def _places(incidents: Sequence[IncidentCard], holds: Sequence[Hold]) -> dict[_P
     return places
 
 
-def _recent_ces(store: Store, question: PageQuestion) -> Iterator[tuple[str, str | None]]:
+def _recent_ces(store: Store, question: PageQuestion, last_ms: int) -> Iterator[tuple[str, str | None]]:
     """Those that were in use last. Finding every CE of the period would mean reading all of its events."""
-    with closing(store.select(where(SOURCES, question.window.on()), SITE_FIELDS)) as events:
+    cut_ms = max(min(question.window.until_ms or last_ms, last_ms) - HOUR_MS, 0)
+    parts = Window(cut_ms), Window(until_ms=cut_ms)  # a server sorts an hour far faster, and it is mostly enough
+    queries = (where(SOURCES, question.window.on(), part.on()) for part in parts)
+    with closing(event for query in queries for event in store.select(query, SITE_FIELDS)) as events:
         oldest = {event["ce.host"]: event for event in islice(events, _RECENT_EVENTS) if "ce.host" in event}
     sites, at_site = CeSites(store), SiteFilter(store, question.site)
     for ce, event in oldest.items():
