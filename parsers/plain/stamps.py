@@ -1,6 +1,7 @@
 """Finds the time stamp at the start of a line, in the spellings that programs commonly write."""
 
 import re
+from functools import cache
 
 from ..base import Context, State
 from ..times import MONTHS, LogTimes, checked, with_offset, year_of
@@ -41,12 +42,17 @@ _SPELLINGS = (
     rf"{_YEAR}-?(?P<month>0\d|1[0-2])-?(?P<day>[0-3]\d)[T _-]?{_DENSE_CLOCK}{_ZONE}",  # ISO 8601's basic form
     r"(?P<epoch>1\d{9})(?:\.|(?=(?:\d{3}){0,3}\b))(?P<fraction>\d{0,9})(?![\w-]|\.\d)",
 )
-_STAMPS = tuple(re.compile(rf"{_LEAD}{spelling}(?!\d)", re.ASCII) for spelling in _SPELLINGS)
+
+
+@cache
+def _stamps() -> list[re.Pattern[str]]:
+    """Compiling them on import would slow the start of every command."""
+    return [re.compile(rf"{_LEAD}{spelling}(?!\d)", re.ASCII) for spelling in _SPELLINGS]
 
 
 def find_stamp(line: str) -> re.Match[str] | None:
     """The stamp that `line` starts with. It has a stamp's shape, but may still name no real time."""
-    for stamp in _STAMPS:
+    for stamp in _stamps():
         if match := stamp.match(line):
             return match
     return None
