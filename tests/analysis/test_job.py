@@ -9,14 +9,19 @@ from tests.analysis.condor import (
     CE,
     HOST,
     MEMORY,
+    ad,
+    executing,
     gridmanager_failure,
+    gridmanager_hold,
     held,
     hold_table,
     job_table,
     ms,
     released,
+    removed,
     routed,
     submitted,
+    terminated,
 )
 from tests.analysis.test_queues_batch import bjobs, squeue
 
@@ -70,6 +75,47 @@ def test_all_sources_are_in_time_order_with_repeats_folded(each_pool):
 def test_a_listing_alone_says_when_the_job_was_held(pool):
     pool.read({"h.txt": "".join(hold_table(clock, ("7.0", "09:00", AUTH)) for clock in ("10:00:00", "11:00:00"))})
     assert steps(told(pool, "7.0")[0]) == [("09:00:00", "held", 1), ("10:00:00", "listed", 2)]
+
+
+SUBMITTED = submitted("7.0", "08:00:00")
+RUNNING = SUBMITTED + executing("7.0", "08:10:00", "wn1")
+ENDED = RUNNING + terminated("7.0", "09:00:00")
+RELEASED = RUNNING + held("7.0", "08:30:00") + released("7.0", "09:00:00")
+
+
+@pytest.mark.parametrize(
+    ("log", "listing", "status"),
+    [
+        (ENDED, ad("7.0", "09:00:00", "08:10:00", status=2), "completed"),
+        (ENDED, job_table("09:00:20", {"7.0": "R"}), "completed"),
+        (RUNNING + terminated("7.0", "08:10:00", 1), ad("7.0", "08:10:00", "08:10:00", status=2), "failed"),
+        (RUNNING + held("7.0", "09:00:00"), ad("7.0", "09:00:02", "08:10:00", status=2), "held"),
+        (RUNNING + removed("7.0", "09:00:00"), job_table("09:00:00", {"7.0": "R"}), "removed"),
+        (RELEASED, ad("7.0", "09:00:00", "08:30:00"), "pending"),
+        (gridmanager_hold("7.0", "09:00:00"), job_table("09:00:05", {"7.0": "I"}), "held"),
+        (ad("7.0", None, "09:00:00", status=3), ad("7.0", "09:00:00", "08:10:00", status=2), "removed"),
+    ],
+)
+def test_a_listing_that_lags_behind_a_record_does_not_undo_it(pool, log, listing, status):
+    pool.read({"log": log, "listing": listing})
+    (story,) = told(pool, "7.0")
+    assert story["status"] == status
+    assert sum(step["text"].endswith("(already out of date)") for step in story["timeline"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("log", "listing", "status"),
+    [
+        (RELEASED, ad("7.0", "09:00:10", "09:00:05"), "held"),
+        (RELEASED, job_table("09:01:00", {"7.0": "H"}), "held"),
+        (RUNNING, job_table("08:10:20", {"7.0": "H"}), "held"),
+        (SUBMITTED, ad("7.0", "08:00:05", "07:59:59"), "held"),
+        (RUNNING, ad("7.0", "08:10:05", "08:09:59", status=2), "running"),
+    ],
+)
+def test_a_listing_that_may_know_more_than_the_log_gives_the_status(pool, log, listing, status):
+    pool.read({"log": log, "listing": listing})
+    assert [step["status"] for step in told(pool, "7.0")[0]["timeline"]][-1] == status
 
 
 def test_an_id_of_several_submit_hosts_is_shown_for_each(pool):

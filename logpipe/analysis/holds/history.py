@@ -27,8 +27,9 @@ EVICTIONS = (4, 7, 24)
 """The codes of the events that put a running job back in the queue: evicted, shadow exception, and reconnect failed."""
 SAME_STEP_MS = 30_000
 """A running job that is held is logged as evicted first."""
+SCHEDD_LAG_MS = 30_000
+"""For so long after a step is logged, the job may still be listed as it was."""
 
-_SCHEDD_LAG_MS = 30_000
 _KEPT_SIGNS = 32
 """More than there can be listings within that lag."""
 
@@ -75,7 +76,7 @@ class _Sign(NamedTuple):
 
     def may_lag_behind(self, held_ms: int) -> bool:
         """A gridmanager logs a hold before it tells the schedd, which lists the job as it was until then."""
-        is_soon_after = self.listed_ms is not None and self.listed_ms - held_ms <= _SCHEDD_LAG_MS
+        is_soon_after = self.listed_ms is not None and self.listed_ms - held_ms <= SCHEDD_LAG_MS
         return is_soon_after and (self.since_ms is None or self.since_ms <= held_ms)
 
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from logpipe.analysis.holds.history import is_of_a_run
+from logpipe.analysis.holds.history import SCHEDD_LAG_MS, is_of_a_run
 from logpipe.analysis.holds.model import GRIDMANAGER, LOGS, USERLOG
 from logpipe.parsers.base import Fields
 from logpipe.parsers.htcondor.daemons import DATASET as DAEMONS
@@ -56,6 +56,33 @@ class Step:
     """How many records it stands for."""
 
 
+class _Progress:
+    """Follows a job's status through its steps, so that a listing which lags behind a record does not undo it."""
+
+    def __init__(self) -> None:
+        self._status: str | None = None
+        self._before: str | None = None
+        self._recorded_ms: int | None = None
+
+    def checked(self, step: Step, event: Fields) -> Step:
+        if step.status in (None, self._status):
+            return step
+        if step.action == "listed" and self._lags(step, event):
+            return replace(step, status=None, text=f"{step.text} (already out of date)")
+        self._before, self._status = self._status, step.status
+        # A job that is submitted on hold still has an ordinary submit record.
+        self._recorded_ms = None if step.action in ("listed", "submit") else milliseconds(step.time)
+        return step
+
+    def _lags(self, step: Step, row: Fields) -> bool:
+        if self._recorded_ms is None or milliseconds(step.time) - self._recorded_ms > SCHEDD_LAG_MS:
+            return False
+        since_ms = milliseconds(row["htcondor.status_time"]) if "htcondor.status_time" in row else self._recorded_ms
+        if since_ms // 1000 == self._recorded_ms // 1000:
+            return self._before in (None, step.status)
+        return since_ms < self._recorded_ms
+
+
 def timeline(events: list[Fields], fold: bool = True) -> list[Step]:
     told = [event for event in events if not (fold and event.get("event.action", "") == _REPEAT)] or events
     # A log's wrong clock gives a job its status only where no right one does.
@@ -63,13 +90,13 @@ def timeline(events: list[Fields], fold: bool = True) -> list[Step]:
     has_present = any(_time(event) < future for event in told)
     # A job's own log and the schedd's EventLog have the same records, but one file may also repeat a line.
     first_files: dict[tuple[object, ...], str] = {}
-    steps = []
+    steps, progress = [], _Progress()
     for event in sorted({event["event.id"]: event for event in told}.values(), key=_order):
         if first_files.setdefault(_record(event), event["log.file.fingerprint"]) == event["log.file.fingerprint"]:
             is_misdated = is_listed_in_future(event) or (
                 has_present and event["event.dataset"] in LOGS and _time(event) >= future
             )
-            steps.append(_step(event, fold, is_misdated))
+            steps.append(progress.checked(_step(event, fold, is_misdated), event))
     steps = sorted([*_milestones(events, steps), *steps], key=lambda step: step.time)
     return _folded(steps) if fold else steps
 
@@ -85,9 +112,10 @@ def _record(event: Fields) -> tuple[object, ...]:
     return _time(event), event["event.dataset"], event["message"], event.get("slurm.step", "")
 
 
-def _order(event: Fields) -> tuple[str, bool, str, int]:
-    """Within one second, a listing shows the outcome of what the logs tell."""
-    return _time(event), event["event.dataset"] not in LOGS, event["event.dataset"], event["log.offset"]
+def _order(event: Fields) -> tuple[str, bool, bool, str, int]:
+    """Within one second, the logs come first, and listings last."""
+    dataset = event["event.dataset"]
+    return _time(event), dataset not in LOGS, "snapshot.time" in event, dataset, event["log.offset"]
 
 
 def _step(event: Fields, fold: bool, is_misdated: bool) -> Step:
