@@ -5,6 +5,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -306,3 +308,17 @@ def test_a_store_that_is_not_there_yet_is_unknown(logpipe):
         reply = console.ask("/")
         assert reply.status == 503 and "There is no store at" in reply.text and "data-live" in reply.text
         assert "cannot listen" in logpipe("serve", "--port", urlsplit(console.url).port, status=1).stderr
+
+
+@pytest.mark.parametrize("kind", [signal.SIGTERM, signal.SIGINT])
+def test_a_console_that_is_stopped_as_it_starts_ends_quietly(logpipe, logs, kind):
+    read_an_outage(logpipe, logs)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    for attempt in range(4):
+        with started(logpipe.words("serve", "--port", 0), **pipes) as process:
+            assert process.stdout.readline().startswith("http://127.0.0.1:")
+            time.sleep(attempt / 4000)
+            process.send_signal(kind)
+            assert process.wait(60) == 0
+            with process.stdout as rest:
+                assert rest.read() == "logpipe: open that address in a browser; Ctrl-C ends the console\n"

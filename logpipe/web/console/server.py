@@ -3,6 +3,7 @@
 import gc
 import importlib
 import pkgutil
+import signal
 import socket
 from collections.abc import Callable
 
@@ -57,8 +58,11 @@ def serve(config: Config, open_store: StoreOpener, announce: Callable[[str], Non
         raise UsageError(f"cannot use console.cert_file with its key_file: {file_problem(error)}") from None
     with _listening(settings) as listener:
         host = f"[{settings.address}]" if ":" in settings.address else settings.address
+        running = uvicorn.Server(server)
+        for kind in (signal.SIGTERM, signal.SIGINT):  # uvicorn takes them only once its event loop is built
+            signal.signal(kind, running.handle_exit)
         announce(f"{'https' if settings.cert_file else 'http'}://{host}:{listener.getsockname()[1]}/")
-        uvicorn.Server(server).run([listener])
+        running.run([listener])
 
 
 def _prepare(config: Config, open_store: StoreOpener) -> None:
